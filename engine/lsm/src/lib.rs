@@ -1,0 +1,1 @@
+//! The LSM trees of the Lumbung storage engine.

@@ -1,0 +1,1 @@
+//! The query language of the Lumbung storage engine.

@@ -1,0 +1,1 @@
+//! Keys and property indexes for the JSON items of the Lumbung storage engine.

@@ -1,0 +1,1 @@
+//! The immutable table format of the Lumbung storage engine.
