@@ -1,1 +1,23 @@
 //! Keys and property indexes for the JSON items of the Lumbung storage engine.
+//!
+//! This crate turns JSON into ordered bytes. A container's [`KeySchema`] validates an item and
+//! finds its keys, and a [`LogicalKey`] makes row keys of them. It knows nothing of files, trees,
+//! transactions or time.
+
+mod error;
+mod item;
+mod key;
+mod limits;
+mod number;
+mod path;
+mod schema;
+
+pub use error::{Error, Result};
+pub use item::{ItemTtl, ParsedItem, validate_id};
+pub use key::{
+    HashVersion, KeyPrefix, KeyValue, LogicalKey, PartitionKey, RowKey, RowKind, UniqueValue,
+    effective_key, even_cuts, hash_of, id_of, midpoint,
+};
+pub use limits::{ID_BYTES_MAX, ITEM_BYTES_MAX, NESTING_MAX};
+pub use path::Path;
+pub use schema::KeySchema;

@@ -1,0 +1,136 @@
+//! A container's partition key and unique keys, which are fixed when it is created.
+
+use crate::error::{Error, Result};
+use crate::item::{Extractor, ParsedItem};
+use crate::key::{HashVersion, KeyPrefix, LogicalKey, PartitionKey};
+use crate::limits::{KEY_LEVELS_MAX, UNIQUE_KEYS_MAX, UNIQUE_PATHS_MAX, is_system_property};
+use crate::path::Path;
+
+/// Turns one container's items and partition keys into row keys.
+///
+/// ```
+/// # use lumbung_index::{HashVersion, KeySchema, Path, id_of};
+/// let schema = KeySchema::new(vec![Path::parse("/farm")?], HashVersion::V2, vec![])?;
+/// let item = schema.parse(br#"{ "id": "rice", "farm": "ubud", "_ts": 1 }"#)?;
+/// assert_eq!(&*item.body, br#"{"id":"rice","farm":"ubud"}"#);
+///
+/// let row_key = schema.logical(&item.partition_key)?.item_key(&item.id);
+/// assert_eq!(id_of(&row_key), Some("rice"));
+/// # Ok::<(), lumbung_index::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct KeySchema {
+    partition_paths: Vec<Path>,
+    hash_version: HashVersion,
+    unique_keys: Vec<Vec<Path>>,
+    extractor: Extractor,
+}
+
+impl KeySchema {
+    /// Checks a definition against the limits of the data model.
+    pub fn new(
+        partition_paths: Vec<Path>,
+        hash_version: HashVersion,
+        unique_keys: Vec<Vec<Path>>,
+    ) -> Result<Self> {
+        check_partition_key(&partition_paths, hash_version)
+            .and_then(|()| check_unique_keys(&unique_keys))
+            .map_err(|reason| Error::InvalidSchema { reason })?;
+        Ok(Self {
+            extractor: Extractor::new(&partition_paths, &unique_keys),
+            partition_paths,
+            hash_version,
+            unique_keys,
+        })
+    }
+
+    /// The path of each level of the partition key.
+    pub fn partition_paths(&self) -> &[Path] {
+        &self.partition_paths
+    }
+
+    /// How partition keys are hashed.
+    pub fn hash_version(&self) -> HashVersion {
+        self.hash_version
+    }
+
+    /// The paths of each unique key, in the order of their numbers.
+    pub fn unique_keys(&self) -> &[Vec<Path>] {
+        &self.unique_keys
+    }
+
+    /// Validates an item and finds its keys, in one pass.
+    pub fn parse<'a>(&self, json: &'a [u8]) -> Result<ParsedItem<'a>> {
+        self.extractor.parse(json)
+    }
+
+    /// The logical partition of a key that has every level.
+    pub fn logical(&self, key: &PartitionKey) -> Result<LogicalKey> {
+        if key.values().len() != self.partition_paths.len() {
+            return Err(self.wrong_levels(key));
+        }
+        LogicalKey::new(key, self.hash_version)
+    }
+
+    /// The rows under a key that has the first levels, or all of them.
+    pub fn prefix(&self, key: &PartitionKey) -> Result<KeyPrefix> {
+        let (given, levels) = (key.values().len(), self.partition_paths.len());
+        if given > levels {
+            return Err(self.wrong_levels(key));
+        }
+        let leading = LogicalKey::new(key, self.hash_version)?;
+        Ok(KeyPrefix::new(leading, given == levels))
+    }
+
+    fn wrong_levels(&self, key: &PartitionKey) -> Error {
+        let paths: Vec<_> = self.partition_paths.iter().map(Path::as_str).collect();
+        Error::PartitionKeyLevels {
+            given: key.values().len(),
+            levels: paths.len(),
+            paths: paths.join(", "),
+        }
+    }
+}
+
+fn check_partition_key(paths: &[Path], version: HashVersion) -> Result<(), String> {
+    let levels = paths.len();
+    if !(1..=KEY_LEVELS_MAX).contains(&levels) {
+        return Err(format!(
+            "the partition key has {levels} paths; give 1 to {KEY_LEVELS_MAX}"
+        ));
+    }
+    if levels > 1 && version == HashVersion::V1 {
+        return Err("a hierarchical partition key needs hash version 2".into());
+    }
+    check_paths(paths, "the partition key")
+}
+
+fn check_unique_keys(keys: &[Vec<Path>]) -> Result<(), String> {
+    let paths: usize = keys.iter().map(Vec::len).sum();
+    if keys.len() > UNIQUE_KEYS_MAX || paths > UNIQUE_PATHS_MAX {
+        return Err(format!(
+            "there are {} unique keys with {paths} paths; give at most {UNIQUE_KEYS_MAX} keys \
+             with {UNIQUE_PATHS_MAX} paths in all",
+            keys.len()
+        ));
+    }
+    if keys.iter().any(Vec::is_empty) {
+        return Err("a unique key has no paths; give it at least one".into());
+    }
+    keys.iter()
+        .try_for_each(|paths| check_paths(paths, "a unique key"))
+}
+
+fn check_paths(paths: &[Path], owner: &str) -> Result<(), String> {
+    for (position, path) in paths.iter().enumerate() {
+        if matches!(path.segments(), [first, ..] if is_system_property(first)) {
+            return Err(format!(
+                "{owner} uses the system property {path}; choose one of the item's own"
+            ));
+        }
+        if paths.iter().take(position).any(|earlier| earlier == path) {
+            return Err(format!("{owner} repeats {path}; name each path once"));
+        }
+    }
+    Ok(())
+}
