@@ -2,7 +2,7 @@
 
 use jiter::{JiterError, JiterErrorType, JsonErrorType};
 
-use crate::limits::{ITEM_BYTES_MAX, NESTING_MAX};
+use crate::limits::{ITEM_BYTES_MAX, NESTING_MAX, PATCH_OPERATIONS_MAX};
 
 /// The result of reading an item, a key or a definition.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -59,6 +59,16 @@ pub enum Error {
         given: usize,
         levels: usize,
         paths: String,
+    },
+
+    #[error("the patch has {count} operations; give 1 to {PATCH_OPERATIONS_MAX}")]
+    PatchOperationCount { count: usize },
+
+    #[error("patch operation {number}, at {path:?}, is refused: {reason}")]
+    InvalidPatch {
+        number: usize,
+        path: String,
+        reason: String,
     },
 
     #[error("a stored row key is malformed; the data is damaged, so restore it from a backup")]

@@ -9,6 +9,7 @@ mod item;
 mod key;
 mod limits;
 mod number;
+mod patch;
 mod path;
 mod schema;
 
@@ -19,5 +20,6 @@ pub use key::{
     effective_key, even_cuts, hash_of, id_of, midpoint,
 };
 pub use limits::{ID_BYTES_MAX, ITEM_BYTES_MAX, NESTING_MAX};
+pub use patch::{PatchOperation, apply_patch};
 pub use path::Path;
 pub use schema::KeySchema;

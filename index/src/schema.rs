@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::item::{Extractor, ParsedItem};
 use crate::key::{HashVersion, KeyPrefix, LogicalKey, PartitionKey};
 use crate::limits::{KEY_LEVELS_MAX, UNIQUE_KEYS_MAX, UNIQUE_PATHS_MAX, is_system_property};
+use crate::patch::{self, PatchOperation};
 use crate::path::Path;
 
 /// Turns one container's items and partition keys into row keys.
@@ -80,6 +81,11 @@ impl KeySchema {
         }
         let leading = LogicalKey::new(key, self.hash_version)?;
         Ok(KeyPrefix::new(leading, given == levels))
+    }
+
+    /// Refuses a patch that touches the partition key, the id or a system property.
+    pub fn check_patch(&self, operations: &[PatchOperation]) -> Result<()> {
+        patch::check(operations, &self.partition_paths)
     }
 
     fn wrong_levels(&self, key: &PartitionKey) -> Error {

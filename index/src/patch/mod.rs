@@ -1,0 +1,144 @@
+//! Partial updates. They edit an item's text in place, so all else stays byte for byte.
+
+mod operation;
+mod place;
+#[cfg(test)]
+mod tests;
+
+pub use operation::PatchOperation;
+
+use crate::error::{Error, Result, excerpt};
+use crate::limits::{PATCH_OPERATIONS_MAX, is_system_property};
+use crate::number::{EXACT_INTEGERS, Number};
+use crate::path::Path;
+use operation::Action;
+use place::Place;
+
+/// Applies 1 to 10 operations to an item's body, in order.
+///
+/// The result is a new item: it must pass [`KeySchema::parse`](crate::KeySchema::parse), which
+/// enforces the limits on size and nesting, before it is stored.
+pub fn apply_patch(body: &[u8], operations: &[PatchOperation]) -> Result<Vec<u8>> {
+    let mut text = body.to_vec();
+    for_each(operations, |operation| apply(&mut text, operation))?;
+    Ok(text)
+}
+
+/// Refuses what no item of the container could accept.
+pub(crate) fn check(operations: &[PatchOperation], partition_paths: &[Path]) -> Result<()> {
+    for_each(operations, |operation| {
+        for path in operation.paths() {
+            let pointer = parse_pointer(path)?;
+            let overlaps = |key: &&Path| key.segments().iter().zip(&pointer).all(|(a, b)| a == b);
+            if let Some(key) = partition_paths.iter().find(overlaps) {
+                return Err(format!(
+                    "it touches the partition key {key}; create a new item and delete this one"
+                ));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Checks the number of operations, and names the one for which `step` fails.
+fn for_each(
+    operations: &[PatchOperation],
+    mut step: impl FnMut(&PatchOperation) -> Result<(), String>,
+) -> Result<()> {
+    let count = operations.len();
+    if !(1..=PATCH_OPERATIONS_MAX).contains(&count) {
+        return Err(Error::PatchOperationCount { count });
+    }
+    (1..).zip(operations).try_for_each(|(number, operation)| {
+        step(operation).map_err(|reason| Error::InvalidPatch {
+            number,
+            path: excerpt(&operation.path),
+            reason,
+        })
+    })
+}
+
+fn apply(text: &mut Vec<u8>, operation: &PatchOperation) -> Result<(), String> {
+    let pointer = parse_pointer(&operation.path)?;
+    let find = |text: &[u8]| Place::find(text, &pointer);
+    match &operation.action {
+        Action::Add(value) => find(text)?.add(text, value.json()?),
+        Action::Set(value) => find(text)?.set(text, value.json()?),
+        Action::Replace(value) => match find(text)? {
+            place if place.value.is_some() => place.set(text, value.json()?),
+            _ => return Err("there is nothing to replace; use set to create it".into()),
+        },
+        Action::Remove => {
+            let removed = find(text)?.remove(text);
+            removed.ok_or("there is nothing to remove; check the path")?;
+        }
+        Action::Incr(amount) => {
+            let place = find(text)?;
+            let current = place.value.clone().and_then(|value| text.get(value));
+            let sum = increment(current, amount.json()?)?;
+            place.set(text, &sum);
+        }
+        Action::Move { from } => move_value(text, from, &pointer)?,
+    }
+    Ok(())
+}
+
+fn move_value(text: &mut Vec<u8>, from: &str, target: &[String]) -> Result<(), String> {
+    let at_source = |reason: String| format!("from {:?}: {reason}", excerpt(from));
+    let source = parse_pointer(from).map_err(at_source)?;
+    let place = Place::find(text, &source).map_err(|miss| at_source(miss.into()))?;
+    if source == target && place.value.is_some() {
+        return Ok(());
+    }
+    let value = place.remove(text);
+    let value =
+        value.ok_or_else(|| at_source("there is nothing to move; check the path".into()))?;
+    if target.starts_with(&source) {
+        return Err("a value cannot move into itself; choose a path outside it".into());
+    }
+    Place::find(text, target)?.add(text, &value);
+    Ok(())
+}
+
+fn increment(current: Option<&[u8]>, amount_json: &[u8]) -> Result<Vec<u8>, String> {
+    let amount = Number::parse(amount_json).ok_or("the amount must be a finite number")?;
+    let Some(current) = current else {
+        return Ok(amount_json.to_vec());
+    };
+    let current = Number::parse(current).ok_or("the value is not a number; use set instead")?;
+    let exact = current.as_integer().zip(amount.as_integer());
+    let exact = exact.and_then(|(a, b)| {
+        // A signed counter must not drift to where its owner can no longer read it.
+        let signed = |n: i128| i64::try_from(n).is_ok();
+        let fits =
+            signed(a + b) || (!(signed(a) && signed(b)) && EXACT_INTEGERS.contains(&(a + b)));
+        fits.then_some(a + b)
+    });
+    let double = current.as_double() + amount.as_double();
+    let overflow = |kind| format!("{current} + {amount} overflows {kind}; use a smaller amount");
+    let sum = match (exact, current, amount) {
+        (Some(sum), ..) => Number::Integer(sum),
+        (None, Number::Integer(_), Number::Integer(_)) => return Err(overflow("a 64-bit integer")),
+        _ if double.is_finite() => Number::Double(double),
+        _ => return Err(overflow("a double")),
+    };
+    Ok(sum.to_string().into_bytes())
+}
+
+/// Splits a JSON Pointer that a patch may use into its unescaped names.
+fn parse_pointer(path: &str) -> Result<Vec<String>, String> {
+    let path = path.strip_prefix('/').ok_or("start the path with '/'")?;
+    let mut escapes = path.split('~').skip(1);
+    if !escapes.all(|after| after.starts_with(['0', '1'])) {
+        return Err("write '~' in a name as '~0', and '/' as '~1'".into());
+    }
+    let unescape = |name: &str| name.replace("~1", "/").replace("~0", "~");
+    let pointer: Vec<_> = path.split('/').map(unescape).collect();
+    match pointer.first().map(String::as_str) {
+        Some("id") => Err("the id cannot be patched; replace the item to rename it".into()),
+        Some(name) if is_system_property(name) => {
+            Err(format!("{name} is set by the store; leave it out"))
+        }
+        _ => Ok(pointer),
+    }
+}
