@@ -13,6 +13,8 @@ mod patch;
 mod path;
 mod schema;
 
+pub mod property;
+
 pub use error::{Error, Result};
 pub use item::{ItemTtl, ParsedItem, validate_id};
 pub use key::{

@@ -1,0 +1,248 @@
+//! The indexing policy as users write it, in Cosmos DB's JSON.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+const EVERYTHING: &str = "/*";
+const ETAG: &str = "/\"_etag\"/?";
+
+/// Which paths of a container's items are indexed. The default indexes all of them.
+///
+/// A path ends in `/?` for the value there, or in `/*` for that and all beneath it. `/[]` stands
+/// for the elements of an array, and a name may be put in double quotes. Where rules overlap the
+/// deeper one wins, and at equal depth `/?` beats `/*`. `id`, `_ts` and `_rid` are indexed
+/// whatever the rules say, unless the mode is [`IndexingMode::None`].
+///
+/// It serializes to and from the `indexingPolicy` of a Cosmos DB container.
+///
+/// ```
+/// # use lumbung_index::property::{Direction, IndexingPolicy};
+/// let policy = IndexingPolicy::default()
+///     .exclude("/notes/*")
+///     .include("/notes/author/?")
+///     .composite([("/city", Direction::Ascending), ("/age", Direction::Descending)]);
+/// assert_eq!(serde_json::to_value(&policy)?["excludedPaths"][1]["path"], "/notes/*");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Wire", into = "Wire")]
+#[non_exhaustive]
+pub struct IndexingPolicy {
+    /// Whether anything is indexed.
+    pub mode: IndexingMode,
+    /// Kept and given back. Items are indexed either way, so that queries never miss one.
+    pub automatic: bool,
+    /// The paths to index. This list or the next must hold `/*`.
+    pub included_paths: Vec<String>,
+    /// The paths to leave out.
+    pub excluded_paths: Vec<String>,
+    /// Indexes over 2 to 8 paths, for `ORDER BY` on several properties and for filters.
+    pub composite_indexes: Vec<Vec<CompositePath>>,
+    /// Kept and given back. Spatial functions scan.
+    pub spatial_indexes: Vec<Json>,
+}
+
+/// Whether a container has a property index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum IndexingMode {
+    /// Every write is indexed before it returns.
+    Consistent,
+    /// Nothing is indexed, and queries scan.
+    None,
+}
+
+/// Which way values are sorted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Direction {
+    /// Least first.
+    #[default]
+    Ascending,
+    /// Greatest first.
+    Descending,
+}
+
+/// One path of a composite index.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompositePath {
+    /// The path, without `/?` or `/*`.
+    pub path: String,
+    /// Which way its values are sorted.
+    #[serde(default)]
+    pub order: Direction,
+}
+
+impl Default for IndexingPolicy {
+    fn default() -> Self {
+        let policy = Self {
+            mode: IndexingMode::Consistent,
+            automatic: true,
+            ..Self::none()
+        };
+        policy.include(EVERYTHING).exclude(ETAG)
+    }
+}
+
+impl IndexingPolicy {
+    /// Indexes nothing, for a container that is read only by id.
+    pub fn none() -> Self {
+        Self {
+            mode: IndexingMode::None,
+            automatic: false,
+            included_paths: Vec::new(),
+            excluded_paths: Vec::new(),
+            composite_indexes: Vec::new(),
+            spatial_indexes: Vec::new(),
+        }
+    }
+
+    /// Indexes `path`, in place of any rule with the same text.
+    #[must_use]
+    pub fn include(mut self, path: impl Into<String>) -> Self {
+        let path = self.forget(path.into());
+        self.included_paths.push(path);
+        self
+    }
+
+    /// Leaves `path` out, in place of any rule with the same text. After `exclude("/*")` only
+    /// what is included by name is indexed.
+    #[must_use]
+    pub fn exclude(mut self, path: impl Into<String>) -> Self {
+        let path = self.forget(path.into());
+        self.excluded_paths.push(path);
+        self
+    }
+
+    /// Adds a composite index over `paths`, which have no `/?` or `/*`.
+    #[must_use]
+    pub fn composite<P: Into<String>>(
+        mut self,
+        paths: impl IntoIterator<Item = (P, Direction)>,
+    ) -> Self {
+        let paths = paths.into_iter().map(|(path, order)| CompositePath {
+            path: path.into(),
+            order,
+        });
+        self.composite_indexes.push(paths.collect());
+        self
+    }
+
+    fn forget(&mut self, path: String) -> String {
+        self.included_paths.retain(|rule| *rule != path);
+        self.excluded_paths.retain(|rule| *rule != path);
+        path
+    }
+}
+
+impl TryFrom<String> for IndexingMode {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "consistent" => Ok(Self::Consistent),
+            "none" => Ok(Self::None),
+            _ => Err(format!(
+                "indexing mode {name:?} is not supported; use \"consistent\" or \"none\""
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for Direction {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "ascending" => Ok(Self::Ascending),
+            "descending" => Ok(Self::Descending),
+            _ => Err(format!(
+                "order {name:?} is unknown; use \"ascending\" or \"descending\""
+            )),
+        }
+    }
+}
+
+/// The JSON form. Clients leave a member out, or send null, to mean its default.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an indexing policy")]
+struct Wire {
+    indexing_mode: Option<IndexingMode>,
+    automatic: Option<bool>,
+    included_paths: Option<Vec<WirePath>>,
+    excluded_paths: Option<Vec<WirePath>>,
+    #[serde(skip_serializing_if = "is_empty")]
+    composite_indexes: Option<Vec<Vec<CompositePath>>>,
+    #[serde(skip_serializing_if = "is_empty")]
+    spatial_indexes: Option<Vec<Json>>,
+    #[serde(skip_serializing)]
+    vector_indexes: Option<Vec<Json>>,
+    #[serde(skip_serializing)]
+    full_text_indexes: Option<Vec<Json>>,
+}
+
+/// An old-style `indexes` list beside the path is dropped: every kind of lookup is served.
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "an object with a \"path\"")]
+struct WirePath {
+    path: String,
+}
+
+fn is_empty<T>(list: &Option<Vec<T>>) -> bool {
+    list.as_ref().is_none_or(Vec::is_empty)
+}
+
+impl TryFrom<Wire> for IndexingPolicy {
+    type Error = &'static str;
+
+    fn try_from(wire: Wire) -> Result<Self, Self::Error> {
+        if !is_empty(&wire.vector_indexes) {
+            return Err("vector indexes are not supported; remove \"vectorIndexes\"");
+        }
+        if !is_empty(&wire.full_text_indexes) {
+            return Err("full-text indexes are not supported; remove \"fullTextIndexes\"");
+        }
+        let paths = |list: Option<Vec<WirePath>>| -> Vec<String> {
+            let paths = list.into_iter().flatten().map(|rule| rule.path);
+            paths
+                .map(|path| if path == "/" { EVERYTHING.into() } else { path })
+                .collect()
+        };
+        let mode = wire.indexing_mode.unwrap_or(IndexingMode::Consistent);
+        let (mut included, mut excluded) = (paths(wire.included_paths), paths(wire.excluded_paths));
+        if mode == IndexingMode::Consistent && !excluded.iter().any(|path| path == EVERYTHING) {
+            if included.is_empty() {
+                included.push(EVERYTHING.into());
+            }
+            let is_etag = |path: &String| path == ETAG || path == "/_etag/?";
+            if !included.iter().chain(&excluded).any(is_etag) {
+                excluded.push(ETAG.into());
+            }
+        }
+        Ok(Self {
+            mode,
+            automatic: wire.automatic.unwrap_or(mode == IndexingMode::Consistent),
+            included_paths: included,
+            excluded_paths: excluded,
+            composite_indexes: wire.composite_indexes.unwrap_or_default(),
+            spatial_indexes: wire.spatial_indexes.unwrap_or_default(),
+        })
+    }
+}
+
+impl From<IndexingPolicy> for Wire {
+    fn from(policy: IndexingPolicy) -> Self {
+        let paths =
+            |list: Vec<String>| Some(list.into_iter().map(|path| WirePath { path }).collect());
+        Self {
+            indexing_mode: Some(policy.mode),
+            automatic: Some(policy.automatic),
+            included_paths: paths(policy.included_paths),
+            excluded_paths: paths(policy.excluded_paths),
+            composite_indexes: Some(policy.composite_indexes),
+            spatial_indexes: Some(policy.spatial_indexes),
+            vector_indexes: None,
+            full_text_indexes: None,
+        }
+    }
+}

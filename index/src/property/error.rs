@@ -1,0 +1,38 @@
+/// What can go wrong in building or reading a property index.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The indexing policy breaks a rule, which the text names.
+    #[error("invalid indexing policy: {0}")]
+    InvalidPolicy(String),
+    /// The item is not a JSON object, or is nested too deeply.
+    #[error("the item cannot be indexed: {0}")]
+    InvalidItem(String),
+    /// Rows were not added in ascending order.
+    #[error("row {row} was added after row {previous}; rows must ascend")]
+    RowOutOfOrder {
+        /// The row that was refused.
+        row: u32,
+        /// The last row that was added.
+        previous: u32,
+    },
+    /// The index has outgrown its 32-bit offsets.
+    #[error("the property index would pass 4 GiB; put fewer items in one table")]
+    TooLarge,
+    /// The section was written in a format that this build does not know.
+    #[error("the property index has format version {0}; open it with a newer Lumbung")]
+    UnknownVersion(u8),
+    /// The section's bytes contradict themselves.
+    #[error("the property index is damaged: {0}")]
+    Corrupt(&'static str),
+}
+
+impl From<jiter::JiterError> for Error {
+    fn from(error: jiter::JiterError) -> Self {
+        Self::InvalidItem(error.to_string())
+    }
+}
+
+/// A position or length as the index stores it.
+pub(super) fn offset(position: usize) -> Result<u32, Error> {
+    u32::try_from(position).map_err(|_| Error::TooLarge)
+}

@@ -1,0 +1,148 @@
+//! The reader of a written index: its header and its paths.
+
+use std::ops::Range;
+
+use super::format::{Fields, HEADER_BYTES, RECORD_BYTES, VERSION, partition_point, read};
+use super::path::DEPTH_MAX;
+use super::search::{self, Source};
+use super::stored::StoredColumn;
+use super::{Counts, Error, Group, Hits, Lookup, Path, PropertyIndex, SectionBytes, Walk};
+
+/// The index of one table, read in place from what [`Columns::write`](super::Columns::write) wrote.
+///
+/// Damaged bytes give an error or a wrong answer, never a panic or a hang. Detecting all damage is
+/// for the checksums behind [`SectionBytes`].
+#[derive(Debug, Clone, Copy)]
+pub struct Section<B> {
+    bytes: B,
+    row_bits: u8,
+    fingerprint: u64,
+    paths: u32,
+}
+
+struct Record {
+    parent: u32,
+    label: Range<u64>,
+    column: Range<u64>,
+}
+
+impl<B: SectionBytes> Section<B> {
+    /// Reads the header, and nothing else.
+    pub fn open(bytes: B) -> Result<Self, B::Error> {
+        let mut header = Fields(read(&bytes, 0..HEADER_BYTES as u64)?);
+        let [version, row_bits] = header.array()?;
+        if version != VERSION {
+            return Err(Error::UnknownVersion(version).into());
+        }
+        let (fingerprint, paths) = (u64::from_le_bytes(header.array()?), header.u32()?);
+        if !(1..=32).contains(&row_bits) || paths == 0 {
+            return Err(Error::Corrupt("the header is impossible").into());
+        }
+        Ok(Self {
+            bytes,
+            row_bits,
+            fingerprint,
+            paths,
+        })
+    }
+
+    /// The [fingerprint](super::Policy::fingerprint) of the policy that it was built under.
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    /// Calls `report` for each path that has terms, parents first. The root counts the items, and
+    /// composite indexes come last.
+    pub fn list_paths(&self, mut report: impl FnMut(&Path, Counts)) -> Result<(), B::Error> {
+        self.list_from(0, &mut Path::root(), &mut report)
+    }
+
+    fn list_from(
+        &self,
+        index: u32,
+        path: &mut Path,
+        report: &mut impl FnMut(&Path, Counts),
+    ) -> Result<(), B::Error> {
+        if path.labels.len() > DEPTH_MAX {
+            return Err(Error::Corrupt("a path is too deep").into());
+        }
+        if let Some(column) = self.column_at(index)? {
+            report(path, column.counts);
+        }
+        for child in self.position(index, &[])?..self.paths {
+            let record = self.record(child)?;
+            if record.parent != index {
+                break;
+            }
+            path.labels.push(read(&self.bytes, record.label)?.into());
+            self.list_from(child, path, report)?;
+            path.labels.pop();
+        }
+        Ok(())
+    }
+
+    fn record(&self, index: u32) -> Result<Record, B::Error> {
+        let start = HEADER_BYTES as u64 + u64::from(index) * RECORD_BYTES as u64;
+        let mut fields = Fields(read(&self.bytes, start..start + 2 * RECORD_BYTES as u64)?);
+        let (parent, label, column) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        let (_, label_end, column_end) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        Ok(Record {
+            parent,
+            label: label.into()..label_end.into(),
+            column: column.into()..column_end.into(),
+        })
+    }
+
+    /// Where the child `label` of `parent` is, or would be.
+    fn position(&self, parent: u32, label: &[u8]) -> Result<u32, B::Error> {
+        partition_point(parent + 1..self.paths, |index| {
+            let record = self.record(index)?;
+            Ok(record.parent < parent
+                || record.parent == parent && read(&self.bytes, record.label)? < label)
+        })
+    }
+
+    fn column_at(&self, index: u32) -> Result<Option<StoredColumn<'_, B>>, B::Error> {
+        let range = Some(self.record(index)?.column).filter(|range| range.start != range.end);
+        range
+            .map(|range| StoredColumn::open(&self.bytes, range, self.row_bits))
+            .transpose()
+    }
+}
+
+impl<'a, B: SectionBytes> Source for &'a Section<B> {
+    type Error = B::Error;
+    type Column = StoredColumn<'a, B>;
+
+    fn column(self, path: &Path) -> Result<Option<Self::Column>, B::Error> {
+        let mut index = 0;
+        for label in &path.labels {
+            let child = self.position(index, label)?;
+            if child == self.paths {
+                return Ok(None);
+            }
+            let record = self.record(child)?;
+            if record.parent != index || read(&self.bytes, record.label)? != &**label {
+                return Ok(None);
+            }
+            index = child;
+        }
+        self.column_at(index)
+    }
+}
+
+impl<B: SectionBytes> PropertyIndex for Section<B> {
+    type Error = B::Error;
+
+    fn find(&self, lookup: &Lookup) -> Result<Hits, B::Error> {
+        search::find(self, lookup)
+    }
+
+    fn estimate(&self, lookup: &Lookup) -> Result<u64, B::Error> {
+        search::estimate(self, lookup)
+    }
+
+    fn next_group(&self, walk: &mut Walk) -> Result<Option<Group>, B::Error> {
+        search::next_group(self, walk)
+    }
+}

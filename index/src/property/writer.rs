@@ -1,0 +1,231 @@
+//! Sorts the log by path and term, and writes it as a section.
+
+use super::Error;
+use super::error::offset;
+use super::format::{BLOCK_TERMS, HEADER_BYTES, RECORD_BYTES, VERSION, put_varint};
+use super::log::{Entry, Log, Posting};
+use super::tree::{NONE, ROOT, Tree};
+
+/// One column's place among all postings.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    start: u32,
+    length: u32,
+    /// Whether this path or one beneath it has postings.
+    live: bool,
+}
+
+pub(super) fn write(
+    tree: &Tree,
+    log: &Log,
+    fingerprint: u64,
+    remap: &dyn Fn(u32) -> Option<u32>,
+    out: &mut Vec<u8>,
+) -> Result<(), Error> {
+    let mut buckets = vec![Bucket::default(); tree.len()];
+    let mut items = Vec::new();
+    for entries in log.entries.chunk_by(|a, b| a.row == b.row) {
+        let Some(row) = entries.first().and_then(|entry| remap(entry.row)) else {
+            continue;
+        };
+        items.push((row, entries));
+        for entry in entries {
+            if let Some(bucket) = buckets.get_mut(entry.column as usize) {
+                bucket.length += 1;
+            }
+        }
+    }
+    items.sort_unstable_by_key(|&(row, _)| row);
+    let row_bits = items
+        .last()
+        .map_or(0, |&(row, _)| u32::BITS - row.leading_zeros())
+        .max(1);
+    let paths = live_paths(tree, &mut buckets);
+    let mut postings = distribute(log, &items, &mut buckets);
+
+    let base = out.len();
+    out.extend([VERSION, row_bits as u8]);
+    out.extend(fingerprint.to_le_bytes());
+    out.extend(offset(paths.len())?.to_le_bytes());
+    out.resize(out.len() + (paths.len() + 1) * RECORD_BYTES, 0);
+    let mut label_start = out.len() - base;
+    paths
+        .iter()
+        .for_each(|&(node, _)| out.extend_from_slice(tree.label(node)));
+
+    let mut encoder = Encoder {
+        log,
+        row_bits,
+        packed: Vec::new(),
+        ends: Vec::new(),
+        blocks: Vec::new(),
+    };
+    // The last record names no path: it only ends the one before.
+    for (index, &(node, parent)) in paths.iter().chain([&(NONE, NONE)]).enumerate() {
+        let record =
+            [parent, offset(label_start)?, offset(out.len() - base)?].map(u32::to_le_bytes);
+        let at = base + HEADER_BYTES + index * RECORD_BYTES;
+        if let Some(slot) = out.get_mut(at..at + RECORD_BYTES) {
+            slot.copy_from_slice(record.as_flattened());
+        }
+        label_start += tree.label(node).len();
+        let Bucket { start, length, .. } = buckets.get(node as usize).copied().unwrap_or_default();
+        if let Some(column @ [_, ..]) = postings.get_mut(start as usize..(start + length) as usize)
+        {
+            encoder.column(column, out)?;
+        }
+    }
+    Ok(())
+}
+
+/// The paths to write, as (node, parent's position in this list), sorted by parent and label.
+fn live_paths(tree: &Tree, buckets: &mut [Bucket]) -> Vec<(u32, u32)> {
+    let mut children = Vec::new();
+    for node in (1..tree.len() as u32).rev() {
+        if buckets
+            .get(node as usize)
+            .is_some_and(|bucket| bucket.live || bucket.length > 0)
+        {
+            children.push((tree.parent(node), node));
+            if let Some(parent) = buckets.get_mut(tree.parent(node) as usize) {
+                parent.live = true;
+            }
+        }
+    }
+    children.sort_unstable_by(|a, b| {
+        a.0.cmp(&b.0)
+            .then_with(|| tree.label(a.1).cmp(tree.label(b.1)))
+    });
+    let mut paths = vec![(ROOT, NONE)];
+    let mut position = 0;
+    while let Some(&(node, _)) = paths.get(position) {
+        if buckets.get(node as usize).is_some_and(|bucket| bucket.live) {
+            let from = children.get(children.partition_point(|child| child.0 < node)..);
+            let own = from
+                .into_iter()
+                .flatten()
+                .take_while(|child| child.0 == node);
+            paths.extend(own.map(|&(_, child)| (child, position as u32)));
+        }
+        position += 1;
+    }
+    paths
+}
+
+/// Deals the items' entries to their columns, in which they are then in the order of their rows.
+fn distribute(log: &Log, items: &[(u32, &[Entry])], buckets: &mut [Bucket]) -> Vec<Posting> {
+    let mut total = 0;
+    for bucket in buckets.iter_mut() {
+        bucket.start = total;
+        total += std::mem::take(&mut bucket.length);
+    }
+    let mut postings = vec![Posting::default(); total as usize];
+    for &(row, entries) in items {
+        for entry in entries {
+            if let Some(bucket) = buckets.get_mut(entry.column as usize)
+                && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
+            {
+                *posting = log.posting(entry.term, row);
+                bucket.length += 1;
+            }
+        }
+    }
+    postings
+}
+
+/// Writes columns. Its buffers hold the three parts of the current one.
+struct Encoder<'a> {
+    log: &'a Log,
+    row_bits: u32,
+    packed: Vec<u8>,
+    ends: Vec<u8>,
+    blocks: Vec<u8>,
+}
+
+impl Encoder<'_> {
+    fn column(&mut self, postings: &mut [Posting], out: &mut Vec<u8>) -> Result<(), Error> {
+        let rows = postings.chunk_by(|a, b| a.row == b.row).count();
+        self.log.sort(postings);
+        let (mut terms, mut written, mut previous) = (0, 0, &[][..]);
+        let mut packer = Packer::default();
+        for equal in postings.chunk_by(|a, b| a.term == b.term) {
+            if terms % BLOCK_TERMS == 0 {
+                if terms > 0 {
+                    self.end_block()?;
+                }
+                put_varint(&mut self.blocks, written);
+                previous = &[];
+            }
+            let mut count = 0;
+            for posting in equal
+                .chunk_by(|a, b| a.row == b.row)
+                .filter_map(<[Posting]>::first)
+            {
+                packer.put(posting.row, self.row_bits, &mut self.packed);
+                count += 1;
+            }
+            let term = equal
+                .first()
+                .map_or(&[][..], |posting| self.log.term(posting.term));
+            self.term(previous, term, count);
+            (terms, written, previous) = (terms + 1, written + count, term);
+        }
+        self.end_block()?;
+        packer.finish(&mut self.packed);
+        for count in [terms, written, rows] {
+            put_varint(out, count);
+        }
+        for part in [&mut self.packed, &mut self.ends, &mut self.blocks] {
+            out.append(part);
+        }
+        Ok(())
+    }
+
+    fn term(&mut self, previous: &[u8], term: &[u8], rows: usize) {
+        let shared = previous
+            .iter()
+            .zip(term)
+            .take_while(|(a, b)| a == b)
+            .count();
+        let (_, rest) = term.split_at(shared);
+        put_varint(&mut self.blocks, shared);
+        put_varint(&mut self.blocks, rest.len() << 1 | usize::from(rows > 1));
+        self.blocks.extend_from_slice(rest);
+        if rows > 1 {
+            put_varint(&mut self.blocks, rows);
+        }
+    }
+
+    fn end_block(&mut self) -> Result<(), Error> {
+        self.ends.extend(offset(self.blocks.len())?.to_le_bytes());
+        Ok(())
+    }
+}
+
+/// Packs numbers, lowest bit first.
+#[derive(Default)]
+struct Packer {
+    pending: u64,
+    pending_bits: u32,
+}
+
+impl Packer {
+    fn put(&mut self, value: u32, bits: u32, out: &mut Vec<u8>) {
+        self.pending |= u64::from(value) << self.pending_bits;
+        self.pending_bits += bits;
+        if self.pending_bits >= 32 {
+            out.extend_from_slice(&(self.pending as u32).to_le_bytes());
+            self.pending >>= 32;
+            self.pending_bits -= 32;
+        }
+    }
+
+    fn finish(self, out: &mut Vec<u8>) {
+        out.extend(
+            self.pending
+                .to_le_bytes()
+                .into_iter()
+                .take(self.pending_bits.div_ceil(8) as usize),
+        );
+    }
+}
