@@ -75,8 +75,7 @@ fn family_options(table: Table, cache: &Cache) -> Options {
 /// while, but a short measurement would end before the first one came round.
 fn prime_logs(db: &DB) -> Result<()> {
     let filler = vec![0; MEMTABLE_BYTES];
-    // The log that a database opens with is never recycled, which leaves two.
-    for _ in 0..3 {
+    for _ in 0..2 {
         let mut batch = WriteBatch::default();
         batch.put_log_data(&filler);
         // A flush retires the log only if there is something to flush.
