@@ -1,0 +1,138 @@
+//! The aggregate functions.
+
+use std::collections::BTreeSet;
+
+use crate::value::{Number, Value};
+
+/// An aggregate function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregate {
+    /// `AVG`
+    Average,
+    /// `COUNT`
+    Count,
+    /// `COUNTIF`
+    CountIf,
+    /// `MAKELIST`
+    MakeList,
+    /// `MAKESET`
+    MakeSet,
+    /// `MAX`
+    Max,
+    /// `MIN`
+    Min,
+    /// `SUM`
+    Sum,
+}
+
+impl Aggregate {
+    pub(crate) fn named(upper_case: &str) -> Option<Self> {
+        match upper_case {
+            "AVG" => Some(Self::Average),
+            "COUNT" => Some(Self::Count),
+            "COUNTIF" => Some(Self::CountIf),
+            "MAKELIST" => Some(Self::MakeList),
+            "MAKESET" => Some(Self::MakeSet),
+            "MAX" => Some(Self::Max),
+            "MIN" => Some(Self::Min),
+            "SUM" => Some(Self::Sum),
+            _ => None,
+        }
+    }
+
+    /// Aggregates values that are all at hand.
+    pub(crate) fn over(self, values: &[Value]) -> Value {
+        let mut accumulator = Accumulator::new(self);
+        values
+            .iter()
+            .for_each(|value| accumulator.add(value.clone()));
+        accumulator.finish()
+    }
+}
+
+/// An aggregate part of the way through its inputs.
+#[derive(Debug)]
+pub(crate) enum Accumulator {
+    Count(u64),
+    CountIf(u64),
+    Sum(Number),
+    Average(Number, u64),
+    Min(Value),
+    Max(Value),
+    List(Vec<Value>, usize),
+    Set(BTreeSet<Value>, usize),
+    /// Met an input of the wrong type.
+    Undefined,
+}
+
+impl Accumulator {
+    pub(crate) fn new(aggregate: Aggregate) -> Self {
+        match aggregate {
+            Aggregate::Average => Self::Average(Number::Int(0), 0),
+            Aggregate::Count => Self::Count(0),
+            Aggregate::CountIf => Self::CountIf(0),
+            Aggregate::MakeList => Self::List(Vec::new(), 0),
+            Aggregate::MakeSet => Self::Set(BTreeSet::new(), 0),
+            Aggregate::Max => Self::Max(Value::Undefined),
+            Aggregate::Min => Self::Min(Value::Undefined),
+            Aggregate::Sum => Self::Sum(Number::Int(0)),
+        }
+    }
+
+    pub(crate) fn add(&mut self, input: Value) {
+        match (&mut *self, input) {
+            (_, Value::Undefined) => {}
+            (Self::Count(count), _) | (Self::CountIf(count), Value::Bool(true)) => {
+                *count = count.saturating_add(1);
+            }
+            (Self::CountIf(_), _) => {}
+            (Self::Sum(sum), Value::Number(number)) => *sum = sum.plus(number),
+            (Self::Average(sum, count), Value::Number(number)) => {
+                *sum = sum.plus(number);
+                *count += 1;
+            }
+            (Self::Min(least), input) if input.is_scalar() => {
+                if !least.is_defined() || input < *least {
+                    *least = input;
+                }
+            }
+            (Self::Max(greatest), input) if input.is_scalar() => {
+                if input > *greatest {
+                    *greatest = input;
+                }
+            }
+            (Self::List(list, bytes), input) => {
+                *bytes += input.memory_bytes();
+                list.push(input);
+            }
+            (Self::Set(set, bytes), input) => {
+                let input_bytes = input.memory_bytes();
+                if set.insert(input) {
+                    *bytes += input_bytes;
+                }
+            }
+            _ => *self = Self::Undefined,
+        }
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Min(value) | Self::Max(value) => value.memory_bytes(),
+                Self::List(_, bytes) | Self::Set(_, bytes) => *bytes,
+                _ => 0,
+            }
+    }
+
+    pub(crate) fn finish(self) -> Value {
+        match self {
+            Self::Count(count) | Self::CountIf(count) => count.into(),
+            Self::Sum(sum) => sum.into(),
+            Self::Average(_, 0) | Self::Undefined => Value::Undefined,
+            Self::Average(sum, count) => (sum.as_f64() / count as f64).into(),
+            Self::Min(value) | Self::Max(value) => value,
+            Self::List(list, _) => list.into_iter().collect(),
+            Self::Set(set, _) => set.into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What functions share during a run.
+
+use std::sync::Arc;
+
+use super::date_text::NANOS_PER_TICK;
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::like::Pattern;
+use crate::value::Value;
+
+pub(crate) struct Env<'a> {
+    pub(crate) budget: Budget<'a>,
+    pub(super) now_ticks: i64,
+    pub(super) random: fastrand::Rng,
+    /// By pattern and modifiers.
+    pub(super) regexes: Recent<[Value; 2], regex::Regex>,
+    /// Each geometry, or why it is not valid.
+    pub(super) geometries: Recent<Value, std::result::Result<geo::Geometry, String>>,
+    likes: Recent<(Arc<str>, Option<char>), Pattern>,
+}
+
+impl<'a> Env<'a> {
+    pub(crate) fn new(budget: Budget<'a>, now_unix_nanos: i64, random_seed: u64) -> Self {
+        Self {
+            budget,
+            now_ticks: now_unix_nanos.div_euclid(NANOS_PER_TICK),
+            random: fastrand::Rng::with_seed(random_seed),
+            regexes: Recent(Vec::new()),
+            geometries: Recent(Vec::new()),
+            likes: Recent(Vec::new()),
+        }
+    }
+
+    pub(crate) fn like(
+        &mut self,
+        text: &str,
+        pattern: Arc<str>,
+        escape: Option<char>,
+    ) -> Result<bool> {
+        self.budget.read(pattern.len())?;
+        let parsed = self
+            .likes
+            .get_or_make((pattern, escape), |(pattern, escape)| {
+                self.budget.spend(pattern.len())?;
+                Ok(Pattern::parse(pattern, *escape))
+            })?;
+        parsed.matches(text, &mut self.budget)
+    }
+}
+
+/// The few things used last, so that a constant argument is prepared once and not for each row.
+pub(super) struct Recent<K, V>(Vec<(K, Arc<V>)>);
+
+impl<K: PartialEq, V> Recent<K, V> {
+    const ENTRIES_MAX: usize = 16;
+
+    pub(super) fn get_or_make(
+        &mut self,
+        key: K,
+        make: impl FnOnce(&K) -> Result<V>,
+    ) -> Result<Arc<V>> {
+        let value = match self.0.iter().rposition(|(known, _)| *known == key) {
+            Some(position) => self.0.remove(position).1,
+            None => Arc::new(make(&key)?),
+        };
+        if self.0.len() == Self::ENTRIES_MAX {
+            self.0.remove(0);
+        }
+        self.0.push((key, Arc::clone(&value)));
+        Ok(value)
+    }
+}

@@ -1,0 +1,12 @@
+//! From text to a tree, and from parts of the tree back to text.
+
+mod clauses;
+mod expression;
+mod lexer;
+mod operand;
+mod parser;
+mod printer;
+pub(crate) mod tree;
+
+pub(crate) use parser::{Entry, parse};
+pub(crate) use printer::{print, quote};

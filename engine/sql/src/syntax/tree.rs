@@ -1,0 +1,223 @@
+//! The tree of a query. The parser builds it, and the resolver rewrites its names in place.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::aggregate::Aggregate;
+use crate::functions::Function;
+use crate::operators::{Arithmetic, Comparison, Connective, Unary};
+use crate::value::Value;
+
+/// A range of bytes in the query text. All spans are equal, so that trees compare by meaning.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Span {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+}
+
+impl PartialEq for Span {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// A direction of `ORDER BY`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// `ASC`
+    Ascending,
+    /// `DESC`
+    Descending,
+}
+
+/// A whole query: the outermost SELECT with the clauses that only it may have.
+#[derive(Debug, Default)]
+pub(crate) struct Statement {
+    pub(crate) select: Select,
+    pub(crate) order_by: Vec<(Expr, Direction)>,
+    pub(crate) top: Option<Expr>,
+    pub(crate) offset_limit: Option<(Expr, Expr)>,
+    /// The number of each parameter, by its name with the `@`.
+    pub(crate) parameters: BTreeMap<Arc<str>, usize>,
+    pub(crate) udfs: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Select {
+    pub(crate) distinct: bool,
+    pub(crate) form: Form,
+    /// What a row becomes. A select list is an object.
+    pub(crate) output: Expr,
+    /// FROM and each JOIN. The resolver drops a source that only names the item.
+    pub(crate) sources: Vec<Source>,
+    pub(crate) sources_span: Span,
+    pub(crate) filter: Option<Expr>,
+    pub(crate) group_by: Vec<Expr>,
+    /// Set by the resolver, which moves them out of `output`.
+    pub(crate) aggregates: Vec<(Aggregate, Expr)>,
+    /// Set by the resolver: how many SELECTs enclose this one.
+    pub(crate) level: usize,
+    /// Set by the resolver: whether FROM leads to the container.
+    pub(crate) reads_items: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Form {
+    #[default]
+    Star,
+    Value,
+    List,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Source {
+    pub(crate) alias: Option<Arc<str>>,
+    pub(crate) expr: Expr,
+    /// Whether the alias takes each element of the value in turn, or the value once.
+    pub(crate) each: bool,
+    /// Set by the resolver: the variable that holds the alias's value.
+    pub(crate) slot: usize,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Expr {
+    pub(crate) kind: Kind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) enum Kind {
+    Literal(Value),
+    Parameter(usize),
+    /// `base[key]` and `base.key`.
+    Index(Box<[Expr; 2]>),
+    Array(Vec<Expr>),
+    Object(Vec<(Arc<str>, Expr)>),
+    Unary(Unary, Box<Expr>),
+    Arithmetic(Arithmetic, Box<[Expr; 2]>),
+    Compare(Comparison, Box<[Expr; 2]>),
+    Logic(Connective, Vec<Expr>),
+    Coalesce(Box<[Expr; 2]>),
+    /// Condition, then, else.
+    Conditional(Box<[Expr; 3]>),
+    /// Value, low, high.
+    Between(Box<[Expr; 3]>),
+    In(Box<Expr>, Vec<Expr>),
+    /// IN over scalar literals, which are sorted.
+    InSorted(Box<Expr>, Vec<Value>),
+    /// Text, pattern, escape character.
+    Like(Box<[Expr; 2]>, Option<char>),
+    Call(&'static Function, Vec<Expr>),
+    Udf(Arc<str>, Vec<Expr>),
+    DocumentId(Box<Expr>),
+    Subquery(Reduction, Box<Select>),
+
+    // Only before resolving.
+    Name(Arc<str>),
+    Aggregate(Aggregate, Box<Expr>),
+
+    // Only after resolving.
+    #[default]
+    Item,
+    /// One of the query's numbered item paths.
+    Path(usize),
+    Variable(usize),
+    /// A GROUP BY value or, counting on from those, an aggregate of the SELECT at `level`.
+    Grouped {
+        level: usize,
+        index: usize,
+    },
+    /// The array of all results of a subquery that groups the whole container.
+    Collected,
+}
+
+/// How a subquery's rows become one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reduction {
+    Only,
+    First,
+    Last,
+    Exists,
+    Array,
+}
+
+/// Defines the shared and the mutable walk over a node's children from one description.
+macro_rules! children {
+    ($name:ident, $iter:ident $(, $mutable:tt)?) => {
+        impl Expr {
+            pub(crate) fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
+                match &$($mutable)? self.kind {
+                    Kind::Unary(_, one)
+                    | Kind::InSorted(one, _)
+                    | Kind::DocumentId(one)
+                    | Kind::Aggregate(_, one) => vec![one],
+                    Kind::Index(two)
+                    | Kind::Arithmetic(_, two)
+                    | Kind::Compare(_, two)
+                    | Kind::Coalesce(two)
+                    | Kind::Like(two, _) => two.$iter().collect(),
+                    Kind::Conditional(three) | Kind::Between(three) => three.$iter().collect(),
+                    Kind::Array(list)
+                    | Kind::Logic(_, list)
+                    | Kind::Call(_, list)
+                    | Kind::Udf(_, list) => list.$iter().collect(),
+                    Kind::In(one, list) => [&$($mutable)? **one].into_iter().chain(list).collect(),
+                    Kind::Object(members) => members.$iter().map(|(_, expr)| expr).collect(),
+                    Kind::Subquery(_, select) => {
+                        let Select { output, sources, filter, group_by, aggregates, .. } =
+                            &$($mutable)? **select;
+                        let sources = sources.$iter().map(|Source { expr, .. }| expr);
+                        let inputs = aggregates.$iter().map(|(_, expr)| expr);
+                        sources.chain(filter).chain(group_by).chain(inputs).chain([output]).collect()
+                    }
+                    Kind::Literal(_)
+                    | Kind::Parameter(_)
+                    | Kind::Name(_)
+                    | Kind::Item
+                    | Kind::Path(_)
+                    | Kind::Variable(_)
+                    | Kind::Grouped { .. }
+                    | Kind::Collected => Vec::new(),
+                }
+            }
+        }
+    };
+}
+
+children!(children, iter);
+children!(children_mut, iter_mut, mut);
+
+impl Expr {
+    /// The first node, from this one down, that `wanted` accepts.
+    pub(crate) fn find(&self, wanted: &impl Fn(&Kind) -> bool) -> Option<&Expr> {
+        if wanted(&self.kind) {
+            return Some(self);
+        }
+        self.children()
+            .into_iter()
+            .find_map(|child| child.find(wanted))
+    }
+
+    /// The name that an unresolved path gives its column or source.
+    pub(crate) fn last_name(&self) -> Option<Arc<str>> {
+        match &self.kind {
+            Kind::Name(name) => Some(Arc::clone(name)),
+            Kind::Index(parts) => match &parts[1].kind {
+                Kind::Literal(Value::String(name)) => Some(Arc::clone(name)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+impl Select {
+    pub(crate) fn is_grouped(&self) -> bool {
+        !self.group_by.is_empty() || !self.aggregates.is_empty()
+    }
+
+    /// Whether a result depends on more than one row.
+    pub(crate) fn combines_rows(&self) -> bool {
+        self.distinct || self.is_grouped()
+    }
+}
