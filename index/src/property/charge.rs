@@ -138,44 +138,62 @@ struct Diff<'a> {
     term: Vec<u8>,
 }
 
-/// A top-level member's place, if that is of use, and the text of its value.
-type Member<'a> = (Option<(Place, u64)>, &'a [u8]);
+/// Takes one JSON value off the front of `text`.
+fn take_value<'a>(text: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let mut json = Jiter::new(text);
+    json.next_skip().ok()?;
+    text.split_off(..json.current_index())
+}
+
+/// Takes a member, with the `{` or `,` before it, and returns the text of its name and value.
+fn take_member<'a>(text: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let [b'{' | b',', rest @ ..] = text.trim_ascii_start() else {
+        return None;
+    };
+    let mut rest = rest;
+    let name = take_value(&mut rest)?;
+    rest = rest.trim_ascii_start().strip_prefix(b":")?;
+    let value = take_value(&mut rest)?;
+    *text = rest;
+    Some((name, value))
+}
 
 impl Diff<'_> {
     /// Looks only into those top-level members whose text differs.
-    fn compare(&mut self, old_body: &[u8], new_body: &[u8]) -> Result<(), Error> {
-        let (mut old_json, mut new_json) = (Jiter::new(old_body), Jiter::new(new_body));
-        let (mut old, mut new) = (self.member(&mut old_json)?, self.member(&mut new_json)?);
-        while old.is_some() || new.is_some() {
-            let identity = |(at, text): Member<'_>| (at.map(|(_, path)| path), text.len());
-            let same = old
-                .zip(new)
-                .is_some_and(|(a, b)| identity(a) == identity(b) && a.1 == b.1);
-            for (member, json, sign) in
-                [(&mut old, &mut old_json, -1), (&mut new, &mut new_json, 1)]
+    fn compare(&mut self, mut old: &[u8], mut new: &[u8]) -> Result<(), Error> {
+        // Once only the common ending is left of both, nothing more can differ.
+        let ending = old
+            .rchunks(32)
+            .zip(new.rchunks(32))
+            .take_while(|(a, b)| a == b)
+            .count()
+            * 32;
+        while old.len() != new.len() || old.len() > ending {
+            let before = old;
+            let old_member = take_member(&mut old);
+            let (taken, _) = before.split_at(before.len() - old.len());
+            if let Some(rest @ [b',' | b'}', ..]) = old_member.and_then(|_| new.strip_prefix(taken))
             {
-                let Some((at, text)) = *member else { continue };
-                if !same {
-                    self.sign = sign;
-                    visit_value(&mut Jiter::new(text), self, at, 1)?;
-                }
-                *member = self.member(json)?;
+                new = rest;
+                continue;
+            }
+            let new_member = take_member(&mut new);
+            if old_member.or(new_member).is_none() {
+                break;
+            }
+            for (member, sign) in [(old_member, -1), (new_member, 1)] {
+                let Some((name, value)) = member else {
+                    continue;
+                };
+                self.sign = sign;
+                let at = self.enter(
+                    (self.rules.root(), 0),
+                    Jiter::new(name).next_str()?.as_bytes(),
+                );
+                visit_value(&mut Jiter::new(value), self, at, 1)?;
             }
         }
         Ok(())
-    }
-
-    fn member<'j>(&mut self, json: &mut Jiter<'j>) -> Result<Option<Member<'j>>, Error> {
-        let name = if json.current_index() == 0 {
-            json.next_object()?
-        } else {
-            json.next_key()?
-        };
-        let Some(name) = name else { return Ok(None) };
-        let at = self.enter((self.rules.root(), 0), name.as_bytes());
-        let start = json.current_index();
-        json.next_skip()?;
-        Ok(Some((at, json.slice_to_current(start))))
     }
 }
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::Path;
+
 const EVERYTHING: &str = "/*";
 const ETAG: &str = "/\"_etag\"/?";
 
@@ -97,7 +99,7 @@ impl IndexingPolicy {
         }
     }
 
-    /// Indexes `path`, in place of any rule with the same text.
+    /// Indexes `path`, in place of any earlier rule for it.
     #[must_use]
     pub fn include(mut self, path: impl Into<String>) -> Self {
         let path = self.forget(path.into());
@@ -105,7 +107,7 @@ impl IndexingPolicy {
         self
     }
 
-    /// Leaves `path` out, in place of any rule with the same text. After `exclude("/*")` only
+    /// Leaves `path` out, in place of any earlier rule for it. After `exclude("/*")` only
     /// what is included by name is indexed.
     #[must_use]
     pub fn exclude(mut self, path: impl Into<String>) -> Self {
@@ -129,8 +131,12 @@ impl IndexingPolicy {
     }
 
     fn forget(&mut self, path: String) -> String {
-        self.included_paths.retain(|rule| *rule != path);
-        self.excluded_paths.retain(|rule| *rule != path);
+        if let new @ Ok(_) = Path::parse_rule(&path) {
+            self.included_paths
+                .retain(|rule| Path::parse_rule(rule) != new);
+            self.excluded_paths
+                .retain(|rule| Path::parse_rule(rule) != new);
+        }
         path
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Posting {
 /// term goes on.
 const KEY_BYTES: usize = 7;
 
-fn key(rest: &[u8]) -> u64 {
+pub(super) fn key(rest: &[u8]) -> u64 {
     match rest.first_chunk() {
         Some(bytes) => u64::from_be_bytes(*bytes) & !0xFF | (KEY_BYTES as u64 + 1),
         None => {

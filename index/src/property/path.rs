@@ -56,6 +56,16 @@ impl Path {
         self.labels.iter().any(|label| **label == *ELEMENT)
     }
 
+    /// Reads an included or excluded path, and whether it takes in the subtree.
+    pub(super) fn parse_rule(text: &str) -> Result<(Self, bool), &'static str> {
+        match (text.strip_suffix("/*"), text.strip_suffix("/?")) {
+            _ if text == "/" => Ok((Self::root(), true)),
+            (Some(stem), _) => Ok((Self::parse(stem)?, true)),
+            (_, Some(stem)) if !stem.is_empty() => Ok((Self::parse(stem)?, false)),
+            _ => Err("it must end in /* or, after a name, in /?"),
+        }
+    }
+
     /// Reads `/a/"b c"/[]`, or says what is wrong with it.
     pub(super) fn parse(mut text: &str) -> Result<Self, &'static str> {
         let mut path = Self::root();

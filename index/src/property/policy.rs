@@ -12,7 +12,7 @@ const COMPOSITES_MAX: usize = 100;
 const COMPOSITE_PATHS_MAX: usize = 8;
 const ALWAYS_INDEXED: [&str; 3] = ["id", "_ts", "_rid"];
 /// Queries see these, but the index is never given them.
-const NEVER_INDEXED: [&str; 3] = ["_etag", "_self", "_attachments"];
+const NEVER_INDEXED: [&str; 4] = ["_etag", "_self", "_attachments", "_lsn"];
 
 type Ordering = Vec<(Path, Direction)>;
 
@@ -101,9 +101,9 @@ impl IndexingPolicy {
         }
         // No ORDER BY can name `[]`, and the paths' own columns serve filters on such paths.
         let can_build = |paths: &Ordering| {
-            paths
-                .iter()
-                .all(|(path, _)| !path.has_element() && !is_never_indexed(path))
+            paths.iter().all(|(path, _)| {
+                !path.has_element() && !path.labels.first().is_some_and(|top| is_never_indexed(top))
+            })
         };
         for (number, paths) in (0..=u8::MAX).zip(composites.into_iter().filter(can_build)) {
             let captures = paths.iter().map(|(path, _)| policy.capture(path)).collect();
@@ -127,26 +127,12 @@ impl IndexingPolicy {
                 )));
             }
             for text in list {
-                let (stem, is_subtree) = match (text.strip_suffix("/*"), text.strip_suffix("/?")) {
-                    _ if text == "/" => ("", true),
-                    (Some(stem), _) => (stem, true),
-                    (_, Some(stem)) if !stem.is_empty() => (stem, false),
-                    _ => {
-                        return Err(invalid_path(
-                            text,
-                            "it must end in /* or, after a name, in /?",
-                        ));
-                    }
-                };
-                let path = Path::parse(stem).map_err(|reason| invalid_path(text, reason))?;
-                has_root |= stem.is_empty();
-                let earlier = rules.edit(&path, |rule| {
-                    if is_subtree {
-                        &mut rule.subtree
-                    } else {
-                        &mut rule.value
-                    }
-                    .replace(included)
+                let (path, is_subtree) =
+                    Path::parse_rule(text).map_err(|reason| invalid_path(text, reason))?;
+                has_root |= path == Path::root();
+                let earlier = rules.edit(&path, |rule| match is_subtree {
+                    true => rule.subtree.replace(included),
+                    false => rule.value.replace(included),
                 });
                 if earlier == Some(!included) {
                     return Err(invalid_path(text, "it is both included and excluded"));
@@ -203,14 +189,8 @@ fn invalid_path(text: &str, reason: &str) -> Error {
     Error::InvalidPolicy(format!("path '{text}': {reason}"))
 }
 
-fn is_never_indexed(path: &Path) -> bool {
-    path.labels
-        .first()
-        .is_some_and(|label| is_among(label, NEVER_INDEXED))
-}
-
-fn is_among(label: &[u8], names: [&str; 3]) -> bool {
-    names.iter().any(|name| name.as_bytes() == label)
+fn is_never_indexed(label: &[u8]) -> bool {
+    NEVER_INDEXED.iter().any(|name| name.as_bytes() == label)
 }
 
 impl Policy {
@@ -228,7 +208,7 @@ impl Policy {
     /// containers, so that a caller who knows that number need not parse again.
     pub fn indexes_every_leaf(&self) -> bool {
         let root = self.rules.root();
-        let is_full = |(label, place)| is_among(label, NEVER_INDEXED) || self.rules.is_full(place);
+        let is_full = |(label, place)| is_never_indexed(label) || self.rules.is_full(place);
         self.composites.is_empty()
             && self
                 .rules

@@ -110,7 +110,7 @@ pub(super) fn next_group<S: Source>(source: S, walk: &mut Walk) -> Result<Option
         return missing_group(source, column, walk);
     };
     let span = walk.span_of(term);
-    let rows = row_set(column, &span)?;
+    let rows = row_set(column, &span.clone().within(&walk.rest))?;
     Ok(Some(walk.pass(span, rows)))
 }
 

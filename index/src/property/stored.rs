@@ -45,8 +45,15 @@ impl<'a> Cursor<'a> {
         self.postings.start = self.postings.end;
         if !self.rest.0.is_empty() {
             let (shared, head) = (self.rest.varint()?, self.rest.varint()?);
-            self.term.truncate(shared as usize);
-            self.term.extend_from_slice(self.rest.bytes(head >> 1)?);
+            let (kept, fresh) = ((shared >> 1) as usize, self.rest.bytes(head >> 1)?);
+            if shared & 1 == 1 {
+                let tail = self.term.len().saturating_sub(self.rest.varint()? as usize);
+                self.term
+                    .splice(kept.min(tail)..tail, fresh.iter().copied());
+            } else {
+                self.term.truncate(kept);
+                self.term.extend_from_slice(fresh);
+            }
             let rows = if head & 1 == 1 {
                 self.rest.varint()?
             } else {

@@ -1,10 +1,14 @@
 //! Sorts the log by path and term, and writes it as a section.
 
+use std::hint::black_box;
+
 use super::Error;
 use super::error::offset;
 use super::format::{BLOCK_TERMS, HEADER_BYTES, RECORD_BYTES, VERSION, put_varint};
-use super::log::{Entry, Log, Posting};
+use super::log::{Entry, Log, Posting, key};
 use super::tree::{NONE, ROOT, Tree};
+
+const BATCH_ITEMS: usize = 16;
 
 /// One column's place among all postings.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +60,7 @@ pub(super) fn write(
     let mut encoder = Encoder {
         log,
         row_bits,
+        terms: Vec::new(),
         packed: Vec::new(),
         ends: Vec::new(),
         blocks: Vec::new(),
@@ -86,15 +91,16 @@ fn live_paths(tree: &Tree, buckets: &mut [Bucket]) -> Vec<(u32, u32)> {
             .get(node as usize)
             .is_some_and(|bucket| bucket.live || bucket.length > 0)
         {
-            children.push((tree.parent(node), node));
+            children.push((tree.parent(node), key(tree.label(node)), node));
             if let Some(parent) = buckets.get_mut(tree.parent(node) as usize) {
                 parent.live = true;
             }
         }
     }
     children.sort_unstable_by(|a, b| {
-        a.0.cmp(&b.0)
-            .then_with(|| tree.label(a.1).cmp(tree.label(b.1)))
+        (a.0, a.1)
+            .cmp(&(b.0, b.1))
+            .then_with(|| tree.label(a.2).cmp(tree.label(b.2)))
     });
     let mut paths = vec![(ROOT, NONE)];
     let mut position = 0;
@@ -105,7 +111,7 @@ fn live_paths(tree: &Tree, buckets: &mut [Bucket]) -> Vec<(u32, u32)> {
                 .into_iter()
                 .flatten()
                 .take_while(|child| child.0 == node);
-            paths.extend(own.map(|&(_, child)| (child, position as u32)));
+            paths.extend(own.map(|&(_, _, child)| (child, position as u32)));
         }
         position += 1;
     }
@@ -120,23 +126,34 @@ fn distribute(log: &Log, items: &[(u32, &[Entry])], buckets: &mut [Bucket]) -> V
         total += std::mem::take(&mut bucket.length);
     }
     let mut postings = vec![Posting::default(); total as usize];
-    for &(row, entries) in items {
-        for entry in entries {
-            if let Some(bucket) = buckets.get_mut(entry.column as usize)
-                && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
-            {
-                *posting = log.posting(entry.term, row);
-                bucket.length += 1;
+    for batch in items.chunks(BATCH_ITEMS) {
+        // The items lie all over the log. Touched together, their cache misses overlap.
+        for entry in batch
+            .iter()
+            .flat_map(|(_, entries)| entries.iter().step_by(3))
+        {
+            black_box(log.terms.get(entry.term as usize).copied());
+        }
+        for &(row, entries) in batch {
+            for entry in entries {
+                if let Some(bucket) = buckets.get_mut(entry.column as usize)
+                    && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
+                {
+                    *posting = log.posting(entry.term, row);
+                    bucket.length += 1;
+                }
             }
         }
     }
     postings
 }
 
-/// Writes columns. Its buffers hold the three parts of the current one.
+/// Writes columns. Its buffers hold the parts of the current one.
 struct Encoder<'a> {
     log: &'a Log,
     row_bits: u32,
+    /// Where each distinct term is in the log, and how many rows have it.
+    terms: Vec<(u32, u32)>,
     packed: Vec<u8>,
     ends: Vec<u8>,
     blocks: Vec<u8>,
@@ -146,16 +163,9 @@ impl Encoder<'_> {
     fn column(&mut self, postings: &mut [Posting], out: &mut Vec<u8>) -> Result<(), Error> {
         let rows = postings.chunk_by(|a, b| a.row == b.row).count();
         self.log.sort(postings);
-        let (mut terms, mut written, mut previous) = (0, 0, &[][..]);
         let mut packer = Packer::default();
+        self.terms.clear();
         for equal in postings.chunk_by(|a, b| a.term == b.term) {
-            if terms % BLOCK_TERMS == 0 {
-                if terms > 0 {
-                    self.end_block()?;
-                }
-                put_varint(&mut self.blocks, written);
-                previous = &[];
-            }
             let mut count = 0;
             for posting in equal
                 .chunk_by(|a, b| a.row == b.row)
@@ -164,15 +174,28 @@ impl Encoder<'_> {
                 packer.put(posting.row, self.row_bits, &mut self.packed);
                 count += 1;
             }
-            let term = equal
-                .first()
-                .map_or(&[][..], |posting| self.log.term(posting.term));
-            self.term(previous, term, count);
-            (terms, written, previous) = (terms + 1, written + count, term);
+            self.terms
+                .extend(equal.first().map(|posting| (posting.term, count)));
         }
-        self.end_block()?;
         packer.finish(&mut self.packed);
-        for count in [terms, written, rows] {
+
+        let mut written = 0;
+        for block in self.terms.chunks(BLOCK_TERMS) {
+            // The terms lie all over the log. Fetched together, their cache misses overlap.
+            let mut terms = [&[][..]; BLOCK_TERMS];
+            for (term, &(at, _)) in terms.iter_mut().zip(block) {
+                *term = self.log.term(at);
+                black_box(term.last().copied());
+            }
+            put_varint(&mut self.blocks, written);
+            let mut previous = &[][..];
+            for (term, &(_, count)) in terms.into_iter().zip(block) {
+                put_term(&mut self.blocks, previous, term, count as usize);
+                (written, previous) = (written + count as usize, term);
+            }
+            self.ends.extend(offset(self.blocks.len())?.to_le_bytes());
+        }
+        for count in [self.terms.len(), written, rows] {
             put_varint(out, count);
         }
         for part in [&mut self.packed, &mut self.ends, &mut self.blocks] {
@@ -180,25 +203,26 @@ impl Encoder<'_> {
         }
         Ok(())
     }
+}
 
-    fn term(&mut self, previous: &[u8], term: &[u8], rows: usize) {
-        let shared = previous
-            .iter()
-            .zip(term)
-            .take_while(|(a, b)| a == b)
-            .count();
-        let (_, rest) = term.split_at(shared);
-        put_varint(&mut self.blocks, shared);
-        put_varint(&mut self.blocks, rest.len() << 1 | usize::from(rows > 1));
-        self.blocks.extend_from_slice(rest);
-        if rows > 1 {
-            put_varint(&mut self.blocks, rows);
-        }
+fn put_term(out: &mut Vec<u8>, previous: &[u8], term: &[u8], rows: usize) {
+    let shared = previous
+        .iter()
+        .zip(term)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let (_, rest) = term.split_at(shared);
+    let ends = previous.iter().skip(shared).rev().zip(rest.iter().rev());
+    let tail = Some(ends.take_while(|(a, b)| a == b).count()).filter(|&tail| tail > 1);
+    let (rest, _) = rest.split_at(rest.len() - tail.unwrap_or(0));
+    put_varint(out, shared << 1 | usize::from(tail.is_some()));
+    put_varint(out, rest.len() << 1 | usize::from(rows > 1));
+    out.extend_from_slice(rest);
+    if let Some(tail) = tail {
+        put_varint(out, tail);
     }
-
-    fn end_block(&mut self) -> Result<(), Error> {
-        self.ends.extend(offset(self.blocks.len())?.to_le_bytes());
-        Ok(())
+    if rows > 1 {
+        put_varint(out, rows);
     }
 }
 

@@ -1,0 +1,264 @@
+//! Columns and sections must agree with a scan of the items.
+
+use std::cmp::Ordering;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+
+use fastrand::Rng;
+use serde_json::Value as Json;
+
+use super::model::*;
+use super::*;
+use Direction::{Ascending, Descending};
+
+type Items = [(u32, Json)];
+
+pub(super) fn policy() -> IndexingPolicy {
+    IndexingPolicy::default()
+        .exclude("/b/*")
+        .include("/b/a/?")
+        .composite([("/kind", Ascending), ("/a", Descending), ("/b", Ascending)])
+        .composite([("/b", Descending), ("/a/a", Ascending)])
+}
+
+pub(super) fn add(columns: &mut Columns, items: &Items) {
+    for (row, item) in items {
+        columns
+            .add(*row, item.to_string().as_bytes(), EXTRAS)
+            .unwrap();
+    }
+}
+
+fn random_bound<'a>(rng: &mut Rng, value: Value<'a>) -> Bound<Value<'a>> {
+    [Included(value), Excluded(value), Unbounded][rng.usize(..3)]
+}
+
+fn is_between(value: Value<'_>, lower: Bound<Value<'_>>, upper: Bound<Value<'_>>) -> bool {
+    let holds = |bound, side| match bound {
+        Unbounded => true,
+        Included(bound) | Excluded(bound) if rank(bound) != rank(value) => false,
+        Included(bound) => [side, Ordering::Equal].contains(&compare(value, bound)),
+        Excluded(bound) => compare(value, bound) == side,
+    };
+    holds(lower, Ordering::Greater) && holds(upper, Ordering::Less)
+}
+
+fn rows_where(items: &Items, matches: impl Fn(&Json) -> bool) -> RoaringBitmap {
+    items
+        .iter()
+        .filter(|(_, item)| matches(item))
+        .map(|(row, _)| *row)
+        .collect()
+}
+
+struct Check<'a, I> {
+    index: &'a I,
+    items: &'a Items,
+    rng: &'a mut Rng,
+}
+
+impl<I: PropertyIndex<Error = Error>> Check<'_, I> {
+    fn lookup(&self, lookup: &Lookup, expected: &RoaringBitmap) {
+        let hits = self.index.find(lookup).unwrap();
+        assert!(hits.certain.is_subset(expected), "{lookup:?}");
+        assert!(hits.certain.is_disjoint(&hits.uncertain));
+        let all = hits.certain | hits.uncertain;
+        assert!(expected.is_subset(&all), "{lookup:?}");
+        assert!(self.index.estimate(lookup).unwrap() >= all.len());
+    }
+
+    /// `expected` are the rows that `walk` must give, in `order` or its reverse.
+    fn walk(
+        &mut self,
+        walk: impl Fn(Direction) -> Walk,
+        order: &[(Path, Direction)],
+        expected: &RoaringBitmap,
+    ) {
+        let direction = [Ascending, Descending][self.rng.usize(..2)];
+        let sort_values = |row: u32| -> Vec<Value<'_>> {
+            let (_, item) = self.items.iter().find(|(other, _)| *other == row).unwrap();
+            order.iter().map(|(path, _)| value_at(item, path)).collect()
+        };
+        let compare_rows = |a: &[Value<'_>], b: &[Value<'_>]| {
+            let parts = a.iter().zip(b).zip(order).map(|((a, b), (_, own))| {
+                if *own == direction {
+                    compare(*a, *b)
+                } else {
+                    compare(*b, *a)
+                }
+            });
+            parts.fold(Ordering::Equal, Ordering::then)
+        };
+        let (mut walk, mut expected) = (walk(direction), expected.clone());
+        if self.rng.bool() {
+            let mut start = sort_values(self.items[self.rng.usize(..self.items.len())].0);
+            start.truncate(self.rng.usize(1..=order.len()));
+            walk = walk.starting_at(&start);
+            expected = expected
+                .iter()
+                .filter(|&row| compare_rows(&sort_values(row), &start).is_ge())
+                .collect();
+        }
+        let groups = groups(self.index, walk).unwrap();
+        assert!(groups.is_sorted_by(|a, b| a.key < b.key));
+        let (mut seen, mut greatest) = (RoaringBitmap::new(), None::<Vec<Value<'_>>>);
+        for group in groups {
+            let mut values: Vec<_> = group.rows.iter().map(sort_values).collect();
+            values.sort_by(|a, b| compare_rows(a, b));
+            assert!(greatest.is_none_or(|before| compare_rows(&before, &values[0]).is_lt()));
+            if group.exact {
+                assert!(group.rows.is_subset(&expected));
+                assert!(compare_rows(&values[0], &values[values.len() - 1]).is_eq());
+            }
+            greatest = values.pop();
+            seen |= group.rows;
+        }
+        assert!(expected.is_subset(&seen));
+    }
+
+    fn path(&mut self, path: &Path, [x, y]: [Value<'_>; 2]) {
+        let items = self.items;
+        let any = |matches: &dyn Fn(Value<'_>) -> bool| {
+            rows_where(items, |item| values_at(item, path).into_iter().any(matches))
+        };
+        assert_eq!(
+            self.index.find(&Lookup::defined(path)).unwrap().certain,
+            any(&|_| true)
+        );
+        self.lookup(
+            &Lookup::equal(path, x),
+            &any(&|value| compare(value, x).is_eq()),
+        );
+        if let Value::String(prefix) = x {
+            let expected =
+                any(&|value| matches!(value, Value::String(text) if text.starts_with(prefix)));
+            self.lookup(&Lookup::prefix(path, prefix), &expected);
+        }
+        let (lower, upper) = (random_bound(self.rng, x), random_bound(self.rng, y));
+        let (range, expected) = (
+            Lookup::range(path, lower, upper),
+            any(&|value| is_between(value, lower, upper)),
+        );
+        self.lookup(&range, &expected);
+        if !path.has_element() {
+            let order = [(path.clone(), Ascending)];
+            self.walk(
+                |direction| Walk::matching(&range, direction),
+                &order,
+                &expected,
+            );
+            self.walk(
+                |direction| Walk::path(path, direction),
+                &order,
+                &rows_where(items, |_| true),
+            );
+        }
+    }
+
+    fn composite(&mut self, composite: &Composite, [x, y]: [Value<'_>; 2]) {
+        let (items, paths) = (self.items, composite.paths());
+        let (_, sample) = &items[self.rng.usize(..items.len())];
+        let leading = &paths[..self.rng.usize(..=paths.len())];
+        let equal: Vec<_> = leading
+            .iter()
+            .map(|(path, _)| value_at(sample, path))
+            .collect();
+        let next = paths.get(equal.len());
+        let (lower, upper) = match next {
+            Some(_) => (random_bound(self.rng, x), random_bound(self.rng, y)),
+            None => (Unbounded, Unbounded),
+        };
+        let expected = rows_where(items, |item| {
+            leading
+                .iter()
+                .zip(&equal)
+                .all(|((path, _), value)| compare(value_at(item, path), *value).is_eq())
+                && next.is_none_or(|(path, _)| is_between(value_at(item, path), lower, upper))
+        });
+        let lookup = Lookup::composite(composite, &equal, lower, upper);
+        self.lookup(&lookup, &expected);
+        self.walk(
+            |direction| Walk::matching(&lookup, direction),
+            paths,
+            &expected,
+        );
+    }
+
+    fn everything(&mut self, policy: &Policy, rounds: usize) {
+        assert_eq!(self.index.rows().unwrap(), rows_where(self.items, |_| true));
+        let paths = [
+            "/a",
+            r#"/"q\"""#,
+            r#"/"""#,
+            "/a/[]",
+            "/a/[]/a",
+            "/a/b",
+            "/b/a",
+            "/kind",
+            "/absent",
+        ]
+        .map(path);
+        for round in 0..rounds {
+            let bounds = [random_value(self.rng, 1), random_scalar(self.rng)];
+            let bounds = [
+                value_of(&bounds[0]),
+                value_of(&bounds[self.rng.usize(..4).min(1)]),
+            ];
+            self.path(&paths[round % paths.len()], bounds);
+            self.composite(&policy.composites()[round % 2], bounds);
+        }
+    }
+}
+
+#[test]
+fn columns_and_sections_agree_with_a_scan() {
+    for seed in 0..10 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut columns = Columns::new(policy().compile().unwrap().into());
+        let policy = columns.policy().clone();
+        let mut items = Vec::new();
+        for batch in [1, 60, 3, 1, 20, 40] {
+            let first = items.len();
+            items.extend((first..first + batch).map(|at| (at as u32 * 3, random_item(rng, 2))));
+            add(&mut columns, &items[first..]);
+            Check {
+                index: &columns,
+                items: &items,
+                rng,
+            }
+            .everything(&policy, 9);
+        }
+
+        let stride = [1, 5, 1 << 25][seed as usize % 3];
+        let mut numbers: Vec<_> = (0..items.len() as u32)
+            .map(|n| (n % 7 != 3).then_some(n * stride))
+            .collect();
+        rng.shuffle(&mut numbers);
+        let mut bytes = vec![0xAA];
+        columns
+            .write(|row| numbers[row as usize / 3], &mut bytes)
+            .unwrap();
+        let mut kept: Vec<_> = items
+            .into_iter()
+            .zip(numbers)
+            .filter_map(|((_, item), n)| Some((n?, item)))
+            .collect();
+        let section = Section::open(&bytes[1..]).unwrap();
+        assert_eq!(section.fingerprint(), policy.fingerprint());
+        Check {
+            index: &section,
+            items: &kept,
+            rng,
+        }
+        .everything(&policy, 54);
+
+        kept.sort_by_key(|(row, _)| *row);
+        let mut rebuilt = Columns::new(policy);
+        add(&mut rebuilt, &kept);
+        assert!(
+            written(&rebuilt) == bytes[1..],
+            "the same rows must give the same bytes"
+        );
+        let walk = Walk::path(&path("/a"), Descending);
+        assert_eq!(groups(&rebuilt, walk.clone()), groups(&section, walk));
+    }
+}
