@@ -1,1 +1,14 @@
-//! The write-ahead log of the Lumbung storage engine.
+//! The write-ahead log: checksummed frames in numbered segments, and group commit.
+//!
+//! This crate moves opaque records. It does not know what they hold, how segments are named, or
+//! who creates them: it writes through [`File`] and reads from byte slices.
+
+mod format;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use format::{FRAME_HEADER_BYTES, Frame, HEADER_BYTES, Position, SegmentHeader, SegmentId};
+pub use reader::{Fault, SegmentReader};
+pub use writer::{Appended, File, Log, Mode, Segment};

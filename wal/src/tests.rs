@@ -1,0 +1,231 @@
+//! The commit path under `shuttle`, which runs each test in many interleavings, and the format.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use shuttle::sync::Mutex;
+use shuttle::thread;
+
+use crate::*;
+
+const SCHEDULES: usize = 300;
+
+#[derive(Default)]
+struct Contents {
+    written: Vec<u8>,
+    durable: Vec<u8>,
+    syncs: usize,
+    failing_sync: Option<usize>,
+}
+
+#[derive(Default)]
+struct MemoryFile(Mutex<Contents>);
+
+impl File for MemoryFile {
+    type Error = &'static str;
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), Self::Error> {
+        let written = &mut self.0.lock().unwrap().written;
+        let range = offset as usize..offset as usize + bytes.len();
+        written.resize(written.len().max(range.end), 0);
+        written[range].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<(), Self::Error> {
+        // Only what was written before the sync began is sure to be covered.
+        let covered = self.0.lock().unwrap().written.clone();
+        let mut contents = self.0.lock().unwrap();
+        contents.syncs += 1;
+        if contents.failing_sync == Some(contents.syncs) {
+            return Err("the sync failed");
+        }
+        contents.durable = covered;
+        Ok(())
+    }
+}
+
+fn segment(id: SegmentId, size_bytes: u32) -> (Segment<MemoryFile>, Arc<MemoryFile>) {
+    let header = SegmentHeader {
+        id,
+        size_bytes,
+        salt: 7,
+    };
+    let file = Arc::new(MemoryFile::default());
+    let mut contents = file.0.lock().unwrap();
+    contents.written = header.encode();
+    contents.written.resize(size_bytes as usize, 0);
+    contents.durable = contents.written.clone();
+    drop(contents);
+    (
+        Segment {
+            header,
+            file: file.clone(),
+        },
+        file,
+    )
+}
+
+fn durable_records(files: &[Arc<MemoryFile>]) -> Vec<u8> {
+    let mut records = Vec::new();
+    for file in files {
+        let bytes = file.0.lock().unwrap().durable.clone();
+        records.extend(
+            SegmentReader::open(&bytes)
+                .unwrap()
+                .search_from(0)
+                .flat_map(|frame| frame.record),
+        );
+    }
+    records
+}
+
+/// Runs three writers of two records each, and returns who was acknowledged.
+fn race(mode: Mode, failing_sync: Option<usize>) -> Vec<bool> {
+    let (first, first_file) = segment(1, 110);
+    let (second, second_file) = segment(2, 110);
+    first_file.0.lock().unwrap().failing_sync = failing_sync;
+    let log = Arc::new(Log::new(first, 0, mode));
+    log.add_spare(second);
+    let files = [first_file, second_file];
+    let counter = Arc::new(Mutex::new(0u8));
+    let writers: Vec<_> = (0..3)
+        .map(|_| {
+            let (log, counter, files) = (log.clone(), counter.clone(), files.clone());
+            let write = move || {
+                let mut last = counter.lock().unwrap();
+                *last += 1;
+                let sequence = *last;
+                log.append(sequence.into(), &[sequence])?;
+                drop(last);
+                log.sync_through(sequence.into())?;
+                let prefix: Vec<u8> = (1..=sequence).collect();
+                assert!(durable_records(&files).starts_with(&prefix));
+                Ok::<_, &str>(())
+            };
+            thread::spawn(move || [write().is_ok(), write().is_ok()])
+        })
+        .collect();
+    writers
+        .into_iter()
+        .flat_map(|writer| writer.join().unwrap())
+        .collect()
+}
+
+fn explore(test: impl Fn() + Send + Sync + 'static) {
+    shuttle::check_random_with_seed(test, 1, SCHEDULES);
+}
+
+#[test]
+fn an_acknowledged_record_and_all_before_it_are_durable() {
+    explore(|| assert_eq!(race(Mode::Grouped, None), [true; 6]));
+    explore(|| assert_eq!(race(Mode::Immediate, None), [true; 6]));
+}
+
+#[test]
+fn no_writer_is_acknowledged_after_a_failed_sync() {
+    explore(|| assert_eq!(race(Mode::Grouped, Some(1)), [false; 6]));
+    explore(|| assert_eq!(race(Mode::Immediate, Some(1)), [false; 6]));
+}
+
+#[test]
+fn an_awaiting_writer_is_woken_by_another_threads_sync() {
+    for failing_sync in [None, Some(1)] {
+        explore(move || {
+            let (first, file) = segment(1, 200);
+            file.0.lock().unwrap().failing_sync = failing_sync;
+            let log = Arc::new(Log::new(first, 0, Mode::Grouped));
+            log.append(1, &[1]).unwrap();
+            let syncer = log.clone();
+            thread::spawn(move || syncer.sync_through(1));
+            let result =
+                shuttle::future::block_on(poll_fn(|context| log.poll_synced(1, context.waker())));
+            assert_eq!(result.is_ok(), failing_sync.is_none());
+            assert_eq!(result.is_ok(), durable_records(&[file]) == [1]);
+        });
+    }
+}
+
+fn file_of(frames: &[(&[u8], u32)]) -> Vec<u8> {
+    let mut file = SegmentHeader {
+        id: 3,
+        size_bytes: 32,
+        salt: 7,
+    }
+    .encode();
+    for &(record, synced_offset) in frames {
+        let position = Position {
+            segment: 3,
+            offset: file.len() as u32,
+        };
+        Frame {
+            position,
+            synced: Position {
+                segment: 3,
+                offset: synced_offset,
+            },
+            record,
+        }
+        .encode(7, &mut file);
+    }
+    file
+}
+
+#[test]
+fn any_changed_byte_of_a_synced_frame_is_shown_to_be_damage() {
+    let clean = file_of(&[(b"first", 32), (b"second", 61)]);
+    for at in 32..61 {
+        let mut file = clean.clone();
+        file[at] ^= 1;
+        let reader = SegmentReader::open(&file).unwrap();
+        assert_eq!(reader.frame_at(32), None);
+        assert!(reader.proves_synced(Position::start_of(3)));
+    }
+}
+
+#[test]
+fn a_gap_before_frames_of_the_same_group_is_a_torn_tail() {
+    let mut file = file_of(&[(b"first", 32), (b"second", 32)]);
+    file[32..61].fill(0);
+    assert!(
+        !SegmentReader::open(&file)
+            .unwrap()
+            .proves_synced(Position::start_of(3))
+    );
+}
+
+#[test]
+fn frames_left_in_a_recycled_file_are_not_read() {
+    let mut file = file_of(&[(b"stale", 32)]);
+    file[..32].copy_from_slice(
+        &SegmentHeader {
+            id: 4,
+            size_bytes: 32,
+            salt: 7,
+        }
+        .encode(),
+    );
+    assert_eq!(
+        SegmentReader::open(&file).unwrap().search_from(0).count(),
+        0
+    );
+}
+
+#[test]
+fn a_newer_version_and_a_cut_file_are_refused() {
+    let mut file = SegmentHeader {
+        id: 1,
+        size_bytes: 64,
+        salt: 0,
+    }
+    .encode();
+    assert!(matches!(
+        SegmentReader::open(&file),
+        Err(Fault::Damaged { offset: 32, .. })
+    ));
+    file[8] = 2;
+    assert_eq!(
+        SegmentReader::open(&file).unwrap_err(),
+        Fault::UnknownVersion(2)
+    );
+}

@@ -1,0 +1,327 @@
+//! Appends records and shares syncs among the threads that wait for them.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, PoisonError};
+#[cfg(not(test))]
+use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicU64};
+use std::task::{Poll, Waker};
+
+#[cfg(test)]
+use shuttle::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicU64};
+
+use crate::format::{begin_frame, finish_frames};
+use crate::{FRAME_HEADER_BYTES, Position, SegmentHeader, SegmentId};
+
+/// A buffer that one large group has grown past this is not kept.
+const BUFFER_BYTES_KEPT: usize = 1 << 20;
+
+/// What the log needs of a segment's file.
+pub trait File: Send + Sync {
+    /// A failure. One failure is reported to every waiting and later writer.
+    type Error: Clone + Send;
+
+    /// Writes all of `bytes` at `offset`, growing the file if need be.
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), Self::Error>;
+
+    /// Returns once every finished write is on disk.
+    fn sync(&self) -> Result<(), Self::Error>;
+}
+
+/// An empty segment whose header is on disk.
+pub struct Segment<F> {
+    /// What the file's header says.
+    pub header: SegmentHeader,
+    /// The open file.
+    pub file: Arc<F>,
+}
+
+/// What came of an append.
+#[derive(Clone, Copy, Debug)]
+pub struct Appended {
+    /// The segment that took the record.
+    pub segment: SegmentId,
+    /// It is time to call [`Log::add_spare`].
+    pub wants_spare: bool,
+}
+
+/// When a record reaches its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// With the next sync, in one write for the whole group.
+    Grouped,
+    /// Before [`Log::append`] returns, so that it survives a killed process.
+    Immediate,
+}
+
+/// The writing end of the log.
+///
+/// Any thread may call any method, but appends must come in the order of their sequence numbers.
+/// The first waiter to find no sync under way leads one for all records so far; the others sleep.
+/// After one failure nothing more is written or acknowledged.
+pub struct Log<F: File> {
+    mode: Mode,
+    state: Mutex<State<F>>,
+    sync_ended: Condvar,
+    /// The sequence number of the last record that is in its file. Raised under `state`.
+    written: AtomicU64,
+    /// The sequence number of the last record that is on disk. Raised under `state`.
+    synced: AtomicU64,
+}
+
+struct State<F: File> {
+    /// The frames at the end of the current segment that are not yet written.
+    tail: Unwritten<F>,
+    /// Segments that were sealed since the last sync began.
+    sealed: Vec<Unwritten<F>>,
+    spares: VecDeque<Segment<F>>,
+    /// The second buffer: one is filled while the other is written.
+    idle_buffer: Vec<u8>,
+    appended: u64,
+    synced_position: Position,
+    syncing: bool,
+    wakers: Vec<(u64, Waker)>,
+    failure: Option<F::Error>,
+}
+
+struct Unwritten<F> {
+    header: SegmentHeader,
+    file: Arc<F>,
+    offset: u32,
+    frames: Vec<u8>,
+}
+
+impl<F: File> Unwritten<F> {
+    fn new(Segment { header, file }: Segment<F>) -> Self {
+        Self {
+            header,
+            file,
+            offset: crate::HEADER_BYTES,
+            frames: Vec::new(),
+        }
+    }
+
+    fn end(&self) -> Position {
+        Position {
+            segment: self.header.id,
+            offset: self.offset + self.frames.len() as u32,
+        }
+    }
+
+    fn push(&mut self, record: &[u8]) {
+        begin_frame(self.end(), record, &mut self.frames);
+    }
+
+    /// Hands over the frames so far, and goes on behind them in `buffer`.
+    fn take(&mut self, buffer: Vec<u8>) -> Self {
+        let rest = Self {
+            header: self.header,
+            file: self.file.clone(),
+            offset: self.end().offset,
+            frames: buffer,
+        };
+        mem::replace(self, rest)
+    }
+
+    fn write(&mut self, synced: Position) -> Result<(), F::Error> {
+        if self.frames.is_empty() {
+            return Ok(());
+        }
+        finish_frames(&mut self.frames, self.header.salt, synced);
+        self.file.write_at(self.offset.into(), &self.frames)?;
+        self.offset = self.end().offset;
+        self.frames.clear();
+        self.frames.shrink_to(BUFFER_BYTES_KEPT);
+        Ok(())
+    }
+}
+
+impl<F: File> Log<F> {
+    /// A log that begins in `first`, after the record numbered `last_sequence`.
+    pub fn new(first: Segment<F>, last_sequence: u64, mode: Mode) -> Self {
+        let tail = Unwritten::new(first);
+        let state = State {
+            synced_position: tail.end(),
+            tail,
+            sealed: Vec::new(),
+            spares: VecDeque::new(),
+            idle_buffer: Vec::new(),
+            appended: last_sequence,
+            syncing: false,
+            wakers: Vec::new(),
+            failure: None,
+        };
+        Self {
+            mode,
+            state: Mutex::new(state),
+            sync_ended: Condvar::new(),
+            written: AtomicU64::new(last_sequence),
+            synced: AtomicU64::new(last_sequence),
+        }
+    }
+
+    /// Supplies the segment to go on in. Without one the current segment grows past its size, so
+    /// a writer never waits for a file to be made. The caller keeps a segment well under 4 GiB.
+    pub fn add_spare(&self, spare: Segment<F>) {
+        self.lock().spares.push_back(spare);
+    }
+
+    /// Whether the current segment is half full and has none to follow it.
+    pub fn wants_spare(&self) -> bool {
+        self.lock().wants_spare()
+    }
+
+    /// Adds a record, which must not be empty.
+    pub fn append(&self, sequence: u64, record: &[u8]) -> Result<Appended, F::Error> {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        state.check()?;
+        let needed = record.len() + 2 * FRAME_HEADER_BYTES as usize;
+        if state.tail.end().offset as usize + needed > state.tail.header.size_bytes as usize
+            && let Some(spare) = state.spares.pop_front()
+        {
+            state.tail.push(&[]);
+            state
+                .sealed
+                .push(mem::replace(&mut state.tail, Unwritten::new(spare)));
+        }
+        state.tail.push(record);
+        state.appended = sequence;
+        if self.mode == Mode::Immediate {
+            let synced = state.synced_position;
+            let written = (state.sealed.iter_mut().chain([&mut state.tail]))
+                .try_for_each(|part| part.write(synced));
+            if let Err(error) = written {
+                state.failure = Some(error.clone());
+                self.wake(guard);
+                return Err(error);
+            }
+            self.written.store(sequence, SeqCst);
+        }
+        Ok(Appended {
+            segment: state.tail.header.id,
+            wants_spare: state.wants_spare(),
+        })
+    }
+
+    /// Returns once the appended record numbered `sequence`, and all before it, are on disk.
+    pub fn sync_through(&self, sequence: u64) -> Result<(), F::Error> {
+        if self.synced() >= sequence {
+            return Ok(());
+        }
+        let mut state = self.lock();
+        while self.synced() < sequence.min(state.appended) {
+            state.check()?;
+            if !state.syncing {
+                return self.lead_sync(state);
+            }
+            state = self
+                .sync_ended
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
+        }
+        if self.synced() < sequence {
+            state.check()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Like [`Log::sync_through`], but leaves the sync to another thread and wakes `waker` after.
+    pub fn poll_synced(&self, sequence: u64, waker: &Waker) -> Poll<Result<(), F::Error>> {
+        let mut state = self.lock();
+        if self.synced() >= sequence {
+            return Poll::Ready(Ok(()));
+        }
+        state.check()?;
+        state.wakers.push((sequence, waker.clone()));
+        Poll::Pending
+    }
+
+    /// The sequence number of the last record that would survive a killed process.
+    pub fn written(&self) -> u64 {
+        self.written.load(SeqCst)
+    }
+
+    /// The sequence number of the last record that would survive a power cut.
+    pub fn synced(&self) -> u64 {
+        self.synced.load(SeqCst)
+    }
+
+    /// Everything before this is on disk.
+    pub fn synced_position(&self) -> Position {
+        self.lock().synced_position
+    }
+
+    /// Fails every waiting and later writer with `error`, unless the log has failed already.
+    pub fn fail(&self, error: F::Error) {
+        let mut state = self.lock();
+        state.failure.get_or_insert(error);
+        self.wake(state);
+    }
+
+    /// The first failure, if there was one.
+    pub fn check(&self) -> Result<(), F::Error> {
+        self.lock().check()
+    }
+
+    fn lead_sync(&self, mut state: MutexGuard<'_, State<F>>) -> Result<(), F::Error> {
+        state.syncing = true;
+        let (sequence, synced, end) = (state.appended, state.synced_position, state.tail.end());
+        let mut sealed = mem::take(&mut state.sealed);
+        let buffer = mem::take(&mut state.idle_buffer);
+        let mut tail = state.tail.take(buffer);
+        drop(state);
+
+        let result = sealed.iter_mut().chain([&mut tail]).try_for_each(|part| {
+            part.write(synced)?;
+            part.file.sync()
+        });
+
+        let mut state = self.lock();
+        state.syncing = false;
+        // A failure elsewhere may already have been reported to writers of this group.
+        let result = result.and_then(|()| state.check());
+        match &result {
+            Ok(()) => {
+                state.synced_position = end;
+                state.idle_buffer = tail.frames;
+                self.written.fetch_max(sequence, SeqCst);
+                self.synced.store(sequence, SeqCst);
+            }
+            Err(error) => _ = state.failure.get_or_insert_with(|| error.clone()),
+        }
+        self.wake(state);
+        result
+    }
+
+    fn wake(&self, mut state: MutexGuard<'_, State<F>>) {
+        let settled = if state.failure.is_some() {
+            u64::MAX
+        } else {
+            self.synced()
+        };
+        let wakers: Vec<_> = state
+            .wakers
+            .extract_if(.., |(sequence, _)| *sequence <= settled)
+            .collect();
+        drop(state);
+        self.sync_ended.notify_all();
+        wakers.into_iter().for_each(|(_, waker)| waker.wake());
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<F>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<F: File> State<F> {
+    fn wants_spare(&self) -> bool {
+        self.spares.is_empty() && self.tail.end().offset >= self.tail.header.size_bytes / 2
+    }
+
+    fn check(&self) -> Result<(), F::Error> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+}
