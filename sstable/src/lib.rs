@@ -1,1 +1,65 @@
-//! The immutable table format of the Lumbung storage engine.
+//! An immutable, sorted table of rows: written to any [`std::io::Write`], read from [`bytes::Bytes`].
+//!
+//! A table holds compressed blocks of rows, and then sections: its own block index, Bloom filter
+//! and key hashes, and any that the caller attaches. This crate knows nothing of files, of other
+//! tables, or of what a row's bytes mean.
+//!
+//! ```
+//! use lumbung_sstable::{Row, Table, TableWriter};
+//!
+//! let mut writer = TableWriter::new(Vec::new());
+//! writer.add(Row { key: b"rice", lsn: 1, time_micros: 0, flags: 0, value: b"12 sacks" })?;
+//! let (file, _) = writer.finish(&[])?;
+//!
+//! let table = Table::open(file.into())?;
+//! let block = table.block(table.block_of_key(b"rice")?)?;
+//! let mut rows = block.seek(b"rice")?;
+//! assert_eq!(rows.row().map(|row| row.value), Some(&b"12 sacks"[..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod block;
+mod block_index;
+mod bloom;
+mod footer;
+mod reader;
+mod section;
+#[cfg(test)]
+mod tests;
+pub mod varint;
+mod writer;
+
+pub use block::{Block, BlockCursor, Row};
+pub use block_index::BlockHandle;
+pub use bloom::KeyHash;
+pub use reader::Table;
+pub use section::{Section, SectionName};
+pub use writer::TableWriter;
+
+/// Why a table cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// The bytes are not what was written.
+    #[error("{reason} at offset {offset}")]
+    Damaged {
+        /// Where in the file.
+        offset: u64,
+        /// What is wrong there.
+        reason: &'static str,
+    },
+    /// The table has a format version that this release does not know.
+    #[error("unknown format version {0}")]
+    UnknownVersion(u32),
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+/// The first eight bytes of `key`, as a number that sorts as they do.
+pub fn key_prefix(key: &[u8]) -> u64 {
+    if let Some(head) = key.first_chunk() {
+        return u64::from_be_bytes(*head);
+    }
+    let mut head = [0; 8];
+    head.iter_mut().zip(key).for_each(|(to, from)| *to = *from);
+    u64::from_be_bytes(head)
+}

@@ -1,0 +1,150 @@
+//! Finds a block by key or by row number, straight from the table's bytes.
+//!
+//! The section is a count, a column of key prefixes, a column of fixed-width entries, and the
+//! separator keys. Most steps of a search touch only the dense column of prefixes.
+
+use std::ops::Range;
+
+use crate::key_prefix;
+
+const ENTRY_BYTES: usize = 16;
+
+/// Where a block lies, and which rows it holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockHandle<'a> {
+    /// The block's place in the file.
+    pub bytes: Range<usize>,
+    /// The numbers of its rows.
+    pub rows: Range<u32>,
+    /// At least the block's last key, and at most the next block's first.
+    pub separator: &'a [u8],
+}
+
+#[derive(Default)]
+pub(crate) struct BlockIndexBuilder {
+    prefixes: Vec<u8>,
+    entries: Vec<u8>,
+    separators: Vec<u8>,
+}
+
+impl BlockIndexBuilder {
+    /// Records a block by where it and its rows end.
+    pub(crate) fn add(
+        &mut self,
+        last_key: &[u8],
+        next_key: Option<&[u8]>,
+        end_offset: u64,
+        end_row: u32,
+    ) {
+        let separator = next_key
+            .and_then(|next_key| shorter_between(last_key, next_key))
+            .unwrap_or(last_key);
+        self.separators.extend_from_slice(separator);
+        self.prefixes.extend(key_prefix(separator).to_le_bytes());
+        self.entries.extend(end_offset.to_le_bytes());
+        self.entries.extend(end_row.to_le_bytes());
+        self.entries
+            .extend((self.separators.len() as u32).to_le_bytes());
+    }
+
+    pub(crate) fn finish(self) -> Vec<u8> {
+        let count = (self.entries.len() / ENTRY_BYTES) as u64;
+        [
+            &count.to_le_bytes()[..],
+            &self.prefixes,
+            &self.entries,
+            &self.separators,
+        ]
+        .concat()
+    }
+}
+
+/// A proper prefix of `next_key` that lies above `last_key`.
+fn shorter_between<'a>(last_key: &[u8], next_key: &'a [u8]) -> Option<&'a [u8]> {
+    let shared = last_key
+        .iter()
+        .zip(next_key)
+        .take_while(|(a, b)| a == b)
+        .count();
+    next_key
+        .get(..=shared)
+        .filter(|prefix| prefix.len() < next_key.len())
+}
+
+pub(crate) struct BlockIndex<'a> {
+    prefixes: &'a [[u8; 8]],
+    entries: &'a [[u8; ENTRY_BYTES]],
+    separators: &'a [u8],
+}
+
+/// Where a block's bytes, rows and separator end; the next block's begin there.
+#[derive(Default)]
+struct Ends {
+    offset: usize,
+    row: u32,
+    separator: usize,
+}
+
+impl Ends {
+    fn decode(entry: &[u8; ENTRY_BYTES]) -> Self {
+        let packed = u128::from_le_bytes(*entry);
+        Self {
+            offset: packed as u64 as usize,
+            row: (packed >> 64) as u32,
+            separator: (packed >> 96) as usize,
+        }
+    }
+}
+
+impl<'a> BlockIndex<'a> {
+    pub(crate) fn decode(section: &'a [u8]) -> Option<Self> {
+        let (count, rest) = section.split_first_chunk()?;
+        let count = usize::try_from(u64::from_le_bytes(*count)).ok()?;
+        let (prefixes, rest) = rest.split_at_checked(count.checked_mul(8)?)?;
+        let (entries, separators) = rest.split_at_checked(count.checked_mul(ENTRY_BYTES)?)?;
+        Some(Self {
+            prefixes: prefixes.as_chunks().0,
+            entries: entries.as_chunks().0,
+            separators,
+        })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn handle(&self, block: usize) -> Option<BlockHandle<'a>> {
+        let end = Ends::decode(self.entries.get(block)?);
+        let start = self
+            .entries
+            .get(block.wrapping_sub(1))
+            .map(Ends::decode)
+            .unwrap_or_default();
+        Some(BlockHandle {
+            bytes: start.offset..end.offset,
+            rows: start.row..end.row,
+            separator: self.separators.get(start.separator..end.separator)?,
+        })
+    }
+
+    /// The first block whose separator is at least `key`, or the number of blocks.
+    pub(crate) fn block_of_key(&self, key: &[u8]) -> Option<usize> {
+        let prefix = key_prefix(key);
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            let found = u64::from_le_bytes(*self.prefixes.get(middle)?);
+            if found < prefix || (found == prefix && self.handle(middle)?.separator < key) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        Some(low)
+    }
+
+    pub(crate) fn block_of_row(&self, row: u32) -> usize {
+        self.entries
+            .partition_point(|entry| Ends::decode(entry).row <= row)
+    }
+}
