@@ -1,0 +1,124 @@
+//! The rows that trees hold, and ranges of their keys.
+
+use bytes::Bytes;
+use lumbung_sstable::Row;
+use serde::{Deserialize, Serialize};
+
+use crate::Lsn;
+
+/// What a transaction takes at commit. Neither part ever goes down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// The sequence number.
+    pub lsn: Lsn,
+    /// The commit time, since the Unix epoch.
+    pub time_micros: u64,
+}
+
+/// The kind of a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags {
+    /// The row deletes its key. It may still have a value, which tells of the deletion.
+    pub tombstone: bool,
+    /// The row only supports others: it is not indexed, is no change, and keeps no history.
+    pub auxiliary: bool,
+}
+
+impl Flags {
+    /// The flags of a table's row.
+    pub fn of(row: Row<'_>) -> Self {
+        Self::from_bits(row.flags)
+    }
+
+    /// Whether the row holds data of its own.
+    pub fn is_data(self) -> bool {
+        !self.tombstone && !self.auxiliary
+    }
+
+    pub(crate) fn from_bits(bits: u8) -> Self {
+        Self {
+            tombstone: bits & 1 != 0,
+            auxiliary: bits & 2 != 0,
+        }
+    }
+
+    pub(crate) fn bits(self) -> u8 {
+        u8::from(self.tombstone) | u8::from(self.auxiliary) << 1
+    }
+}
+
+/// A row that owns its bytes. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The key.
+    pub key: Bytes,
+    /// The stamp of the transaction that wrote it.
+    pub stamp: Stamp,
+    /// Its kind.
+    pub flags: Flags,
+    /// The value.
+    pub value: Bytes,
+}
+
+impl Entry {
+    pub(crate) fn from_row(row: Row<'_>, value: Bytes) -> Self {
+        let stamp = Stamp {
+            lsn: Lsn(row.lsn),
+            time_micros: row.time_micros,
+        };
+        Self {
+            key: Bytes::copy_from_slice(row.key),
+            stamp,
+            flags: Flags::of(row),
+            value,
+        }
+    }
+
+    /// The entry as a borrowed row.
+    pub fn row(&self) -> Row<'_> {
+        let Stamp { lsn, time_micros } = self.stamp;
+        Row {
+            key: &self.key,
+            lsn: lsn.0,
+            time_micros,
+            flags: self.flags.bits(),
+            value: &self.value,
+        }
+    }
+}
+
+/// The keys from `start` up to, and not including, `end`. The default holds every key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyRange {
+    /// The lowest key.
+    pub start: Vec<u8>,
+    /// The first key above the range, if there is one.
+    pub end: Option<Vec<u8>>,
+}
+
+impl KeyRange {
+    /// Whether `key` is in the range.
+    pub fn contains(&self, key: &[u8]) -> bool {
+        self.start.as_slice() <= key && self.ends_after(key)
+    }
+
+    /// Whether `key` is below the range's end.
+    pub fn ends_after(&self, key: &[u8]) -> bool {
+        self.end.as_deref().is_none_or(|end| key < end)
+    }
+
+    /// Whether some key is in both ranges.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let start = (&self.start).max(&other.start);
+        self.ends_after(start) && other.ends_after(start)
+    }
+
+    /// The keys that are in both ranges.
+    pub fn intersection(&self, other: &Self) -> Self {
+        let end = self.end.iter().chain(&other.end).min().cloned();
+        Self {
+            start: (&self.start).max(&other.start).clone(),
+            end,
+        }
+    }
+}

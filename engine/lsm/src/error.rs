@@ -1,0 +1,115 @@
+//! What can go wrong, with the place and the remedy.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The result of an engine call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure of the engine.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The operating system refused a call.
+    #[error("cannot {operation} {}: {cause}", path.display())]
+    Io {
+        /// What was tried.
+        operation: &'static str,
+        /// On which file.
+        path: PathBuf,
+        /// What the system said.
+        cause: Arc<io::Error>,
+    },
+    /// A file does not hold what was written to it.
+    #[error("{} is damaged at offset {offset}: {reason}; restore a backup, or salvage the store", path.display())]
+    Corrupt {
+        /// The file.
+        path: PathBuf,
+        /// Where in it.
+        offset: u64,
+        /// What is wrong there.
+        reason: String,
+    },
+    /// A file has a format that this release does not know.
+    #[error(
+        "{} has format version {version}, which this release cannot read; use a newer release, or restore a backup if the file is damaged",
+        path.display()
+    )]
+    UnknownVersion {
+        /// The file.
+        path: PathBuf,
+        /// The version that it states.
+        version: u32,
+    },
+    /// Another writer has the store open.
+    #[error("the store at {} is already open for writing; close it there, or open it read-only", .0.display())]
+    Locked(PathBuf),
+    /// The directory holds no store.
+    #[error("there is no store at {}; check the path", .0.display())]
+    NoStore(PathBuf),
+    /// A copy would overwrite something.
+    #[error("{} is not empty; choose a new or empty directory", .0.display())]
+    NotEmpty(PathBuf),
+    /// A write was tried on a store that was opened to read.
+    #[error("the store is open read-only")]
+    ReadOnly,
+    /// The store has been closed.
+    #[error("the store is closed")]
+    Closed,
+    /// An earlier failure stopped all writes. A write that gets this may or may not have happened.
+    #[error("the store takes no more writes until it is reopened, after this failure: {0}")]
+    Stopped(Box<Error>),
+    /// The keyspace has been dropped.
+    #[error("the container has been dropped")]
+    Dropped,
+    /// The transaction's deadline passed before it could commit.
+    #[error("the transaction's deadline passed before it could commit")]
+    Late,
+    /// The engine broke one of its own rules.
+    #[error("internal fault: {0}; please report it")]
+    Internal(String),
+}
+
+impl Error {
+    pub(crate) fn corrupt(path: PathBuf, offset: u64, reason: impl ToString) -> Self {
+        Self::Corrupt {
+            path,
+            offset,
+            reason: reason.to_string(),
+        }
+    }
+
+    pub(crate) fn in_table(path: PathBuf, fault: lumbung_sstable::Fault) -> Self {
+        match fault {
+            lumbung_sstable::Fault::Damaged { offset, reason } => {
+                Self::corrupt(path, offset, reason)
+            }
+            lumbung_sstable::Fault::UnknownVersion(version) => {
+                Self::UnknownVersion { path, version }
+            }
+        }
+    }
+
+    pub(crate) fn in_log(path: PathBuf, fault: lumbung_wal::Fault) -> Self {
+        match fault {
+            lumbung_wal::Fault::Damaged { offset, reason } => Self::corrupt(path, offset, reason),
+            lumbung_wal::Fault::UnknownVersion(version) => Self::UnknownVersion { path, version },
+        }
+    }
+
+    /// For work on a keyspace that another thread may drop at any time.
+    pub(crate) fn unless_dropped<T>(result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(Self::Dropped) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// The error as a writer should see it, once it has stopped the log.
+    pub(crate) fn stopped(self) -> Self {
+        match self {
+            Self::Closed | Self::Stopped(_) => self,
+            cause => Self::Stopped(Box::new(cause)),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A log record: one whole transaction. It names a keyspace and keys, never a tree.
+
+use bytes::{Buf, Bytes};
+use lumbung_sstable::varint;
+
+use crate::{Entry, Flags, KeyspaceId, Lsn, Stamp};
+
+const HEADER_BYTES: usize = 20;
+
+/// The rows of one transaction, laid out as the log and the memtable will hold them.
+///
+/// Each key may appear once.
+#[derive(Debug)]
+pub struct Transaction {
+    bytes: Vec<u8>,
+    pub(crate) deadline_micros: u64,
+}
+
+impl Transaction {
+    /// An empty transaction with room for about `bytes` of keys and values.
+    pub fn with_capacity(bytes: usize) -> Self {
+        let mut bytes = Vec::with_capacity(HEADER_BYTES + bytes);
+        bytes.resize(HEADER_BYTES, 0);
+        Self {
+            bytes,
+            deadline_micros: u64::MAX,
+        }
+    }
+
+    /// Adds a row whose value is all of `value_parts`, one after another.
+    pub fn add(&mut self, key: &[u8], flags: Flags, value_parts: &[&[u8]]) {
+        self.bytes.push(flags.bits());
+        varint::put_bytes(&mut self.bytes, key);
+        varint::put(
+            &mut self.bytes,
+            value_parts.iter().map(|part| part.len() as u64).sum(),
+        );
+        value_parts
+            .iter()
+            .for_each(|part| self.bytes.extend_from_slice(part));
+    }
+
+    /// Lets the commit fail with [`Error::Late`](crate::Error::Late) from `time_micros` on.
+    pub fn commit_before(&mut self, time_micros: u64) {
+        self.deadline_micros = self.deadline_micros.min(time_micros);
+    }
+
+    pub(crate) fn len_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn into_record(mut self, stamp: Stamp, keyspace: KeyspaceId) -> Record {
+        if let Some(header) = self.bytes.first_chunk_mut::<HEADER_BYTES>() {
+            header[..8].copy_from_slice(&stamp.lsn.0.to_le_bytes());
+            header[8..16].copy_from_slice(&stamp.time_micros.to_le_bytes());
+            header[16..].copy_from_slice(&keyspace.0.to_le_bytes());
+        }
+        Record {
+            stamp,
+            keyspace,
+            bytes: self.bytes.into(),
+        }
+    }
+}
+
+/// A stamped transaction. One without rows only records its stamp.
+pub(crate) struct Record {
+    pub(crate) stamp: Stamp,
+    pub(crate) keyspace: KeyspaceId,
+    pub(crate) bytes: Bytes,
+}
+
+impl Record {
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes;
+        let stamp = Stamp {
+            lsn: Lsn(rest.try_get_u64_le().ok()?),
+            time_micros: rest.try_get_u64_le().ok()?,
+        };
+        let keyspace = KeyspaceId(rest.try_get_u32_le().ok()?);
+        while !rest.is_empty() {
+            take_row(&mut rest)?;
+        }
+        Some(Self {
+            stamp,
+            keyspace,
+            bytes: Bytes::copy_from_slice(bytes),
+        })
+    }
+
+    pub(crate) fn first_key(&self) -> Option<&[u8]> {
+        take_row(&mut self.bytes.get(HEADER_BYTES..)?).map(|(_, key, _)| key)
+    }
+
+    /// The rows, which share the record's memory.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+        let mut rest = self.bytes.get(HEADER_BYTES..).unwrap_or_default();
+        std::iter::from_fn(move || {
+            let (flags, key, value) = take_row(&mut rest)?;
+            Some(Entry {
+                key: self.bytes.slice_ref(key),
+                stamp: self.stamp,
+                flags,
+                value: self.bytes.slice_ref(value),
+            })
+        })
+    }
+}
+
+fn take_row<'a>(rest: &mut &'a [u8]) -> Option<(Flags, &'a [u8], &'a [u8])> {
+    Some((
+        Flags::from_bits(*rest.split_off_first()?),
+        varint::take_bytes(rest)?,
+        varint::take_bytes(rest)?,
+    ))
+}

@@ -1,0 +1,102 @@
+//! How an engine is opened, and how its one memory budget is divided.
+
+use std::sync::Arc;
+
+use crate::{Clock, Disk, SystemClock, SystemDisk};
+
+/// When a write returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Durability {
+    /// A write returns, and becomes visible, once it is on disk. It survives a power cut.
+    #[default]
+    Durable,
+    /// A write returns once the operating system has it. It survives a killed process, but a power
+    /// cut can take the writes since the last sync. A sync starts every 200 ms.
+    Relaxed,
+}
+
+/// What the opener may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// Read and write, and make the store if there is none.
+    #[default]
+    Create,
+    /// Read and write a store that exists.
+    Write,
+    /// Only read. Any number of readers may work beside the one writer.
+    Read,
+}
+
+/// Who does the flushes, compactions and other upkeep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Background {
+    /// The engine's own threads.
+    #[default]
+    Threads,
+    /// The caller, one [`step`](crate::Engine::step) at a time, so that a run can be replayed.
+    Steps,
+}
+
+/// The settings and the seams of an engine.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// What the opener may do.
+    pub access: Access,
+    /// When a write returns.
+    pub durability: Durability,
+    /// The budget for memtables, the cache and background work together.
+    pub memory_bytes: usize,
+    /// A tree is split once it holds this much, before compression.
+    pub tree_bytes_max: u64,
+    /// Who does the upkeep.
+    pub background: Background,
+    /// The file system.
+    pub disk: Arc<dyn Disk>,
+    /// The time.
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            access: Access::default(),
+            durability: Durability::default(),
+            memory_bytes: 256 << 20,
+            tree_bytes_max: 50_000_000_000,
+            background: Background::default(),
+            disk: Arc::new(SystemDisk),
+            clock: Arc::new(SystemClock),
+        }
+    }
+}
+
+impl Options {
+    /// Writers stop when the memtables hold this much. A flush begins at half of it.
+    pub(crate) fn write_buffer_bytes(&self) -> usize {
+        // The cap keeps the log, which a reopening must read, short.
+        (self.memory_bytes / 2).clamp(2 << 10, 512 << 20)
+    }
+
+    pub(crate) fn cache_bytes(&self) -> usize {
+        (self.memory_bytes - self.memory_bytes / 4).saturating_sub(self.write_buffer_bytes())
+    }
+
+    /// Memtables that hold back this much of the log are flushed.
+    pub(crate) fn log_bytes_max(&self) -> u64 {
+        self.write_buffer_bytes() as u64
+    }
+
+    pub(crate) fn segment_bytes(&self) -> u32 {
+        (self.write_buffer_bytes() / 16).clamp(1 << 10, 8 << 20) as u32
+    }
+
+    /// A compaction starts a new table once the current one holds this much, before compression.
+    pub(crate) fn table_bytes_max(&self) -> u64 {
+        self.write_buffer_bytes() as u64
+    }
+
+    /// Or once building it takes this much heap.
+    pub(crate) fn table_heap_bytes_max(&self) -> usize {
+        (self.memory_bytes / 8).max(64 << 10)
+    }
+}

@@ -1,0 +1,236 @@
+//! Merges memtables and runs into one walk: keys ascending, and a key's rows newest first.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use lumbung_sstable::{BlockCursor, Row};
+
+use crate::memtable::Memtable;
+use crate::table::{MappedTable, Run};
+use crate::{Entry, KeyRange, Result, Rules};
+
+/// A memtable is read in portions, so that its lock is never held for long. They grow to this.
+const PORTION_KEYS: std::ops::RangeInclusive<usize> = 16..=512;
+
+/// After an error the walk must not be used again.
+pub(crate) struct Merge<R: Rules> {
+    range: KeyRange,
+    /// Those that have a row, with the next row's last.
+    #[expect(clippy::vec_box, reason = "cursors are large, and move on every step")]
+    cursors: Vec<Box<Cursor<R>>>,
+}
+
+impl<R: Rules> Merge<R> {
+    pub(crate) fn new(
+        memtables: &[Arc<Memtable<R>>],
+        runs: &[Run],
+        range: KeyRange,
+    ) -> Result<Self> {
+        let mut merge = Self {
+            range,
+            cursors: Vec::new(),
+        };
+        for memtable in memtables {
+            merge.insert(Box::new(Cursor::Memtable(MemtableCursor::new(
+                memtable.clone(),
+                &merge.range,
+            ))));
+        }
+        for run in runs {
+            merge.insert(Box::new(Cursor::Run(RunCursor::new(
+                run.clone(),
+                &merge.range,
+            )?)));
+        }
+        Ok(merge)
+    }
+
+    #[inline]
+    pub(crate) fn row(&self) -> Option<Row<'_>> {
+        self.cursors.last()?.row()
+    }
+
+    pub(crate) fn entry(&self) -> Option<Entry> {
+        match &**self.cursors.last()? {
+            Cursor::Memtable(cursor) => cursor.current().map(|(_, entry)| entry.clone()),
+            Cursor::Run(cursor) => cursor
+                .rows()
+                .and_then(|rows| Some(Entry::from_row(rows.row()?, rows.value()))),
+        }
+    }
+
+    /// The row's number in its memtable, if it is in one.
+    pub(crate) fn number_in_memtable(&self) -> Option<u32> {
+        match &**self.cursors.last()? {
+            Cursor::Memtable(cursor) => cursor.current().map(|(number, _)| *number),
+            Cursor::Run(_) => None,
+        }
+    }
+
+    /// The table that holds the row, if one does, and the row's number there.
+    pub(crate) fn place_in_table(&self) -> Option<(&MappedTable, u32)> {
+        match &**self.cursors.last()? {
+            Cursor::Memtable(_) => None,
+            Cursor::Run(cursor) => cursor
+                .open
+                .as_ref()
+                .map(|open| (&*open.table, open.rows.number())),
+        }
+    }
+
+    pub(crate) fn advance(&mut self) -> Result<()> {
+        let Some(mut cursor) = self.cursors.pop() else {
+            return Ok(());
+        };
+        match &mut *cursor {
+            Cursor::Memtable(cursor) => cursor.advance(),
+            Cursor::Run(cursor) => cursor.advance(&self.range)?,
+        }
+        self.insert(cursor);
+        Ok(())
+    }
+
+    fn insert(&mut self, cursor: Box<Cursor<R>>) {
+        let Some(row) = cursor.row().filter(|row| self.range.ends_after(row.key)) else {
+            return;
+        };
+        let is_later = |other: &Cursor<R>| {
+            other
+                .row()
+                .is_some_and(|other| (other.key, Reverse(other.lsn)) > (row.key, Reverse(row.lsn)))
+        };
+        // Neighbouring keys were mostly written together, so the same cursor often stays in front.
+        let place = match self.cursors.last() {
+            Some(front) if !is_later(front) => {
+                self.cursors.partition_point(|other| is_later(other))
+            }
+            _ => self.cursors.len(),
+        };
+        self.cursors.insert(place, cursor);
+    }
+}
+
+enum Cursor<R: Rules> {
+    Memtable(MemtableCursor<R>),
+    Run(RunCursor),
+}
+
+impl<R: Rules> Cursor<R> {
+    #[inline]
+    fn row(&self) -> Option<Row<'_>> {
+        match self {
+            Self::Memtable(cursor) => cursor.current().map(|(_, entry)| entry.row()),
+            Self::Run(cursor) => cursor.rows()?.row(),
+        }
+    }
+}
+
+struct MemtableCursor<R: Rules> {
+    memtable: Arc<Memtable<R>>,
+    portion: std::vec::IntoIter<(u32, Entry)>,
+    portion_keys: usize,
+    rest: Option<KeyRange>,
+}
+
+impl<R: Rules> MemtableCursor<R> {
+    fn new(memtable: Arc<Memtable<R>>, range: &KeyRange) -> Self {
+        let portion = Vec::new().into_iter();
+        let mut cursor = Self {
+            memtable,
+            portion,
+            portion_keys: *PORTION_KEYS.start(),
+            rest: Some(range.clone()),
+        };
+        cursor.advance();
+        cursor
+    }
+
+    fn current(&self) -> Option<&(u32, Entry)> {
+        self.portion.as_slice().first()
+    }
+
+    fn advance(&mut self) {
+        self.portion.next();
+        if self.portion.len() == 0
+            && let Some(range) = self.rest.take()
+        {
+            let (portion, next_key) = self.memtable.walk(&range, self.portion_keys);
+            self.portion = portion.into_iter();
+            self.portion_keys = (self.portion_keys * 4).min(*PORTION_KEYS.end());
+            self.rest = next_key.map(|key| KeyRange {
+                start: key.to_vec(),
+                end: range.end,
+            });
+        }
+    }
+}
+
+/// Reads past the block cache, so that a scan or a compaction does not push out what point reads use.
+struct RunCursor {
+    run: Run,
+    next_table: usize,
+    open: Option<OpenTable>,
+}
+
+struct OpenTable {
+    table: Arc<MappedTable>,
+    block: usize,
+    rows: BlockCursor,
+}
+
+impl RunCursor {
+    fn new(run: Run, range: &KeyRange) -> Result<Self> {
+        let mut cursor = Self {
+            next_table: run.place_of(&range.start),
+            run,
+            open: None,
+        };
+        cursor.settle(range)?;
+        Ok(cursor)
+    }
+
+    fn rows(&self) -> Option<&BlockCursor> {
+        self.open.as_ref().map(|open| &open.rows)
+    }
+
+    fn advance(&mut self, range: &KeyRange) -> Result<()> {
+        if let Some(open) = &mut self.open {
+            let advanced = open.rows.advance();
+            open.table.locate(advanced)?;
+        }
+        self.settle(range)
+    }
+
+    /// Moves on over blocks and tables until there is a row, or the run ends.
+    fn settle(&mut self, range: &KeyRange) -> Result<()> {
+        while self.rows().is_none_or(|rows| rows.row().is_none()) {
+            let (table, block) = match self.open.take() {
+                Some(open) => (open.table, open.block + 1),
+                None => {
+                    let Some(next) = self
+                        .run
+                        .0
+                        .get(self.next_table)
+                        .filter(|next| next.meta.overlaps(range))
+                    else {
+                        break;
+                    };
+                    self.next_table += 1;
+                    let table = next.file.open()?;
+                    let block = table.locate(table.table.block_of_key(&range.start))?;
+                    (table, block)
+                }
+            };
+            if block < table.locate(table.table.blocks())? {
+                let rows = table.locate(
+                    table
+                        .table
+                        .block(block)
+                        .and_then(|block| block.seek(&range.start)),
+                )?;
+                self.open = Some(OpenTable { table, block, rows });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! Reading: snapshots, and the walks by key and by transaction that they offer.
+
+mod changes;
+mod merge;
+mod scan;
+mod snapshot;
+mod source;
+
+pub use changes::Changes;
+pub(crate) use merge::Merge;
+pub use scan::Scan;
+pub use snapshot::Snapshot;
+pub use source::{Source, SourceIndex};

@@ -1,0 +1,184 @@
+//! One table file, and reads of it whose errors name it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arc_swap::{ArcSwapOption, Guard};
+use lumbung_sstable::{Block, BlockCursor, Fault, KeyHash, Table};
+
+use super::set::Commons;
+use crate::disk::FileName;
+use crate::{Entry, Error, FileId, KeyRange, Lsn, Result};
+
+pub(crate) struct TableFile {
+    pub(crate) id: FileId,
+    commons: Arc<Commons>,
+    mapped: ArcSwapOption<MappedTable>,
+}
+
+impl TableFile {
+    pub(super) fn new(id: FileId, commons: Arc<Commons>) -> Self {
+        Self {
+            id,
+            commons,
+            mapped: ArcSwapOption::empty(),
+        }
+    }
+
+    /// Lends the table, mapping it if need be.
+    #[inline]
+    pub(crate) fn with<T>(
+        self: &Arc<Self>,
+        borrower: impl FnOnce(&Arc<MappedTable>) -> Result<T>,
+    ) -> Result<T> {
+        let mapped: Guard<_> = self.mapped.load();
+        match &*mapped {
+            Some(table) => borrower(table),
+            None => borrower(&self.map()?),
+        }
+    }
+
+    pub(crate) fn open(self: &Arc<Self>) -> Result<Arc<MappedTable>> {
+        self.with(|table| Ok(table.clone()))
+    }
+
+    #[cold]
+    fn map(self: &Arc<Self>) -> Result<Arc<MappedTable>> {
+        let (dir, name) = (&self.commons.dir, FileName::Table(self.id));
+        let table =
+            Table::open(dir.map(name)?).map_err(|fault| Error::in_table(dir.path(name), fault))?;
+        let mapped = Arc::new(MappedTable {
+            id: self.id,
+            table,
+            commons: self.commons.clone(),
+        });
+        super::build::check_identity(&mapped)?;
+        self.mapped.store(Some(mapped.clone()));
+        self.commons.note_mapped(self);
+        Ok(mapped)
+    }
+
+    pub(super) fn unmap(&self) {
+        self.mapped.store(None);
+    }
+}
+
+/// An open table. It stays mapped for as long as this is held.
+pub(crate) struct MappedTable {
+    pub(crate) id: FileId,
+    pub(crate) table: Table,
+    commons: Arc<Commons>,
+}
+
+impl MappedTable {
+    /// Names the file in the fault of a read.
+    #[inline]
+    pub(crate) fn locate<T>(&self, result: std::result::Result<T, Fault>) -> Result<T> {
+        result.map_err(|fault| Error::in_table(self.path(), fault))
+    }
+
+    pub(crate) fn corrupt(&self, offset: u64, reason: impl ToString) -> Error {
+        Error::corrupt(self.path(), offset, reason)
+    }
+
+    /// An error about what a row holds.
+    pub(crate) fn corrupt_row(&self, row: u32, reason: impl ToString) -> Error {
+        let handle = self
+            .table
+            .block_of_row(row)
+            .and_then(|block| self.table.handle(block));
+        self.corrupt(handle.map_or(0, |handle| handle.bytes.start as u64), reason)
+    }
+
+    fn path(&self) -> std::path::PathBuf {
+        self.commons.dir.path(FileName::Table(self.id))
+    }
+
+    pub(crate) fn may_hold(&self, hash: KeyHash) -> Result<bool> {
+        self.locate(self.table.may_hold(hash))
+    }
+
+    /// The newest row of `key` as of `lsn`.
+    pub(crate) fn get(&self, key: &[u8], lsn: Lsn) -> Result<Option<Entry>> {
+        let find = || {
+            for block in self.table.block_of_key(key)?..self.table.blocks()? {
+                let mut cursor = self.cached_block(block)?.seek(key)?;
+                while let Some(row) = cursor.row() {
+                    if row.key != key {
+                        return Ok(None);
+                    }
+                    if row.lsn <= lsn.0 {
+                        return Ok(entry_at(&cursor));
+                    }
+                    cursor.advance()?;
+                }
+            }
+            Ok(None)
+        };
+        self.locate(find())
+    }
+
+    pub(crate) fn entry(&self, row: u32) -> Result<Entry> {
+        let find = || {
+            let mut cursor = self.cached_block(self.table.block_of_row(row)?)?.first()?;
+            while cursor.number() < row && cursor.row().is_some() {
+                cursor.advance()?;
+            }
+            Ok(entry_at(&cursor))
+        };
+        self.locate(find())?
+            .ok_or_else(|| self.corrupt_row(row, "a block lacks a row that it should hold"))
+    }
+
+    /// The numbers of the rows whose keys are in `range`.
+    pub(crate) fn rows_in(&self, range: &KeyRange) -> Result<Range<u32>> {
+        let first_from = |key: &[u8]| {
+            let block = self.table.block_of_key(key)?;
+            if block == self.table.blocks()? {
+                return Ok(self.table.rows());
+            }
+            Ok(self.cached_block(block)?.seek(key)?.number())
+        };
+        let start = if range.start.is_empty() {
+            Ok(0)
+        } else {
+            first_from(&range.start)
+        };
+        let end = range
+            .end
+            .as_deref()
+            .map_or(Ok(self.table.rows()), first_from);
+        Ok(self.locate(start)?..self.locate(end)?)
+    }
+
+    /// The blocks that may hold keys of `range`.
+    pub(crate) fn blocks_in(&self, range: &KeyRange) -> Result<Range<usize>> {
+        let find = || {
+            let blocks = self.table.blocks()?;
+            let last = range
+                .end
+                .as_deref()
+                .map_or(Ok(blocks), |end| self.table.block_of_key(end))?;
+            Ok(self.table.block_of_key(&range.start)?..blocks.min(last + 1))
+        };
+        self.locate(find())
+    }
+
+    /// About what part of the table's rows is in `range`, from the block index alone.
+    pub(crate) fn share_in(&self, range: &KeyRange) -> Result<f32> {
+        Ok(self.blocks_in(range)?.len() as f32 / self.locate(self.table.blocks())?.max(1) as f32)
+    }
+
+    fn cached_block(&self, number: usize) -> std::result::Result<Block, Fault> {
+        if let Some(block) = self.commons.blocks.get(&(self.id, number)) {
+            return Ok(block);
+        }
+        let block = self.table.block(number)?;
+        self.commons.blocks.insert((self.id, number), block.clone());
+        Ok(block)
+    }
+}
+
+fn entry_at(cursor: &BlockCursor) -> Option<Entry> {
+    cursor.row().map(|row| Entry::from_row(row, cursor.value()))
+}

@@ -1,0 +1,13 @@
+//! Tables as files of the store: opened on demand, cached, and built from rows.
+
+mod build;
+mod file;
+mod order;
+mod run;
+mod set;
+
+pub(crate) use build::TableBuilder;
+pub(crate) use file::{MappedTable, TableFile};
+pub(crate) use order::Order;
+pub(crate) use run::{Run, Table};
+pub(crate) use set::Tables;

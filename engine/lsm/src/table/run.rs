@@ -1,0 +1,57 @@
+//! Tables as a tree uses them.
+
+use std::sync::Arc;
+
+use lumbung_sstable::KeyHash;
+
+use super::TableFile;
+use crate::{KeyRange, Result, TableMeta};
+
+/// A table that a tree uses.
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) meta: TableMeta,
+    pub(crate) file: Arc<TableFile>,
+}
+
+/// Tables in key order, written by one flush or compaction. All versions of a key share a table.
+#[derive(Clone)]
+pub(crate) struct Run(pub(crate) Arc<[Table]>);
+
+impl Run {
+    /// The first table that does not end below `key`.
+    pub(crate) fn place_of(&self, key: &[u8]) -> usize {
+        self.0.partition_point(|table| *table.meta.last_key < *key)
+    }
+
+    pub(crate) fn table_of(&self, key: &[u8]) -> Option<&Table> {
+        self.0
+            .get(self.place_of(key))
+            .filter(|table| *table.meta.first_key <= *key)
+    }
+
+    pub(crate) fn tables_in<'a>(&'a self, range: &'a KeyRange) -> impl Iterator<Item = &'a Table> {
+        self.0
+            .iter()
+            .skip(self.place_of(&range.start))
+            .take_while(|table| range.ends_after(&table.meta.first_key))
+    }
+
+    pub(crate) fn data_bytes(&self) -> u64 {
+        self.0
+            .iter()
+            .map(|table| table.meta.own(table.meta.data_bytes))
+            .fold(0, u64::saturating_add)
+    }
+
+    /// Whether the filter of a table in one of `runs` passes `key`.
+    pub(crate) fn any_may_hold(runs: &[Self], key: &[u8]) -> Result<bool> {
+        let hash = KeyHash::of(key);
+        for table in runs.iter().filter_map(|run| run.table_of(key)) {
+            if table.file.with(|table| table.may_hold(hash))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,180 @@
+//! Chooses what to compact in one tree.
+//!
+//! Compaction is tiered: it merges runs that are neighbours in age, so that a newer run always
+//! hides an older one. It also rewrites single tables that have become mostly useless.
+
+use std::ops::Range;
+
+use super::Judge;
+use crate::table::{Run, Table};
+use crate::{FileId, Rules, TableMeta};
+
+/// This many neighbouring runs of like size are merged.
+const TIER_RUNS: usize = 8;
+/// A run is of like size if it is at most this many times the largest newer one of the tier.
+const TIER_SIZE_RATIO: u64 = 2;
+/// All runs below this size are of like size.
+const TIER_BYTES_MIN: u64 = 32 << 10;
+/// From this many runs on, the cheapest neighbours are merged whatever their sizes.
+const CROWDED_RUNS: usize = 20;
+const CROWDED_MERGE_RUNS: usize = 4;
+/// Rewriting is worth it once one part in this many is of no use.
+const WASTE_DIVISOR: u64 = 3;
+
+/// What one job merges.
+pub(super) struct Plan {
+    pub(super) inputs: Vec<Run>,
+    pub(super) older: Vec<Run>,
+    pub(super) reason: &'static str,
+}
+
+/// The next job for a tree with these `runs`. `share_in_use` tells how much of a table all trees
+/// together still use.
+pub(super) fn plan<R: Rules>(
+    runs: &[Run],
+    judge: &Judge<R>,
+    is_busy: impl Fn(&Run) -> bool,
+    share_in_use: impl Fn(FileId) -> f32,
+) -> Option<Plan> {
+    let sizes: Vec<_> = runs
+        .iter()
+        .map(|run| (!is_busy(run)).then(|| run.data_bytes().max(TIER_BYTES_MIN)))
+        .collect();
+    let older_than = |end: usize| runs.get(end..).unwrap_or_default().to_vec();
+    let merge = |range: Range<usize>, reason| {
+        Some(Plan {
+            older: older_than(range.end),
+            inputs: runs.get(range)?.to_vec(),
+            reason,
+        })
+    };
+
+    if sizes.iter().all(Option::is_some) && is_mostly_shadowed(runs) {
+        return merge(0..runs.len(), "superseded rows");
+    }
+    if let Some(tier) = full_tier(&sizes).or_else(|| cheapest_if_crowded(&sizes)) {
+        return merge(tier, "too many runs");
+    }
+    // Oldest first: an expired row needs no tombstone once the older tables have lost its key.
+    let mut free_runs = runs
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, run)| !is_busy(run));
+    free_runs.find_map(|(place, run)| {
+        let worn = |table: &Table| {
+            Some((
+                table.clone(),
+                why_rewrite(&table.meta, judge, &share_in_use)?,
+            ))
+        };
+        let (table, reason) = run.0.iter().find_map(worn)?;
+        Some(Plan {
+            inputs: vec![Run([table].into())],
+            older: older_than(place + 1),
+            reason,
+        })
+    })
+}
+
+fn is_waste(part: u64, whole: u64) -> bool {
+    part > 0 && part.saturating_mul(WASTE_DIVISOR) >= whole
+}
+
+fn is_mostly_shadowed(runs: &[Run]) -> bool {
+    let sum = |figure: fn(&TableMeta) -> u64| {
+        let tables = runs.iter().flat_map(|run| run.0.iter());
+        tables
+            .map(|table| table.meta.own(figure(&table.meta)))
+            .fold(0, u64::saturating_add)
+    };
+    is_waste(
+        sum(|table| table.shadowing_rows),
+        sum(|table| table.data_rows.saturating_add(table.history_rows)),
+    )
+}
+
+/// The newest stretch of free runs that makes a full tier. A busy run has no size.
+fn full_tier(sizes: &[Option<u64>]) -> Option<Range<usize>> {
+    (0..sizes.len()).find_map(|start| {
+        let mut largest = (*sizes.get(start)?)?;
+        let alike = sizes.iter().skip(start).map_while(|size| {
+            largest =
+                largest.max(size.filter(|size| *size <= largest.saturating_mul(TIER_SIZE_RATIO))?);
+            Some(())
+        });
+        Some(start..start + alike.count()).filter(|tier| tier.len() >= TIER_RUNS)
+    })
+}
+
+fn cheapest_if_crowded(sizes: &[Option<u64>]) -> Option<Range<usize>> {
+    if sizes.iter().flatten().count() < CROWDED_RUNS {
+        return None;
+    }
+    let cost = |window: &[Option<u64>]| {
+        window
+            .iter()
+            .try_fold(0u64, |sum, size| Some(sum.saturating_add((*size)?)))
+    };
+    let costs = sizes
+        .windows(CROWDED_MERGE_RUNS)
+        .enumerate()
+        .filter_map(|(start, window)| Some((cost(window)?, start)));
+    costs
+        .min()
+        .map(|(_, start)| start..start + CROWDED_MERGE_RUNS)
+}
+
+fn why_rewrite<R: Rules>(
+    table: &TableMeta,
+    judge: &Judge<R>,
+    share_in_use: impl Fn(FileId) -> f32,
+) -> Option<&'static str> {
+    let expired = table
+        .samples
+        .iter()
+        .filter(|sample| judge.filters(sample.written_micros, sample.lifetime));
+    if is_waste(expired.count() as u64, table.samples.len() as u64) {
+        Some("expired rows")
+    } else if !judge.is_in_history(table.last_time_micros)
+        && is_waste(
+            table.history_rows,
+            table.history_rows.saturating_add(table.data_rows),
+        )
+    {
+        Some("old history")
+    } else if table.index_id != judge.index_id() {
+        Some("a new kind of index")
+    } else if table.share < 1.0 && (1.0 - share_in_use(table.file)) * WASTE_DIVISOR as f32 >= 1.0 {
+        Some("a sibling's rows")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes(text: &str) -> Vec<Option<u64>> {
+        text.split(' ').map(|size| size.parse().ok()).collect()
+    }
+
+    #[test]
+    fn a_tier_is_eight_free_neighbours_of_like_size() {
+        assert_eq!(full_tier(&sizes("1 1 1 1 1 1 1 8")), None);
+        assert_eq!(full_tier(&sizes("1 1 2 1 1 1 1 1 8")), Some(0..8));
+        assert_eq!(full_tier(&sizes("1 8 8 8 8 3 8 8 8 64")), Some(1..9));
+        assert_eq!(full_tier(&sizes("1 1 1 1 busy 1 1 1 1")), None);
+    }
+
+    #[test]
+    fn a_crowded_tree_merges_its_cheapest_neighbours() {
+        let ladder = "9 9 9 1 1 1 1 27 27 27 81 81 81 243 243 243 729 729 729";
+        assert_eq!(cheapest_if_crowded(&sizes(ladder)), None);
+        assert_eq!(
+            cheapest_if_crowded(&sizes(&format!("{ladder} 2187"))),
+            Some(3..7)
+        );
+    }
+}
