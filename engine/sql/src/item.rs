@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiter::{Jiter, JiterResult, Peek};
 
 use crate::error::{Result, bad_json};
-use crate::path::{Step, follow};
+use crate::path::{Path, Step, follow};
 use crate::value::{Parse, Value, read_value};
 
 /// A property that the store, not the user, gives each item.
@@ -95,6 +95,15 @@ pub(crate) struct ItemPath {
     pub(crate) member: Arc<str>,
     pub(crate) member_number: usize,
     pub(crate) rest: Vec<Step>,
+}
+
+impl ItemPath {
+    pub(crate) fn steps(&self) -> Path {
+        [Step::Member(Arc::clone(&self.member))]
+            .into_iter()
+            .chain(self.rest.clone())
+            .collect()
+    }
 }
 
 #[derive(Clone, Copy, Default)]

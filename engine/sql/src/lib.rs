@@ -71,6 +71,7 @@ mod like;
 mod operators;
 mod path;
 mod plan;
+mod program;
 mod query;
 mod resolve;
 mod run;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::item::Item;
-use crate::resolve::Program;
+use crate::program::Program;
 use crate::run::{Context, Run};
 use crate::syntax::Entry;
 use crate::syntax::tree::{Form, Kind};
@@ -173,7 +173,7 @@ impl ComputedProperty {
                 ..Context::new(0, 0)
             },
         )?;
-        run.start_item()?;
+        run.start_item(item)?;
         let value = run.eval(&self.query.0.statement.select.output, item)?;
         Ok(if value.measure().finite {
             value

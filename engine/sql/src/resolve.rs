@@ -1,4 +1,4 @@
-//! Turns a parsed statement into a program: binds names, numbers item paths, splits off grouping.
+//! Binds a parsed statement's names, numbers its item paths, and takes its aggregates apart.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -9,81 +9,27 @@ use crate::error::{Error, Result};
 use crate::item::{ItemPath, MemberNumbers};
 use crate::path::{Path, Step};
 use crate::syntax::tree::{Expr, Form, Kind, Reduction, Select, Source, Statement};
-use crate::syntax::{Entry, parse};
 use crate::value::Value;
 
-/// A query that is ready to run.
-#[derive(Debug)]
-pub(crate) struct Program {
-    pub(crate) text: Box<str>,
-    /// Its `select` is the one that items are fed to.
-    pub(crate) statement: Statement,
-    /// The rest of a query whose FROM is a subquery that groups the whole container.
-    pub(crate) outer: Option<Select>,
-    pub(crate) paths: Vec<ItemPath>,
-    pub(crate) members: MemberNumbers,
-    /// What the outermost SELECT calls the item or, failing that, its first source.
-    pub(crate) alias: Option<Arc<str>>,
-}
-
-impl Program {
-    pub(crate) fn compile(text: &str, entry: Entry) -> Result<Self> {
-        let mut statement = parse(text, entry)?;
-        let alias = statement
-            .select
-            .sources
-            .iter()
-            .find_map(|source| source.alias.clone());
-        let mut resolver = Resolver {
-            text,
-            ..Resolver::default()
-        };
-        resolver.select(&mut statement.select, true)?;
-        for (expr, _) in &mut statement.order_by {
-            resolver.expr(expr, false)?;
-            if !is_item_path(expr) {
-                let message = "ORDER BY takes only paths of the item, such as c.price; \
+/// Resolves the statement in place, and returns the paths and members that it refers to.
+pub(crate) fn resolve(
+    text: &str,
+    statement: &mut Statement,
+) -> Result<(Vec<ItemPath>, MemberNumbers)> {
+    let mut resolver = Resolver {
+        text,
+        ..Resolver::default()
+    };
+    resolver.select(&mut statement.select, true)?;
+    for (expr, _) in &mut statement.order_by {
+        resolver.expr(expr, false)?;
+        if !is_item_path(expr) {
+            let message = "ORDER BY takes only paths of the item, such as c.price; \
                                to sort by anything else, make it a computed property";
-                return Err(resolver.invalid(expr, message));
-            }
+            return Err(resolver.invalid(expr, message));
         }
-        let inner = take_grouping_source(&mut statement.select);
-        let outer = inner.map(|inner| mem::replace(&mut statement.select, inner));
-        if statement.select.is_grouped() {
-            // Without GROUP BY there is one row, which needs no sorting.
-            statement.order_by.clear();
-        }
-        let (paths, members) = (resolver.paths, resolver.members);
-        Ok(Self {
-            text: text.into(),
-            statement,
-            outer,
-            paths,
-            members,
-            alias,
-        })
     }
-
-    /// The SELECT whose results are the query's.
-    pub(crate) fn outermost(&self) -> &Select {
-        self.outer.as_ref().unwrap_or(&self.statement.select)
-    }
-
-    pub(crate) fn path(&self, number: usize) -> Option<Path> {
-        self.paths.get(number).map(steps)
-    }
-
-    /// Points an error at an expression.
-    pub(crate) fn blame(&self, expr: &Expr, error: Error) -> Error {
-        error.at(&self.text, expr.span.start)
-    }
-}
-
-fn steps(path: &ItemPath) -> Path {
-    [Step::Member(Arc::clone(&path.member))]
-        .into_iter()
-        .chain(path.rest.clone())
-        .collect()
+    Ok((resolver.paths, resolver.members))
 }
 
 /// Whether the expression is a path of the item once parameters are known.
@@ -97,37 +43,6 @@ fn is_item_path(expr: &Expr) -> bool {
         }
         _ => false,
     }
-}
-
-/// Cuts out the innermost subquery in FROM that combines the rows of different items.
-fn take_grouping_source(select: &mut Select) -> Option<Select> {
-    let source = &mut select.sources.first_mut()?.expr;
-    let Kind::Subquery(_, inner) = &mut source.kind else {
-        return None;
-    };
-    if !inner.reads_items {
-        return None;
-    }
-    if let Some(deeper) = take_grouping_source(inner) {
-        return Some(deeper);
-    }
-    if !inner.combines_rows() {
-        return None;
-    }
-    let mut inner = mem::take(&mut **inner);
-    source.kind = Kind::Collected;
-    if !inner.is_grouped() {
-        // DISTINCT is grouping by the whole row.
-        let key = Expr {
-            kind: Kind::Grouped {
-                level: inner.level,
-                index: 0,
-            },
-            span: inner.output.span,
-        };
-        inner.group_by.push(mem::replace(&mut inner.output, key));
-    }
-    Some(inner)
 }
 
 /// What a name stands for.
@@ -183,11 +98,11 @@ impl Resolver<'_> {
             self.source(select, source, first_slot, from_container && index == 0)?;
         }
         match (select.form, self.scope.last()) {
-            (Form::Star, Some((_, meaning))) if source_count == 1 => {
+            (Form::Star, Some((_, meaning))) if source_count == 1 && select.group_by.is_empty() => {
                 select.output.kind = meaning.kind()
             }
             (Form::Star, _) => {
-                let message = "SELECT * needs a FROM and no JOIN; name what to select";
+                let message = "SELECT * needs a FROM, and no JOIN or GROUP BY; name what to select";
                 return Err(self.invalid(&select.output, message));
             }
             _ => self.expr(&mut select.output, true)?,
@@ -269,7 +184,10 @@ impl Resolver<'_> {
     fn name_container(&self, expr: &mut Expr) -> Result<bool> {
         match &mut expr.kind {
             Kind::Name(_) => expr.kind = Kind::Item,
-            Kind::Index(parts) => return self.name_container(&mut parts[0]),
+            Kind::Index(parts) => {
+                let [base, _] = &mut **parts;
+                return self.name_container(base);
+            }
             Kind::Array(_) | Kind::Parameter(_) => return Ok(false),
             _ => return Err(self.invalid(expr, "FROM needs a name, a path or a subquery")),
         }
@@ -338,14 +256,15 @@ impl Resolver<'_> {
             Kind::Item => Some(Vec::new()),
             Kind::Name(name) => match self.meaning(name)? {
                 Meaning::Item => Some(Vec::new()),
-                Meaning::Path(number) => self.paths.get(number).map(steps),
+                Meaning::Path(number) => self.paths.get(number).map(ItemPath::steps),
                 Meaning::Variable(_) => None,
             },
             Kind::Index(parts) => {
-                let Kind::Literal(key) = &parts[1].kind else {
+                let [base, key] = &**parts;
+                let Kind::Literal(key) = &key.kind else {
                     return None;
                 };
-                let mut path = self.spelled_path(&parts[0])?;
+                let mut path = self.spelled_path(base)?;
                 path.push(Step::for_key(key)?);
                 Some(path)
             }

@@ -159,8 +159,9 @@ impl<'r, 'a> Analyzer<'r, 'a> {
                 Some(leaves::one_of(self.path(needle)?, values.clone(), truth))
             }
             Kind::Like(sides, escape) => {
-                let pattern = Pattern::parse(self.constant(&sides[1])?.as_str()?, *escape);
-                Some(leaves::like(self.path(&sides[0])?, &pattern, truth))
+                let [text, pattern] = &**sides;
+                let pattern = Pattern::parse(self.constant(pattern)?.as_str()?, *escape);
+                Some(leaves::like(self.path(text)?, &pattern, truth))
             }
             Kind::Call(function, arguments) => self.call(function, arguments, truth),
             _ => Some(leaves::one_of(self.path(expr)?, vec![truth.into()], true)),

@@ -9,6 +9,7 @@ pub use filter::Filter;
 
 use crate::aggregate::Aggregate;
 use crate::error::{Error, Result};
+use crate::item::NO_ITEM;
 use crate::path::Path;
 use crate::run::Run;
 use crate::stages::Window;
@@ -46,7 +47,7 @@ impl Run<'_> {
     /// Analyses the query with this run's parameters and time.
     pub fn analyze(&mut self) -> Result<Analysis> {
         let program = self.program;
-        self.start_item()?;
+        self.start_item(NO_ITEM)?;
         let (window, counts_items) = (self.window()?, self.counts_items());
         let mut analyzer = Analyzer::new(self);
         let order_by = program.statement.order_by.iter().map(|(expr, direction)| {

@@ -3,7 +3,7 @@
 use super::{ClientPlan, ORDER_BY_FILTER_PLACEHOLDER};
 use crate::aggregate::Aggregate;
 use crate::error::{Error, Result};
-use crate::resolve::Program;
+use crate::program::Program;
 use crate::stages::Window;
 use crate::syntax::tree::{Direction, Expr, Form, Kind, Select};
 use crate::syntax::{print, quote};
@@ -50,9 +50,36 @@ impl Rewriter<'_> {
         }
     }
 
+    fn sources(&self) -> Result<String> {
+        print(&self.program.text, self.select.sources_span)
+    }
+
+    /// A name for the item, and sources that have it in scope, which `FROM c.address a` has not.
+    fn sources_with_item(&self) -> Result<(String, String)> {
+        let sources = self.sources()?;
+        let first = self
+            .select
+            .sources
+            .first()
+            .filter(|source| source.slot == 0);
+        let steps = sources.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let is_path = first.is_some_and(|source| matches!(source.expr.kind, Kind::Path(_)));
+        if !is_path || steps.len() == sources.len() {
+            return Ok((self.alias().to_owned(), sources));
+        }
+        // Longer than any name in the text, so it hides none.
+        let words = self
+            .program
+            .text
+            .split(|c: char| !c.is_alphanumeric() && c != '_');
+        let item = "_".repeat(words.map(str::len).max().unwrap_or_default() + 1);
+        let sources = format!("{item} JOIN {item}{steps}");
+        Ok((item, sources))
+    }
+
     /// FROM and WHERE, with further conditions.
-    fn rows(&self, mut conditions: Vec<String>) -> Result<String> {
-        let mut text = print(&self.program.text, self.select.sources_span)?;
+    fn rows(&self, sources: String, mut conditions: Vec<String>) -> Result<String> {
+        let mut text = sources;
         if !text.is_empty() {
             text.insert_str(0, " FROM ");
         }
@@ -74,7 +101,10 @@ impl Rewriter<'_> {
         } else {
             ""
         };
-        let (output, rows) = (self.text(&self.select.output)?, self.rows(Vec::new())?);
+        let (output, rows) = (
+            self.text(&self.select.output)?,
+            self.rows(self.sources()?, Vec::new())?,
+        );
         Ok(format!(
             "SELECT {distinct}{value}{output}{rows}{}",
             leading(window)
@@ -83,6 +113,7 @@ impl Rewriter<'_> {
 
     pub(super) fn ordered(&self, plan: &ClientPlan, window: Window) -> Result<String> {
         let payload = self.payload(|_, expr| self.text(expr))?;
+        let (item, sources) = self.sources_with_item()?;
         let mut conditions = vec![ORDER_BY_FILTER_PLACEHOLDER.to_owned()];
         if plan.has_select_value && self.select.output.kind != Kind::Item {
             // An undefined value is no result, but would be a row once it is wrapped.
@@ -97,10 +128,9 @@ impl Rewriter<'_> {
                     Direction::Descending => format!("{path} DESC"),
                 });
         Ok(format!(
-            "SELECT {}._rid, {} AS orderByItems, {payload} AS payload{} ORDER BY {}{}",
-            self.alias(),
+            "SELECT {item}._rid, {} AS orderByItems, {payload} AS payload{} ORDER BY {}{}",
             items(&plan.order_by_expressions),
-            self.rows(conditions)?,
+            self.rows(sources, conditions)?,
             terms.collect::<Vec<_>>().join(", "),
             // Rows that the client drops as duplicates must not use up the limit.
             if self.select.distinct {
@@ -130,7 +160,10 @@ impl Rewriter<'_> {
                 format!("[{partial}]")
             })
         })?;
-        let (rows, keys) = (self.rows(Vec::new())?, &plan.group_by_expressions);
+        let (rows, keys) = (
+            self.rows(self.sources()?, Vec::new())?,
+            &plan.group_by_expressions,
+        );
         Ok(match (keys.is_empty(), plan.has_select_value) {
             (true, true) => format!("SELECT VALUE {payload}{rows}"),
             (true, false) => format!("SELECT {payload} AS payload{rows}"),

@@ -10,9 +10,9 @@ pub(crate) use select::GroupTable;
 use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::functions::Env;
-use crate::item::Reader;
+use crate::item::{Item, Reader};
+use crate::program::Program;
 use crate::query::ComputedProperty;
-use crate::resolve::Program;
 use crate::value::Value;
 
 /// Runs the functions that queries call as `udf.name(...)`.
@@ -115,12 +115,13 @@ impl<'a> Run<'a> {
     }
 
     /// Forgets the previous item.
-    pub(crate) fn start_item(&mut self) -> Result<()> {
+    pub(crate) fn start_item(&mut self, item: &dyn Item) -> Result<()> {
         self.reader.start_item(&self.program.members);
         self.paths.clear();
         self.paths.resize(self.program.paths.len(), None);
         self.arguments.clear();
-        self.env.budget.tick()
+        self.env.budget.tick()?;
+        self.env.budget.read(item.body().len())
     }
 }
 

@@ -81,7 +81,7 @@ impl Rows<'_, '_> {
             if select.is_grouped() {
                 return Err(Error::invalid("a grouped query's items go to its groups"));
             }
-            run.start_item()?;
+            run.start_item(item)?;
         }
         while run.advance(select, &mut self.join, item)? {
             let place = self.next_place;

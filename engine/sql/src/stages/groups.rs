@@ -18,7 +18,7 @@ impl Groups {
 
     /// Adds the item's rows that pass WHERE.
     pub fn add(&mut self, run: &mut Run<'_>, item: &dyn Item) -> Result<()> {
-        run.start_item()?;
+        run.start_item(item)?;
         run.accumulate(&run.program.statement.select, &mut self.0, item)
     }
 

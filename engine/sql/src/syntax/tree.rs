@@ -202,7 +202,7 @@ impl Expr {
     pub(crate) fn last_name(&self) -> Option<Arc<str>> {
         match &self.kind {
             Kind::Name(name) => Some(Arc::clone(name)),
-            Kind::Index(parts) => match &parts[1].kind {
+            Kind::Index(parts) => match &parts.last()?.kind {
                 Kind::Literal(Value::String(name)) => Some(Arc::clone(name)),
                 _ => None,
             },

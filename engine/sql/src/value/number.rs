@@ -48,7 +48,7 @@ impl Number {
             .try_into()
             .map(Self::Int)
             .or_else(|_| wide.try_into().map(Self::UInt));
-        int.unwrap_or_else(|_| Self::Float(wide as f64))
+        int.unwrap_or(Self::Float(wide as f64))
     }
 
     /// The value as an integer, however it is spelled, so that `1.0` always behaves as `1`.

@@ -1,0 +1,11 @@
+//! The crate through its public API.
+#![cfg(test)]
+
+mod analysis;
+mod functions;
+mod language;
+mod limits;
+mod plan;
+mod stages;
+mod support;
+mod values;
