@@ -1,0 +1,278 @@
+//! The calls that the engine makes: each is numbered, recorded, and perhaps made to fail.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use lumbung_lsm::{Disk, DiskFile, Lock, LockMode};
+
+use super::volume::Inode;
+use super::{Call, CallKind, Descriptor, Fault, Machine, Moment, SimDisk};
+
+impl SimDisk {
+    /// Runs `work`, unless a fault keeps the call from having any effect.
+    fn call<T>(
+        &self,
+        kind: CallKind,
+        path: &Path,
+        work: impl FnOnce(&mut Machine, Option<Fault>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let machine = &mut *self.machine.lock();
+        let killed = || Err(io::Error::other("the process has been killed"));
+        if machine.dead.contains(&self.process) {
+            return killed();
+        }
+        let number = machine.calls;
+        machine.calls += 1;
+        if let Some(moments) = &mut machine.moments {
+            let call = Call {
+                number,
+                kind,
+                path: path.to_owned(),
+            };
+            moments.push(Moment {
+                call,
+                volume: machine.volume.clone(),
+            });
+        }
+        let fault = machine.faults.remove(&number);
+        let is_on_bytes = matches!(
+            kind,
+            CallKind::WriteAt(_) | CallKind::Sync | CallKind::SyncFile
+        );
+        match fault {
+            None | Some(Fault::Skipped) => return work(machine, fault),
+            Some(Fault::Killed) => {
+                machine.kill(self.process);
+                return killed();
+            }
+            Some(Fault::Refused | Fault::Partial) if !is_on_bytes => {}
+            Some(_) => {
+                work(machine, fault)?;
+                machine.descriptors.remove(&machine.calls);
+            }
+        }
+        Err(io::Error::other("a simulated fault"))
+    }
+
+    /// A call that needs a file descriptor, if only while it runs.
+    fn opening<T>(
+        &self,
+        kind: CallKind,
+        path: &Path,
+        work: impl FnOnce(&mut Machine, Option<Fault>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.call(kind, path, |machine, fault| {
+            let open = machine
+                .descriptors
+                .values()
+                .filter(|open| open.process == self.process);
+            if machine
+                .descriptors_max
+                .is_some_and(|max| open.count() >= max)
+            {
+                return Err(io::Error::other("too many open files"));
+            }
+            work(machine, fault)
+        })
+    }
+
+    fn open_file(
+        &self,
+        kind: CallKind,
+        path: &Path,
+        find: impl FnOnce(&mut Machine) -> io::Result<Inode>,
+    ) -> io::Result<Box<dyn DiskFile>> {
+        let (inode, number) = self.opening(kind, path, |machine, _| {
+            Ok((find(machine)?, machine.hold(self.process, None)))
+        })?;
+        let held = Held {
+            disk: self.clone(),
+            number,
+        };
+        Ok(Box::new(OpenFile {
+            held,
+            inode,
+            path: path.to_owned(),
+        }))
+    }
+}
+
+impl Machine {
+    fn hold(&mut self, process: u64, lock: Option<(Inode, LockMode)>) -> u64 {
+        self.descriptors
+            .insert(self.calls, Descriptor { process, lock });
+        self.calls
+    }
+
+    fn sync(&mut self, inode: Inode, fault: Option<Fault>) {
+        let file = self.volume.file_mut(inode);
+        match fault {
+            None | Some(Fault::Completed) => file.sync(),
+            Some(Fault::Refused) => file.forget_dirt(),
+            Some(Fault::Partial) => *file = file.after_crash(&mut Rng::with_seed(self.calls), 0.5),
+            Some(Fault::Skipped | Fault::Killed) => {}
+        }
+    }
+
+    fn write(
+        &mut self,
+        inode: Inode,
+        offset: usize,
+        bytes: &[u8],
+        fault: Option<Fault>,
+    ) -> io::Result<()> {
+        let wanted_bytes = match fault {
+            Some(Fault::Refused) => 0,
+            Some(Fault::Partial) => Rng::with_seed(self.calls).usize(..bytes.len().max(1)),
+            _ => bytes.len(),
+        };
+        let free_bytes = self.quota_bytes.map_or(usize::MAX, |quota| {
+            quota.saturating_sub(self.volume.used_bytes())
+        });
+        let file = self.volume.file_mut(inode);
+        let room_bytes = file
+            .cached
+            .len()
+            .saturating_add(free_bytes)
+            .saturating_sub(offset);
+        file.write(offset, bytes.split_at(wanted_bytes.min(room_bytes)).0);
+        if wanted_bytes > room_bytes {
+            Err(ErrorKind::StorageFull.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Disk for SimDisk {
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        self.call(CallKind::CreateDir, path, |machine, _| {
+            machine.volume.create_dir(path)
+        })
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<String>> {
+        self.opening(CallKind::List, path, |machine, _| machine.volume.list(path))
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        self.opening(CallKind::SyncDir, path, |machine, fault| match fault {
+            Some(Fault::Skipped) => Ok(()),
+            _ => machine.volume.sync_dir(path),
+        })
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
+        self.open_file(CallKind::Create, path, |machine| {
+            machine.volume.create(path)
+        })
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
+        self.open_file(CallKind::Open, path, |machine| machine.volume.inode(path))
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.opening(CallKind::Read, path, |machine, _| {
+            Ok(machine.volume.bytes(path)?.to_vec())
+        })
+    }
+
+    fn map(&self, path: &Path) -> io::Result<Bytes> {
+        self.opening(CallKind::Map, path, |machine, _| {
+            Ok(Bytes::from_owner(Map(machine.volume.bytes(path)?)))
+        })
+    }
+
+    fn sync_file(&self, path: &Path) -> io::Result<()> {
+        self.opening(CallKind::SyncFile, path, |machine, fault| {
+            machine
+                .volume
+                .inode(path)
+                .map(|inode| machine.sync(inode, fault))
+        })
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.call(CallKind::Rename, to, |machine, _| {
+            machine.volume.rename(from, to)
+        })
+    }
+
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.call(CallKind::HardLink, to, |machine, _| {
+            machine.volume.link(from, to)
+        })
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        self.call(CallKind::Remove, path, |machine, _| {
+            machine.volume.remove(path)
+        })
+    }
+
+    fn try_lock(&self, path: &Path, mode: LockMode) -> io::Result<Option<Lock>> {
+        let number = self.opening(CallKind::TryLock, path, |machine, _| {
+            let inode = machine.volume.inode(path)?;
+            let mut locks = machine.descriptors.values().filter_map(|open| open.lock);
+            let is_barred = locks.any(|(locked, held)| {
+                locked == inode && [mode, held].contains(&LockMode::Exclusive)
+            });
+            Ok((!is_barred).then(|| machine.hold(self.process, Some((inode, mode)))))
+        })?;
+        Ok(number.map(|number| {
+            Box::new(Held {
+                disk: self.clone(),
+                number,
+            }) as Lock
+        }))
+    }
+}
+
+/// A file descriptor.
+struct Held {
+    disk: SimDisk,
+    number: u64,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.disk.machine.lock().descriptors.remove(&self.number);
+    }
+}
+
+struct OpenFile {
+    held: Held,
+    inode: Inode,
+    path: PathBuf,
+}
+
+impl DiskFile for OpenFile {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.held
+            .disk
+            .call(CallKind::WriteAt(offset), &self.path, |machine, fault| {
+                machine.write(self.inode, offset as usize, bytes, fault)
+            })
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.held
+            .disk
+            .call(CallKind::Sync, &self.path, |machine, fault| {
+                machine.sync(self.inode, fault);
+                Ok(())
+            })
+    }
+}
+
+struct Map(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Map {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}

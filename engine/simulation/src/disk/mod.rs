@@ -1,0 +1,236 @@
+//! A file system in memory that can lose power, lose a process, fill up and fail.
+
+mod calls;
+mod file;
+#[cfg(test)]
+mod tests;
+mod volume;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use fastrand::Rng;
+use lumbung_lsm::LockMode;
+use parking_lot::Mutex;
+
+use file::File;
+use volume::{Inode, Volume};
+
+/// One process's view of a simulated file system. Clones are the same process.
+///
+/// It promises what [`Disk`](lumbung_lsm::Disk) does and no more: a power cut keeps any subset of the
+/// unsynced 512-byte sectors and name changes. Only `/` exists at first. No link leads into or out
+/// of `/mnt`, as if that were another device.
+///
+/// ```
+/// use lumbung_lsm::Disk;
+/// use lumbung_simulation::SimDisk;
+///
+/// let disk = SimDisk::default();
+/// let file = disk.create("/notes".as_ref())?;
+/// file.write_at(0, b"kept")?;
+/// file.sync()?;
+/// disk.sync_dir("/".as_ref())?;
+/// assert_eq!(disk.after_power_cut(7).read("/notes".as_ref())?, b"kept");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct SimDisk {
+    machine: Arc<Mutex<Machine>>,
+    process: u64,
+}
+
+#[derive(Default)]
+struct Machine {
+    volume: Volume,
+    calls: u64,
+    last_process: u64,
+    dead: BTreeSet<u64>,
+    /// By the number of the call that opened them.
+    descriptors: BTreeMap<u64, Descriptor>,
+    descriptors_max: Option<usize>,
+    quota_bytes: Option<usize>,
+    faults: BTreeMap<u64, Fault>,
+    moments: Option<Vec<Moment>>,
+}
+
+struct Descriptor {
+    process: u64,
+    lock: Option<(Inode, LockMode)>,
+}
+
+impl Machine {
+    fn kill(&mut self, process: u64) {
+        self.dead.insert(process);
+        self.descriptors.retain(|_, open| open.process != process);
+    }
+}
+
+/// What goes wrong with one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It fails and does nothing. After such a sync of a file, as on Linux, the unsynced bytes can
+    /// still be read, but no later sync writes them.
+    Refused,
+    /// It fails halfway: a write is short, and a sync keeps some sectors and drops the others.
+    Partial,
+    /// It does all of its work, and reports a failure.
+    Completed,
+    /// A sync does nothing, and reports success. Other calls are not affected.
+    Skipped,
+    /// The process is killed before the call.
+    Killed,
+}
+
+/// The methods of [`Disk`](lumbung_lsm::Disk) and [`DiskFile`](lumbung_lsm::DiskFile).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "each is named after its method")]
+pub enum CallKind {
+    CreateDir,
+    List,
+    SyncDir,
+    Create,
+    Open,
+    Read,
+    Map,
+    SyncFile,
+    Rename,
+    HardLink,
+    Remove,
+    TryLock,
+    WriteAt(u64),
+    Sync,
+}
+
+impl CallKind {
+    /// Whether the call makes something durable.
+    pub fn is_sync(self) -> bool {
+        matches!(self, Self::Sync | Self::SyncDir | Self::SyncFile)
+    }
+
+    /// Whether the call can change what a crash leaves.
+    pub fn is_change(self) -> bool {
+        !matches!(
+            self,
+            Self::List | Self::Open | Self::Read | Self::Map | Self::TryLock
+        )
+    }
+}
+
+/// One call to the disk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// How many calls came before it, from any process.
+    pub number: u64,
+    /// The method.
+    pub kind: CallKind,
+    /// The file or directory; of two, the new one.
+    pub path: PathBuf,
+}
+
+/// A call, with the disk as it was just before.
+pub struct Moment {
+    /// The call.
+    pub call: Call,
+    volume: Volume,
+}
+
+impl Moment {
+    /// A copy of the disk with its page cache, as if every process had been killed just then.
+    pub fn disk(&self) -> SimDisk {
+        SimDisk::holding(self.volume.clone())
+    }
+}
+
+impl SimDisk {
+    fn holding(volume: Volume) -> Self {
+        Self {
+            machine: Arc::new(Mutex::new(Machine {
+                volume,
+                ..Machine::default()
+            })),
+            process: 0,
+        }
+    }
+
+    /// A separate disk that holds what a power cut could leave now. This one goes on unharmed.
+    pub fn after_power_cut(&self, seed: u64) -> Self {
+        Self::holding(
+            self.machine
+                .lock()
+                .volume
+                .after_crash(&mut Rng::with_seed(seed)),
+        )
+    }
+
+    /// A separate disk with the same files and page cache, and no locks, limits or faults.
+    pub fn copy(&self) -> Self {
+        Self::holding(self.machine.lock().volume.clone())
+    }
+
+    /// The same disk, as another process sees it.
+    pub fn new_process(&self) -> Self {
+        let mut machine = self.machine.lock();
+        machine.last_process += 1;
+        Self {
+            machine: self.machine.clone(),
+            process: machine.last_process,
+        }
+    }
+
+    /// Ends this process: its locks go, and its later calls fail. The page cache stays.
+    pub fn kill(&self) {
+        self.machine.lock().kill(self.process);
+    }
+
+    /// The number that the next call will have.
+    pub fn calls(&self) -> u64 {
+        self.machine.lock().calls
+    }
+
+    /// Lets the call with this number go wrong.
+    pub fn plan_fault(&self, call: u64, fault: Fault) {
+        self.machine.lock().faults.insert(call, fault);
+    }
+
+    /// Limits the length of all files together. A write that would pass it is short, and fails.
+    pub fn set_quota_bytes(&self, quota_bytes: Option<usize>) {
+        self.machine.lock().quota_bytes = quota_bytes;
+    }
+
+    /// Limits how many files and locks each process has open at once.
+    pub fn set_descriptors_max(&self, descriptors_max: Option<usize>) {
+        self.machine.lock().descriptors_max = descriptors_max;
+    }
+
+    /// The length of all files together.
+    pub fn used_bytes(&self) -> usize {
+        self.machine.lock().volume.used_bytes()
+    }
+
+    /// Returns the moments since the last call of this. None are recorded before the first.
+    pub fn take_moments(&self) -> Vec<Moment> {
+        self.machine
+            .lock()
+            .moments
+            .replace(Vec::new())
+            .unwrap_or_default()
+    }
+
+    /// Replaces a file's bytes behind everyone's back, as a bad disk would. Maps keep the old ones.
+    pub fn damage(&self, path: &Path, change: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        let volume = &mut self.machine.lock().volume;
+        let (inode, mut bytes) = (volume.inode(path)?, volume.bytes(path)?);
+        change(Arc::make_mut(&mut bytes));
+        *volume.file_mut(inode) = File::holding(bytes);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for SimDisk {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "SimDisk(process {})", self.process)
+    }
+}
