@@ -159,7 +159,7 @@ impl<R: Rules> Engine<R> {
     pub fn durable_snapshot(&self, keyspace: &Keyspace<R>) -> Result<Snapshot<R>> {
         let mut snapshot = self.snapshot(keyspace)?;
         if let Role::Writer(writer) = &self.role
-            && writer.log.sync_through(snapshot.lsn.0).is_err()
+            && writer.sync_through(snapshot.lsn).is_err()
         {
             // Writes have stopped, but reads go on. No table holds a row that is not durable.
             snapshot.lsn = Lsn(writer.log.synced());

@@ -78,7 +78,9 @@ impl<R: Rules> Engine<R> {
                 recovered
             }
             None => {
+                // The writer may be just short of these syncs, and what is shown must outlive a power cut.
                 self.dir.sync_file(FileName::Manifest)?;
+                self.dir.sync_if_possible(&self.dir.root())?;
                 let layout = manifest::read_layout(&self.dir, &manifest)?;
                 let mut recovered =
                     Recovered::read(&self.dir, &layout, &self.tables, &self.buffer, &self.clock)?;

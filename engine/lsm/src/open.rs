@@ -14,7 +14,7 @@ use crate::commit::{Numbers, Tail, Writer};
 use crate::disk::{Dir, FileName};
 use crate::edit::RESERVED_NUMBERS;
 use crate::engine::{Keyspaces, Role, Tally};
-use crate::log::{LogMark, Segments};
+use crate::log::{LogMark, Segments, rewrite_unsynced};
 use crate::manifest::{self, Change, Counters, Edit, Layout, Manifest, SegmentMeta};
 use crate::pressure::{Brake, WriteBuffer};
 use crate::recover::Recovered;
@@ -41,7 +41,7 @@ impl<R: Rules> Engine<R> {
         if !names.contains(&FileName::Manifest) {
             if names
                 .iter()
-                .any(|name| matches!(name, FileName::Table(_) | FileName::Segment(_)))
+                .any(|name| !matches!(name, FileName::WriterLock | FileName::NewManifest))
             {
                 return Err(dir.missing(FileName::Manifest));
             }
@@ -180,7 +180,7 @@ impl Parts {
         let names = dir.list()?;
         let rewrite_bytes_min = u64::from(options.segment_bytes());
         if !names.contains(&FileName::Manifest) {
-            // The manifest comes first: log files without one mean that it was lost.
+            // The manifest comes first: other files without one mean that it was lost.
             let counters = Counters {
                 store_id: new_store_id(dir, clock.now_micros(), 0),
                 ..Counters::default()
@@ -193,9 +193,14 @@ impl Parts {
                 },
                 rewrite_bytes_min,
             )?;
+        } else {
+            // It may come from a process that died before its name was durable.
+            dir.sync()?;
         }
         let mut layout = manifest::read_layout(dir, &manifest::read(dir)?)?;
         let recovered = Recovered::<R>::read(dir, &layout, tables, buffer, clock)?;
+
+        rewrite_unsynced(dir, &layout, &recovered.segments)?;
 
         // The old tail may hold frames from beyond the tear, so the log goes on in a new segment.
         dir.touch(FileName::LogLock)?;

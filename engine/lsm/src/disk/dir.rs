@@ -105,7 +105,10 @@ impl Dir {
 
     /// Durably makes the directory, and any parent that is missing.
     pub(crate) fn create_root(&self) -> Result<()> {
-        self.create_dir(&self.root)
+        self.create_dir(&self.root)?;
+        // One that exists may come from a process that died before these syncs.
+        let mut parents = self.root.ancestors().skip(1);
+        parents.try_for_each(|parent| self.sync_if_possible(parent))
     }
 
     fn create_dir(&self, path: &Path) -> Result<()> {
@@ -121,11 +124,21 @@ impl Dir {
             created = self.disk.create_dir(path);
         }
         match created {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                Err(failed("create", path)(error))
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            created => created.map_err(failed("create", path)),
+        }
+    }
+
+    /// Syncs a directory that may be another user's, or on a file system that cannot be written.
+    pub(crate) fn sync_if_possible(&self, path: &Path) -> Result<()> {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+        match self.disk.sync_dir(path) {
+            Err(error)
+                if [PermissionDenied, ReadOnlyFilesystem, InvalidInput].contains(&error.kind()) =>
+            {
+                Ok(())
             }
-            // One that exists may come from a process that died before this sync.
-            _ => self.disk.sync_dir(parent).map_err(failed("sync", parent)),
+            synced => synced.map_err(failed("sync", path)),
         }
     }
 

@@ -6,7 +6,7 @@ mod segments;
 
 pub(crate) use record::Record;
 pub use record::Transaction;
-pub(crate) use replay::replay;
+pub(crate) use replay::{replay, rewrite_unsynced};
 pub(crate) use segments::Segments;
 
 use lumbung_wal::SegmentId;

@@ -1,6 +1,6 @@
 //! Reads the log that a manifest lists, up to a torn tail, and refuses damage.
 
-use lumbung_wal::{Position, SegmentId, SegmentReader};
+use lumbung_wal::{File, Position, SegmentId, SegmentReader};
 
 use super::Record;
 use crate::disk::{Dir, FileName};
@@ -63,6 +63,27 @@ pub(crate) fn replay(
         }
     }
     Ok(read)
+}
+
+/// Writes again the frames of the `replayed` segments that the manifest does not know to be durable.
+///
+/// After a failed sync Linux goes on showing the bytes, but no later sync writes them.
+pub(crate) fn rewrite_unsynced(dir: &Dir, layout: &Layout, replayed: &[SegmentMeta]) -> Result<()> {
+    let (segment, offset) = layout.counters.log_synced;
+    for meta in replayed.iter().filter(|meta| meta.id >= segment) {
+        let start = Position::start_of(meta.id)
+            .max(Position { segment, offset })
+            .offset;
+        let Some(end) = meta.end.filter(|end| *end > start) else {
+            continue;
+        };
+        let name = FileName::Segment(meta.id);
+        let (bytes, file) = (dir.read(name)?, dir.open(name)?);
+        let frames = bytes.get(start as usize..end as usize).unwrap_or_default();
+        file.write_at(start.into(), frames)?;
+        file.sync()?;
+    }
+    Ok(())
 }
 
 /// Moves `position` over valid frames. Returns whether the segment's end was reached.
