@@ -86,7 +86,9 @@ impl SimDisk {
         find: impl FnOnce(&mut Machine) -> io::Result<Inode>,
     ) -> io::Result<Box<dyn DiskFile>> {
         let (inode, number) = self.opening(kind, path, |machine, _| {
-            Ok((find(machine)?, machine.hold(self.process, None)))
+            let inode = find(machine)?;
+            machine.volume.file_mut(inode).owes_error = false;
+            Ok((inode, machine.hold(self.process, None)))
         })?;
         let held = Held {
             disk: self.clone(),
@@ -189,10 +191,11 @@ impl Disk for SimDisk {
 
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         self.opening(CallKind::SyncFile, path, |machine, fault| {
-            machine
-                .volume
-                .inode(path)
-                .map(|inode| machine.sync(inode, fault))
+            let inode = machine.volume.inode(path)?;
+            machine.sync(inode, fault);
+            machine.volume.file_mut(inode).owes_error |=
+                matches!(fault, Some(Fault::Refused | Fault::Partial));
+            Ok(())
         })
     }
 
@@ -264,6 +267,9 @@ impl DiskFile for OpenFile {
             .disk
             .call(CallKind::Sync, &self.path, |machine, fault| {
                 machine.sync(self.inode, fault);
+                if std::mem::take(&mut machine.volume.file_mut(self.inode).owes_error) {
+                    return Err(io::Error::other("an earlier write-back failed"));
+                }
                 Ok(())
             })
     }

@@ -13,6 +13,8 @@ pub(super) struct File {
     durable: Arc<Vec<u8>>,
     /// Each state that a sector has had since the last sync, with its offset. Oldest first.
     dirty: Vec<(usize, Arc<[u8]>)>,
+    /// A sync by name has failed, which whoever has the file open learns from their next sync.
+    pub(super) owes_error: bool,
 }
 
 impl File {
@@ -20,7 +22,7 @@ impl File {
         Self {
             cached: bytes.clone(),
             durable: bytes,
-            dirty: Vec::new(),
+            ..Self::default()
         }
     }
 

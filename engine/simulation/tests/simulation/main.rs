@@ -1,0 +1,5 @@
+//! What a store must survive.
+
+#![cfg(test)]
+
+mod trees;

@@ -1,0 +1,141 @@
+//! The LSM trees by themselves, under rules simple enough to reason about row by row.
+
+mod commit;
+mod compaction;
+mod model;
+mod recovery;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lumbung_lsm::{
+    Background, Engine, Flags, Index, KeyRange, Keyspace, KeyspaceId, Lifetime, Options, Result,
+    Row, Rules, SectionName, Snapshot, Transaction,
+};
+use lumbung_simulation::{SimClock, SimDisk};
+
+/// A definition is the seconds of history to keep, if any. A value that starts with `~` lives for 10 seconds.
+struct Toy {
+    history_seconds: Option<u8>,
+}
+
+struct NoIndex;
+
+impl Rules for Toy {
+    type Index = NoIndex;
+
+    fn decode(definition: &[u8]) -> std::result::Result<Self, String> {
+        Ok(Self {
+            history_seconds: definition.first().copied(),
+        })
+    }
+
+    fn new_index(&self) -> NoIndex {
+        NoIndex
+    }
+
+    fn index_id(&self) -> u64 {
+        0
+    }
+
+    fn lifetime(row: Row<'_>) -> Lifetime {
+        Lifetime(if row.value.starts_with(b"~") {
+            10
+        } else {
+            u32::MAX
+        })
+    }
+
+    fn is_expired(&self, written_micros: u64, lifetime: Lifetime, now_micros: u64) -> bool {
+        written_micros + u64::from(lifetime.0) * 1_000_000 <= now_micros
+    }
+
+    fn history_micros(&self) -> Option<u64> {
+        self.history_seconds
+            .map(|seconds| u64::from(seconds) * 1_000_000)
+    }
+
+    fn unsplittable_prefix(key: &[u8]) -> &[u8] {
+        key
+    }
+}
+
+impl Index for NoIndex {
+    fn add(&mut self, _: u32, _: Row<'_>) -> std::result::Result<(), String> {
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
+    fn sections(&self, _: &dyn Fn(u32) -> Option<u32>) -> Vec<(SectionName, Vec<u8>)> {
+        Vec::new()
+    }
+}
+
+type Rows = BTreeMap<String, String>;
+
+/// An engine with one keyspace.
+struct Trees {
+    engine: Arc<Engine<Toy>>,
+    keyspace: Arc<Keyspace<Toy>>,
+}
+
+fn options(disk: &SimDisk, clock: &SimClock, memory_bytes: usize) -> Options {
+    Options {
+        memory_bytes,
+        background: Background::Steps,
+        disk: Arc::new(disk.clone()),
+        clock: Arc::new(clock.clone()),
+        ..Options::default()
+    }
+}
+
+impl Trees {
+    fn open(options: Options, definition: &[u8]) -> Result<Self> {
+        let engine = Engine::open("/store".as_ref(), options)?;
+        if engine.keyspaces().is_empty() {
+            engine.alter(|catalog| {
+                let id = KeyspaceId(catalog.next_id());
+                catalog.create(id, definition, Vec::new())
+            })?;
+        }
+        let keyspace = engine.keyspaces().remove(0);
+        Ok(Self { engine, keyspace })
+    }
+
+    /// Commits the rows as one transaction. An empty value deletes its key.
+    fn write(&self, rows: &Rows) -> Result<u64> {
+        let mut transaction = Transaction::with_capacity(0);
+        for (key, value) in rows {
+            let flags = Flags {
+                tombstone: value.is_empty(),
+                auxiliary: false,
+            };
+            transaction.add(key.as_bytes(), flags, &[value.as_bytes()]);
+        }
+        let lsn = self.engine.commit(&self.keyspace, transaction)?.lsn;
+        self.engine.wait(lsn).map(|()| lsn.0)
+    }
+
+    fn put(&self, key: &str, value: &str) -> u64 {
+        self.write(&Rows::from([(key.into(), value.into())]))
+            .unwrap()
+    }
+
+    fn snapshot(&self) -> Snapshot<Toy> {
+        self.engine.snapshot(&self.keyspace).unwrap()
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8(bytes.to_vec()).unwrap()
+}
+
+fn live_rows(snapshot: &Snapshot<Toy>) -> Rows {
+    let entries = snapshot.scan(KeyRange::default()).map(Result::unwrap);
+    entries
+        .map(|entry| (text(&entry.key), text(&entry.value)))
+        .collect()
+}
