@@ -6,8 +6,8 @@ use bytes::Bytes;
 
 use crate::{Fault, Result, varint};
 
-const CODEC_NONE: u8 = 0;
-const CODEC_LZ4: u8 = 1;
+pub(crate) const CODEC_NONE: u8 = 0;
+pub(crate) const CODEC_LZ4: u8 = 1;
 /// LZ4 cannot do better than this, so a larger claim is damage and allocates nothing.
 const LZ4_RATIO_MAX: usize = 256;
 

@@ -23,6 +23,7 @@ mod block_index;
 mod bloom;
 mod footer;
 mod reader;
+pub mod rescue;
 mod section;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use crate::{Fault, Result};
 
-const PAGE_BYTES: usize = 4096;
+pub(crate) const PAGE_BYTES: usize = 4096;
 
 /// A section's name: eight bytes of ASCII, padded with blanks.
 pub type SectionName = [u8; 8];
@@ -73,6 +73,11 @@ impl Section {
     /// The section's length, without its checksums.
     pub fn len_bytes(&self) -> usize {
         self.bytes.len()
+    }
+
+    /// Where its checksums end in the file.
+    pub fn end(&self) -> u64 {
+        self.offset + (self.bytes.len() + self.checksums.len()) as u64
     }
 
     /// Some of the section's bytes.

@@ -6,9 +6,9 @@ use crate::block_index::BlockIndexBuilder;
 use crate::{KeyHash, Row, SectionName, block, bloom, footer, section};
 
 /// A block is closed at the row boundary nearest to this length.
-const BLOCK_BYTES: usize = 4096;
+pub(crate) const BLOCK_BYTES: usize = 4096;
 /// Sections start on a cache line, which the Bloom filter relies on for its speed.
-const SECTION_ALIGNMENT: u64 = 64;
+pub(crate) const SECTION_ALIGNMENT: u64 = 64;
 
 /// Writes one table. It makes small writes, so give it a buffered `out`.
 pub struct TableWriter<W> {

@@ -131,7 +131,10 @@ impl<R: Rules> Engine<R> {
 }
 
 /// Shares the lock on the newest file of a kind. There is none only if no writer has opened the store.
-fn share(dir: &Dir, is_kind: impl Fn(&FileName) -> bool) -> Result<Option<(FileName, Lock)>> {
+pub(crate) fn share(
+    dir: &Dir,
+    is_kind: impl Fn(&FileName) -> bool,
+) -> Result<Option<(FileName, Lock)>> {
     loop {
         let Some(name) = dir.list()?.into_iter().rfind(&is_kind) else {
             return Ok(None);

@@ -21,6 +21,7 @@ mod entry;
 mod error;
 mod follow;
 mod ids;
+pub mod inspect;
 mod keyspace;
 mod log;
 mod manifest;

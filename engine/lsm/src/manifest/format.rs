@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"LUMB.MAN";
 const VERSION: u32 = 1;
-pub(super) const HEADER_BYTES: usize = 24;
+pub(crate) const HEADER_BYTES: usize = 24;
 /// A reader can catch the header while the writer changes it, but hardly this many times.
 const READ_ATTEMPTS: usize = 3;
 
@@ -77,7 +77,7 @@ pub(crate) fn edits<'a>(
     })
 }
 
-fn take_edit(rest: &mut &[u8]) -> std::result::Result<Edit, &'static str> {
+pub(crate) fn take_edit(rest: &mut &[u8]) -> std::result::Result<Edit, &'static str> {
     const CUT: &str = "an edit runs past the end";
     let length = u32::from_le_bytes(*rest.first_chunk().ok_or(CUT)?) as usize;
     let covered = rest.split_off(..length.saturating_add(4)).ok_or(CUT)?;

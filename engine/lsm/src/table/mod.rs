@@ -2,11 +2,11 @@
 
 mod build;
 mod file;
-mod order;
+pub(crate) mod order;
 mod run;
 mod set;
 
-pub(crate) use build::TableBuilder;
+pub(crate) use build::{IDENTITY, TableBuilder};
 pub(crate) use file::{MappedTable, TableFile};
 pub(crate) use order::Order;
 pub(crate) use run::{Run, Table};

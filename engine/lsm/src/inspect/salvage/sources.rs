@@ -1,0 +1,171 @@
+//! The rows that can be read of one keyspace, and the gaps between them.
+
+use std::cmp::Reverse;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use itertools::Itertools;
+
+use super::remains::{Keyspace, Remains, flushed_lsn};
+use super::{Loss, Lost, Note};
+use crate::inspect::{Fault, TableReader};
+use crate::{Entry, FileId, KeyRange, Lsn, TableMeta, TreeMeta};
+
+/// The order of a table: keys ascend, and a key's rows descend. An expired row's tombstone has that
+/// row's own number, and comes first.
+pub(super) fn rank(entry: &Entry) -> (&[u8], Reverse<(Lsn, bool)>) {
+    (
+        &entry.key,
+        Reverse((entry.stamp.lsn, entry.flags.tombstone)),
+    )
+}
+
+impl<R> Remains<R> {
+    /// Opens a keyspace's tables, and tells what they have lost.
+    pub(super) fn sources<'a>(
+        &self,
+        keyspace: &'a Keyspace<R>,
+        note: &mut impl FnMut(Note),
+    ) -> Sources<'a> {
+        let listed = keyspace.trees.iter().flat_map(|tree| {
+            let tables = tree.tables();
+            tables.map(|table| (table.file, Some(table), tree.range.clone()))
+        });
+        let strays = keyspace
+            .strays
+            .iter()
+            .map(|id| (*id, None, KeyRange::default()));
+        let parts = listed.chain(strays).map(|(id, listing, range)| {
+            let mut part = Part {
+                reader: self.files.table(id),
+                range,
+                last_lsn: listing.map_or(Lsn(u64::MAX), |table| table.last_lsn),
+                gaps: Vec::new(),
+            };
+            part.refuse_stranger(id);
+            part.find_gaps(listing, note);
+            part
+        });
+        Sources {
+            parts: parts.collect(),
+            trees: &keyspace.trees,
+            logged: &keyspace.logged,
+            log_whole_from: self.log_whole_from,
+        }
+    }
+}
+
+/// Everything that holds rows of one keyspace.
+pub(super) struct Sources<'a> {
+    parts: Vec<Part>,
+    trees: &'a [Arc<TreeMeta>],
+    logged: &'a [Entry],
+    log_whole_from: Lsn,
+}
+
+impl Sources<'_> {
+    /// Each key's newest readable row, in key order.
+    pub(super) fn newest_rows(&self) -> impl Iterator<Item = Entry> {
+        let tables = self.parts.iter().map(Part::rows);
+        let logged: Box<dyn Iterator<Item = Entry>> = Box::new(self.logged.iter().cloned());
+        tables
+            .chain([logged])
+            .kmerge_by(|a, b| rank(a) < rank(b))
+            .dedup_by(|a, b| a.key == b.key)
+    }
+
+    /// Whether a newer row of the key may have been lost.
+    pub(super) fn is_in_doubt(&self, entry: &Entry) -> bool {
+        let known_through = entry.stamp.lsn.max(flushed_lsn(self.trees, &entry.key));
+        known_through.0.saturating_add(1) < self.log_whole_from.0
+            || self
+                .parts
+                .iter()
+                .any(|part| part.may_have_lost_newer(entry))
+    }
+}
+
+/// The share of a table that belongs to one tree.
+struct Part {
+    reader: Result<TableReader, Fault>,
+    range: KeyRange,
+    last_lsn: Lsn,
+    /// The keys whose newest row here may be lost, in order.
+    gaps: Vec<(Bound<Bytes>, Bound<Bytes>)>,
+}
+
+impl Part {
+    fn refuse_stranger(&mut self, id: FileId) {
+        if let Ok(reader) = &self.reader
+            && let Ok(identity) = reader.identity()
+            && identity.file != id
+        {
+            let reason = "the file holds another table";
+            self.reader = Err(Fault::new(reader.path(), identity.offset, reason));
+        }
+    }
+
+    fn find_gaps(&mut self, listing: Option<&TableMeta>, note: &mut impl FnMut(Note)) {
+        let listed = |key: &[u8]| Included(Bytes::copy_from_slice(key));
+        let mut close_gap = |fault, start: Bound<Bytes>, end: Bound<Bytes>| {
+            let (first, last) = (key_of(&start).cloned(), key_of(&end).cloned());
+            let lost = Lost::Rows { first, last };
+            note(Note::Loss(Loss { fault, lost }));
+            self.gaps.push((start, end));
+        };
+        // The row behind a gap is its key's newest in the table, unless the table keeps history.
+        let has_history = listing.is_none_or(|table| table.history_rows > 0);
+        let behind = if has_history { Included } else { Excluded };
+        let mut start = listing.map_or(Unbounded, |table| listed(&table.first_key));
+        let (mut gap, mut data_bytes) = (self.reader.as_ref().err().cloned(), 0);
+        for block in self.reader.iter().flat_map(TableReader::blocks) {
+            match block {
+                Ok(block) => {
+                    for row in block.rows {
+                        data_bytes += (row.key.len() + row.value.len()) as u64;
+                        if let Some(fault) = gap.take() {
+                            close_gap(fault, start, behind(row.key.clone()));
+                        }
+                        start = Excluded(row.key);
+                    }
+                }
+                Err(fault) => _ = gap.get_or_insert(fault),
+            }
+        }
+        // A table without its footer has lost no row if the manifest's count of bytes is reached.
+        if let Some(fault) = gap
+            && listing.is_none_or(|table| table.data_bytes != data_bytes)
+        {
+            close_gap(
+                fault,
+                start,
+                listing.map_or(Unbounded, |table| listed(&table.last_key)),
+            );
+        }
+    }
+
+    fn rows(&self) -> Box<dyn Iterator<Item = Entry> + '_> {
+        let blocks = self.reader.iter().flat_map(TableReader::blocks).flatten();
+        let rows = blocks.flat_map(|block| block.rows);
+        Box::new(rows.filter(|row| self.range.contains(&row.key)))
+    }
+
+    fn may_have_lost_newer(&self, entry: &Entry) -> bool {
+        let key = &entry.key;
+        let is_before = |(_, end): &(_, Bound<Bytes>)| !(Unbounded, end.clone()).contains(key);
+        let gap = self.gaps.get(self.gaps.partition_point(is_before));
+        gap.is_some_and(|gap| gap.contains(key))
+            && entry.stamp.lsn < self.last_lsn
+            && self.range.contains(key)
+            && self.reader.iter().all(|reader| reader.may_hold(key))
+    }
+}
+
+fn key_of(bound: &Bound<Bytes>) -> Option<&Bytes> {
+    match bound {
+        Included(key) | Excluded(key) => Some(key),
+        Unbounded => None,
+    }
+}

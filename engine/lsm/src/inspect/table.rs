@@ -1,0 +1,211 @@
+//! What can be read of one table file.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::{Buf, Bytes};
+use lumbung_sstable::{Block, KeyHash, Section, Table, rescue};
+
+use super::{Fault, Found};
+use crate::disk::FileName;
+use crate::table::IDENTITY;
+use crate::{Disk, Entry, Error, FileId, KeyspaceId};
+
+/// A table file. Without its footer or block index, its blocks are found by their checksums.
+#[derive(Debug)]
+pub struct TableReader {
+    path: PathBuf,
+    pub(super) file: Bytes,
+    /// Only one whose block index can be read.
+    table: Result<Table, Fault>,
+}
+
+/// What a table says of itself.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The number in the name that it was written under.
+    pub file: FileId,
+    /// The keyspace whose rows it holds.
+    pub keyspace: KeyspaceId,
+    /// That keyspace's definition at the time.
+    pub definition: Vec<u8>,
+    /// Where in the file this stands.
+    pub offset: u64,
+}
+
+/// One block of a table.
+#[derive(Clone, Debug)]
+pub struct StoredBlock {
+    /// Its place in the file.
+    pub bytes: Range<usize>,
+    /// Its length once decompressed.
+    pub plain_bytes: usize,
+    /// Its rows.
+    pub rows: Vec<Entry>,
+}
+
+impl TableReader {
+    /// Maps the file at `path`, whatever it holds.
+    pub fn open(disk: &dyn Disk, path: &Path) -> Result<Self, Fault> {
+        let file = disk
+            .map(path)
+            .map_err(|cause| Fault::unreadable(path, &cause))?;
+        let table = Table::open(file.clone()).and_then(|table| table.blocks().map(|_| table));
+        Ok(Self {
+            table: table.map_err(|fault| locate(path, fault)),
+            path: path.to_owned(),
+            file,
+        })
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's length.
+    pub fn len_bytes(&self) -> u64 {
+        self.file.len() as u64
+    }
+
+    /// The sections, or why the footer or the block index cannot be read.
+    pub fn sections(&self) -> Result<impl Iterator<Item = &Section>, Fault> {
+        Ok(self.table()?.sections())
+    }
+
+    /// All of a section's bytes, checked.
+    pub fn read<'a>(&self, section: &'a Section) -> Result<&'a [u8], Fault> {
+        self.locate(section.read_all())
+    }
+
+    /// What the table says of itself.
+    pub fn identity(&self) -> Result<Identity, Fault> {
+        let rescued;
+        let section = match self.table() {
+            Ok(table) => table.section(IDENTITY),
+            Err(fault) => {
+                let name = self.path.file_name().and_then(|name| name.to_str());
+                let id = name.and_then(FileName::parse).and_then(|name| name.table());
+                let find =
+                    |id: FileId| rescue::find_section(&self.file, IDENTITY, &id.0.to_le_bytes());
+                rescued = id.and_then(find).ok_or(fault)?;
+                Some(&rescued)
+            }
+        };
+        let lacking = || self.fault(0, "the table has no identity");
+        let section = section.ok_or_else(lacking)?;
+        let mut rest = self.read(section)?;
+        Ok(Identity {
+            file: FileId(rest.try_get_u64_le().map_err(|_| lacking())?),
+            keyspace: KeyspaceId(rest.try_get_u32_le().map_err(|_| lacking())?),
+            definition: rest.to_vec(),
+            offset: section.offset(),
+        })
+    }
+
+    /// Each block in turn, or the fault in its place.
+    ///
+    /// Without the block index nothing tells whether rows are lost behind the last block that is
+    /// found, so the walk then ends with a fault.
+    pub fn blocks(&self) -> Box<dyn Iterator<Item = Result<StoredBlock, Fault>> + '_> {
+        match &self.table {
+            Ok(table) => {
+                let numbers = 0..table.blocks().unwrap_or(0);
+                Box::new(numbers.map(|number| self.block(table, number)))
+            }
+            Err(fault) => Box::new(self.rescued_blocks().chain([Err(fault.clone())])),
+        }
+    }
+
+    fn block(&self, table: &Table, number: usize) -> Result<StoredBlock, Fault> {
+        let bytes = self.locate(table.handle(number))?.bytes;
+        self.decode(bytes, self.locate(table.block(number))?)
+    }
+
+    fn rescued_blocks(&self) -> impl Iterator<Item = Result<StoredBlock, Fault>> {
+        let mut offset = 0;
+        let steps = std::iter::from_fn(move || {
+            let (bytes, block) = rescue::next_block(&self.file, offset)?;
+            let gap = (bytes.start > offset).then(|| self.fault(offset, "no block begins here"));
+            offset = bytes.end;
+            Some(gap.map(Err).into_iter().chain([self.decode(bytes, block)]))
+        });
+        steps.flatten()
+    }
+
+    fn decode(&self, bytes: Range<usize>, block: Block) -> Result<StoredBlock, Fault> {
+        let plain_bytes = block.len_bytes();
+        let (mut cursor, mut rows) = (self.locate(block.first())?, Vec::new());
+        while let Some(row) = cursor.row() {
+            rows.push(Entry::from_row(row, cursor.value()));
+            self.locate(cursor.advance())?;
+        }
+        Ok(StoredBlock {
+            bytes,
+            plain_bytes,
+            rows,
+        })
+    }
+
+    /// The rows of `key`, newest first, and the faults where more could lie.
+    pub(super) fn versions(&self, key: &[u8]) -> Vec<Result<Found, Fault>> {
+        let blocks = match &self.table {
+            Ok(_) if !self.may_hold(key) => return Vec::new(),
+            Ok(table) => {
+                let first = table.block_of_key(key).unwrap_or(0);
+                let is_reached = move |number: &usize| {
+                    let before = (*number > first).then(|| table.handle(number - 1));
+                    before.is_none_or(|before| before.is_ok_and(|block| block.separator <= key))
+                };
+                let numbers = (first..table.blocks().unwrap_or(0)).take_while(is_reached);
+                Box::new(numbers.map(|number| self.block(table, number)))
+            }
+            Err(_) => self.blocks(),
+        };
+        let mut versions = Vec::new();
+        for block in blocks {
+            match block {
+                Ok(block) => {
+                    versions.extend(self.found(block).filter(|f| f.entry.key == key).map(Ok))
+                }
+                Err(fault) => versions.push(Err(fault)),
+            }
+        }
+        versions
+    }
+
+    /// A block's rows, each with its place.
+    pub(super) fn found(&self, block: StoredBlock) -> impl Iterator<Item = Found> {
+        let offset = block.bytes.start as u64;
+        block.rows.into_iter().map(move |entry| Found {
+            file: self.path.clone(),
+            offset,
+            entry,
+        })
+    }
+
+    /// False only if an intact filter says that the table never held `key`.
+    pub(super) fn may_hold(&self, key: &[u8]) -> bool {
+        let asked = self
+            .table
+            .iter()
+            .map(|table| table.may_hold(KeyHash::of(key)));
+        asked.flatten().all(|may_hold| may_hold)
+    }
+
+    pub(super) fn table(&self) -> Result<&Table, Fault> {
+        self.table.as_ref().map_err(Fault::clone)
+    }
+
+    pub(super) fn fault(&self, offset: usize, reason: impl ToString) -> Fault {
+        Fault::new(&self.path, offset as u64, reason)
+    }
+
+    pub(super) fn locate<T>(&self, read: Result<T, lumbung_sstable::Fault>) -> Result<T, Fault> {
+        read.map_err(|fault| locate(&self.path, fault))
+    }
+}
+
+fn locate(path: &Path, fault: lumbung_sstable::Fault) -> Fault {
+    Fault::of(path, Error::in_table(path.to_owned(), fault))
+}

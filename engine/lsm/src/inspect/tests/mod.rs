@@ -1,0 +1,186 @@
+//! A small store of plain rows, and ways to damage it.
+
+#![expect(clippy::disallowed_methods, reason = "these tests damage real files")]
+
+mod formats;
+mod salvage;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::Verified;
+use crate::{
+    Access, Background, Durability, Engine, Flags, Index, KeyRange, KeyspaceId, Lifetime, Options,
+    Row, Rules, SectionName, SystemDisk, Transaction,
+};
+
+const KEYSPACE: KeyspaceId = KeyspaceId(1);
+
+struct Plain;
+
+/// The first byte of each row's value.
+#[derive(Default)]
+struct Initials(Vec<(u32, u8)>);
+
+impl Rules for Plain {
+    type Index = Initials;
+
+    fn decode(definition: &[u8]) -> Result<Self, String> {
+        (definition == b"plain")
+            .then_some(Self)
+            .ok_or_else(|| "it is not plain".into())
+    }
+
+    fn new_index(&self) -> Initials {
+        Initials::default()
+    }
+
+    fn index_id(&self) -> u64 {
+        1
+    }
+
+    fn lifetime(_: Row<'_>) -> Lifetime {
+        Lifetime(0)
+    }
+
+    fn is_expired(&self, _: u64, _: Lifetime, _: u64) -> bool {
+        false
+    }
+
+    fn history_micros(&self) -> Option<u64> {
+        None
+    }
+
+    fn unsplittable_prefix(key: &[u8]) -> &[u8] {
+        key
+    }
+}
+
+impl Index for Initials {
+    fn add(&mut self, number: u32, row: Row<'_>) -> Result<(), String> {
+        self.0.push((number, row.value[0]));
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
+    fn sections(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Vec<(SectionName, Vec<u8>)> {
+        let kept = self
+            .0
+            .iter()
+            .filter_map(|(row, initial)| Some((renumber(*row)?, *initial)));
+        vec![(
+            *b"initials",
+            BTreeMap::from_iter(kept).into_values().collect(),
+        )]
+    }
+}
+
+fn options(access: Access) -> Options {
+    Options {
+        access,
+        durability: Durability::Relaxed,
+        background: Background::Steps,
+        memory_bytes: 1 << 20,
+        ..Options::default()
+    }
+}
+
+/// A store whose writer stays open, so that its log stays too.
+struct Fixture {
+    dir: TempDir,
+    engine: Arc<Engine<Plain>>,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let dir = TempDir::new().unwrap();
+        let engine = Engine::open(&dir.path().join("store"), options(Access::Create)).unwrap();
+        engine
+            .alter(|plan| plan.create(KEYSPACE, b"plain", Vec::new()))
+            .unwrap();
+        Self { dir, engine }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.engine.path()
+    }
+
+    /// Writes one transaction. No value deletes the key.
+    fn write(&self, key: &str, value: Option<&[u8]>) {
+        let flags = Flags {
+            tombstone: value.is_none(),
+            auxiliary: false,
+        };
+        let mut transaction = Transaction::with_capacity(0);
+        transaction.add(key.as_bytes(), flags, value.as_slice());
+        let keyspace = self.engine.keyspace(KEYSPACE).unwrap();
+        self.engine.commit(&keyspace, transaction).unwrap();
+    }
+
+    /// Writes keys `k000` and on, each with 200 bytes that start with `mark`. Only every other
+    /// forty compress, so that tables have blocks of both kinds.
+    fn fill(&self, keys: u64, mark: u8) {
+        for number in 0..keys {
+            let mut value = vec![mark; 200];
+            if number / 40 % 2 == 0 {
+                fastrand::Rng::with_seed(number).fill(&mut value[1..]);
+            }
+            self.write(&format!("k{number:03}"), Some(&value));
+        }
+    }
+
+    /// The files whose names end in `ending`, oldest first.
+    fn files(&self, ending: &str) -> Vec<PathBuf> {
+        let paths = fs::read_dir(self.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let mut paths =
+            Vec::from_iter(paths.filter(|path| path.to_str().unwrap().ends_with(ending)));
+        paths.sort();
+        paths
+    }
+}
+
+fn verified(path: &Path) -> Verified {
+    super::verify::<Plain>(Arc::new(SystemDisk), path, |_, _| Ok(())).unwrap()
+}
+
+fn contents(path: &Path) -> BTreeMap<String, Vec<u8>> {
+    let engine = Engine::<Plain>::open(path, options(Access::Read)).unwrap();
+    let snapshot = engine
+        .snapshot(&engine.keyspace(KEYSPACE).unwrap())
+        .unwrap();
+    let rows = snapshot
+        .scan(KeyRange::default())
+        .with_auxiliary()
+        .map(Result::unwrap);
+    rows.map(|row| (String::from_utf8(row.key.into()).unwrap(), row.value.into()))
+        .collect()
+}
+
+fn rewrite(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(file).unwrap();
+    change(&mut bytes);
+    fs::remove_file(file).unwrap();
+    fs::write(file, bytes).unwrap();
+}
+
+fn flip(file: &Path, offset: usize) {
+    rewrite(file, |bytes| bytes[offset] ^= 0x10);
+}
+
+fn offset_of(file: &Path, text: &str) -> usize {
+    let bytes = fs::read(file).unwrap();
+    bytes
+        .windows(text.len())
+        .position(|window| window == text.as_bytes())
+        .unwrap()
+}

@@ -1,0 +1,124 @@
+use lumbung_sstable::TableWriter;
+
+use super::*;
+use crate::inspect::{Faults, Files, TableReader};
+
+fn assert_blames(fixture: &Fixture, file: &Path, reason: &str) {
+    let faults = verified(&fixture.path()).faults.listed;
+    let blames =
+        |fault: &crate::inspect::Fault| fault.file == file && fault.reason.contains(reason);
+    assert!(faults.iter().any(blames), "{faults:?}");
+}
+
+#[test]
+fn a_store_in_use_is_sound_through_flushes_splits_and_compactions() {
+    let fixture = Fixture::new();
+    for mark in *b"abc" {
+        fixture.fill(100, mark);
+        fixture.write("k007", None);
+        fixture.engine.flush().unwrap();
+    }
+    let keyspace = fixture.engine.keyspace(KEYSPACE).unwrap();
+    assert!(
+        fixture
+            .engine
+            .split(&keyspace, crate::TreeId(0), None)
+            .unwrap()
+    );
+    fixture.fill(10, b'd');
+    let report = verified(&fixture.path());
+    assert_eq!(report.faults, Faults::default());
+    assert_eq!(report.tables, 3);
+    assert!(report.logged_transactions >= 10);
+
+    fixture.engine.settle().unwrap();
+    assert_eq!(verified(&fixture.path()).faults, Faults::default());
+}
+
+#[test]
+fn every_changed_byte_of_a_table_or_the_manifest_is_found() {
+    let fixture = Fixture::new();
+    fixture.fill(2, b'a');
+    fixture.engine.close().unwrap();
+    for file in [&fixture.files(".table")[0], &fixture.files("MANIFEST")[0]] {
+        for offset in 0..fs::read(file).unwrap().len() {
+            flip(file, offset);
+            assert_blames(&fixture, file, "");
+            flip(file, offset);
+        }
+    }
+}
+
+#[test]
+fn each_damaged_frame_is_named_and_the_rest_is_read() {
+    let fixture = Fixture::new();
+    for key in ["one", "two", "three", "four", "five"] {
+        fixture.write(key, Some(b"x"));
+        fixture.engine.sync().unwrap();
+    }
+    let log = &fixture.files(".log")[0];
+    let whole = verified(&fixture.path()).logged_transactions;
+    for key in ["one", "three", "five"] {
+        flip(log, offset_of(log, key));
+    }
+    let report = verified(&fixture.path());
+    // Nothing shows that the last frame was synced, so it passes for a torn tail.
+    assert_eq!(report.faults.listed.len(), 2);
+    assert_eq!(report.logged_transactions, whole - 3);
+}
+
+#[test]
+fn missing_cut_and_swapped_tables_are_found() {
+    let fixture = Fixture::new();
+    for mark in *b"abc" {
+        fixture.fill(2, mark);
+        fixture.engine.flush().unwrap();
+    }
+    let tables = fixture.files(".table");
+    fs::rename(&tables[0], &tables[1]).unwrap();
+    rewrite(&tables[2], |bytes| bytes.truncate(100));
+    assert_blames(&fixture, &tables[0], "missing");
+    assert_blames(&fixture, &tables[1], "another table");
+    assert_blames(&fixture, &tables[2], "does not end as a table does");
+}
+
+#[test]
+fn sections_that_disagree_with_the_rows_are_found_despite_good_checksums() {
+    for (name, reason) in [(*b"initials", "index"), (*b"order   ", "change order")] {
+        let fixture = Fixture::new();
+        fixture.fill(3, b'a');
+        fixture.engine.close().unwrap();
+        let file = &fixture.files(".table")[0];
+        let reader = TableReader::open(&SystemDisk, file).unwrap();
+        let mut writer = TableWriter::new(Vec::new());
+        for row in reader.blocks().flat_map(|block| block.unwrap().rows) {
+            writer.add(row.row()).unwrap();
+        }
+        let attached = reader.sections().unwrap().skip(3).map(|section| {
+            let mut bytes = section.read_all().unwrap().to_vec();
+            bytes[0] ^= u8::from(section.name() == name);
+            (section.name(), bytes)
+        });
+        let (forged, _) = writer.finish(&Vec::from_iter(attached)).unwrap();
+        rewrite(file, |bytes| *bytes = forged);
+        assert_blames(&fixture, file, &format!("the {reason} does not agree"));
+    }
+}
+
+#[test]
+fn a_keys_versions_are_listed_newest_first_with_their_files() {
+    let fixture = Fixture::new();
+    fixture.fill(100, b'a');
+    fixture.engine.flush().unwrap();
+    fixture.write("k050", None);
+    let files = Files::open(Arc::new(SystemDisk), &fixture.path()).unwrap();
+    let mut faults = Faults::default();
+    let versions = files.versions(KEYSPACE, b"k050", &mut faults);
+    let (newest, oldest) = (&versions[0], versions.last().unwrap());
+    assert!(faults.is_empty());
+    assert!(newest.entry.flags.tombstone && newest.file.extension().unwrap() == "log");
+    assert_eq!(
+        (&oldest.file, oldest.entry.value[0]),
+        (&fixture.files(".table")[0], b'a')
+    );
+}
