@@ -205,7 +205,7 @@ impl<R: Rules> Engine<R> {
 
     fn newer_than(&self, keyspace: &Keyspace<R>, after: Lsn) -> Result<Option<Lsn>> {
         self.snapshot(keyspace)?;
-        Ok(Some(Lsn(keyspace.last_lsn.load(SeqCst))).filter(|last| *last > after))
+        Ok(Some(keyspace.last_lsn()).filter(|last| *last > after))
     }
 
     /// What the engine holds and has done.

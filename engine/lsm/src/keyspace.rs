@@ -1,7 +1,7 @@
 //! A keyspace, and the immutable versions of its trees that readers pin.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use arc_swap::ArcSwap;
 use event_listener::Event;
@@ -47,6 +47,11 @@ impl<R: Rules> Keyspace<R> {
     /// The keyspace's number.
     pub fn id(&self) -> KeyspaceId {
         self.id
+    }
+
+    /// No transaction above this one, visible or not, has changed the keyspace.
+    pub fn last_lsn(&self) -> Lsn {
+        Lsn(self.last_lsn.load(SeqCst))
     }
 
     /// Its rules as of now, or its last ones if it has been dropped.
@@ -171,6 +176,7 @@ impl<R: Rules> Version<R> {
             meta: tree.meta.clone(),
             runs: tree.runs.clone(),
             memtables,
+            data_bytes: tree.data_bytes,
         });
         self.with_trees(
             self.trees
@@ -210,6 +216,7 @@ pub struct Tree<R: Rules> {
     pub(crate) memtables: Vec<Arc<Memtable<R>>>,
     /// Newest first.
     pub(crate) runs: Vec<Run>,
+    data_bytes: u64,
 }
 
 impl<R: Rules> Tree<R> {
@@ -233,6 +240,7 @@ impl<R: Rules> Tree<R> {
                 .map(|run| Run(run.iter().map(open).collect()))
                 .collect(),
             memtables,
+            data_bytes: meta.data_bytes(),
             meta,
         }
     }
@@ -240,6 +248,11 @@ impl<R: Rules> Tree<R> {
     /// The tree's bounds and tables.
     pub fn meta(&self) -> &TreeMeta {
         &self.meta
+    }
+
+    /// About how many bytes of keys and values its tables hold for it.
+    pub fn data_bytes(&self) -> u64 {
+        self.data_bytes
     }
 
     /// The memory that its memtables take.

@@ -27,17 +27,11 @@ impl Transaction {
         }
     }
 
-    /// Adds a row whose value is all of `value_parts`, one after another.
-    pub fn add(&mut self, key: &[u8], flags: Flags, value_parts: &[&[u8]]) {
+    /// Adds a row.
+    pub fn add(&mut self, key: &[u8], flags: Flags, value: &[u8]) {
         self.bytes.push(flags.bits());
         varint::put_bytes(&mut self.bytes, key);
-        varint::put(
-            &mut self.bytes,
-            value_parts.iter().map(|part| part.len() as u64).sum(),
-        );
-        value_parts
-            .iter()
-            .for_each(|part| self.bytes.extend_from_slice(part));
+        varint::put_bytes(&mut self.bytes, value);
     }
 
     /// Lets the commit fail with [`Error::Late`](crate::Error::Late) from `time_micros` on.

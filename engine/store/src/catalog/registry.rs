@@ -1,0 +1,142 @@
+//! Finds databases and containers by name.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::state::DatabaseRecord;
+use super::{ContainerState, DatabaseState, Services};
+use crate::{Error, ErrorKind, Result};
+
+/// The open store's databases and containers.
+pub(crate) struct Catalog {
+    pub(crate) services: Arc<Services>,
+    pub(super) names: RwLock<Names>,
+    /// Held from a change's checks until `names` shows it.
+    pub(crate) changing: Mutex<()>,
+}
+
+#[derive(Default)]
+pub(super) struct Names {
+    pub(super) databases: BTreeMap<String, Arc<DatabaseState>>,
+    /// By the number of their database.
+    pub(super) containers: HashMap<u32, BTreeMap<String, Arc<ContainerState>>>,
+}
+
+impl Catalog {
+    pub(crate) fn new(services: Services) -> Self {
+        Self {
+            services: Arc::new(services),
+            names: RwLock::default(),
+            changing: Mutex::default(),
+        }
+    }
+
+    /// Reads the engine's catalog. What is known already keeps its state, and so its handles.
+    pub(crate) fn load(&self) -> Result<()> {
+        let _changing = self.changing.lock();
+        let stored = self.services.engine.catalog();
+        let mut names = Names::default();
+        for (key, value) in stored
+            .records
+            .iter()
+            .filter(|(key, _)| key.starts_with(DatabaseRecord::KEY_PREFIX))
+        {
+            let record: DatabaseRecord = serde_json::from_slice(value)
+                .map_err(|_| Error::malformed(format!("the record {key:?}")))?;
+            let known = self
+                .database(&record.name)
+                .ok()
+                .filter(|known| known.number == record.number);
+            let database = known.unwrap_or_else(|| Arc::new(DatabaseState::new(record.clone())));
+            database.record.store(Arc::new(record));
+            names.containers.insert(database.number, BTreeMap::new());
+            names.databases.insert(database.name.clone(), database);
+        }
+        for keyspace in stored.keyspaces {
+            let settings = keyspace.rules();
+            let (name, stored) = (&settings.stored.definition.name, &settings.stored);
+            let (database, containers) = (names
+                .databases
+                .get(&stored.database)
+                .zip(names.containers.get_mut(&stored.database_number)))
+            .ok_or_else(|| Error::malformed(format!("the database of container {name:?}")))?;
+            let known = self
+                .container(database, name)
+                .ok()
+                .filter(|known| Arc::ptr_eq(&known.keyspace, &keyspace));
+            let new = || {
+                Arc::new(ContainerState::new(
+                    self.services.clone(),
+                    database.clone(),
+                    keyspace.clone(),
+                ))
+            };
+            containers.insert(name.clone(), known.unwrap_or_else(new));
+        }
+        *self.names.write() = names;
+        Ok(())
+    }
+
+    pub(crate) fn database(&self, name: &str) -> Result<Arc<DatabaseState>> {
+        let found = self.names.read().databases.get(name).cloned();
+        found.ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("there is no database {name:?}"),
+            )
+        })
+    }
+
+    pub(crate) fn databases(&self) -> Vec<Arc<DatabaseState>> {
+        self.names.read().databases.values().cloned().collect()
+    }
+
+    pub(crate) fn container(
+        &self,
+        database: &DatabaseState,
+        name: &str,
+    ) -> Result<Arc<ContainerState>> {
+        let names = self.names.read();
+        let dropped = || {
+            Error::new(
+                ErrorKind::OwnerNotFound,
+                format!("database {:?} has been dropped", database.name),
+            )
+        };
+        let found = names
+            .containers
+            .get(&database.number)
+            .ok_or_else(dropped)?
+            .get(name)
+            .cloned();
+        found.ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "there is no container {name:?} in database {:?}",
+                    database.name
+                ),
+            )
+        })
+    }
+
+    pub(crate) fn containers_of(&self, database: &DatabaseState) -> Vec<Arc<ContainerState>> {
+        self.names
+            .read()
+            .containers
+            .get(&database.number)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn containers(&self) -> Vec<Arc<ContainerState>> {
+        self.databases()
+            .iter()
+            .flat_map(|database| self.containers_of(database))
+            .collect()
+    }
+}

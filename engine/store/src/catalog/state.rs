@@ -1,0 +1,155 @@
+//! What the handles on one store, database or container share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use lumbung_lsm::{Entry, Keyspace, TreeMeta};
+use serde::{Deserialize, Serialize};
+
+use super::system::Written;
+use super::{Engine, Settings, Snapshot, SystemProperties};
+use crate::ttl::Reaping;
+use crate::units::{Bucket, Meter};
+use crate::write::{Locks, Sizes};
+use crate::{Error, Offer, Options, Result};
+
+/// What every container of a store uses.
+pub(crate) struct Services {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) options: Options,
+    pub(crate) locks: Locks,
+}
+
+impl Services {
+    pub(crate) fn open(path: &Path, options: Options) -> Result<Self> {
+        Ok(Self {
+            engine: Engine::open(path, options.engine.clone())?,
+            options,
+            locks: Locks::default(),
+        })
+    }
+}
+
+/// What the manifest keeps of a database, as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct DatabaseRecord {
+    pub(crate) name: String,
+    pub(crate) number: u32,
+    pub(crate) written: Written,
+    pub(crate) offer: Option<Offer>,
+}
+
+impl DatabaseRecord {
+    pub(crate) const KEY_PREFIX: &str = "database/";
+
+    pub(crate) fn key(number: u32) -> String {
+        format!("{}{number}", Self::KEY_PREFIX)
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).unwrap_or_default()
+    }
+}
+
+pub(crate) struct DatabaseState {
+    pub(crate) name: String,
+    pub(crate) number: u32,
+    pub(super) record: ArcSwap<DatabaseRecord>,
+    /// What is left of the shared throughput.
+    pub(crate) bucket: Bucket,
+}
+
+impl DatabaseState {
+    pub(super) fn new(record: DatabaseRecord) -> Self {
+        Self {
+            name: record.name.clone(),
+            number: record.number,
+            record: ArcSwap::from_pointee(record),
+            bucket: Bucket::default(),
+        }
+    }
+
+    pub(crate) fn offer(&self) -> Option<Offer> {
+        self.record.load().offer
+    }
+
+    pub(crate) fn system_properties(&self) -> SystemProperties {
+        SystemProperties::of_database(self.number, self.record.load().written)
+    }
+}
+
+pub(crate) struct ContainerState {
+    pub(crate) services: Arc<Services>,
+    pub(crate) database: Arc<DatabaseState>,
+    pub(crate) name: String,
+    pub(crate) keyspace: Arc<Keyspace<Settings>>,
+    /// Whether the container has a throughput, its own or a shared one. That never changes.
+    pub(crate) is_limited: bool,
+    pub(crate) meter: Meter,
+    pub(crate) sizes: Sizes,
+    pub(crate) reaping: Reaping,
+}
+
+impl ContainerState {
+    pub(super) fn new(
+        services: Arc<Services>,
+        database: Arc<DatabaseState>,
+        keyspace: Arc<Keyspace<Settings>>,
+    ) -> Self {
+        let settings = keyspace.rules();
+        Self {
+            name: settings.stored.definition.name.clone(),
+            is_limited: services.options.throttling
+                && settings.stored.offer.or(database.offer()).is_some(),
+            services,
+            database,
+            keyspace,
+            meter: Meter::default(),
+            sizes: Sizes::default(),
+            reaping: Reaping::default(),
+        }
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.services.engine
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
+        Ok(self.engine().snapshot(&self.keyspace)?)
+    }
+
+    /// Whether a row that is no tombstone has expired by the snapshot's time.
+    #[inline]
+    pub(crate) fn is_expired(&self, snapshot: &Snapshot, entry: &Entry) -> bool {
+        let expiry = snapshot.rules().expiry_micros(
+            entry.stamp.time_micros,
+            crate::item::lifetime_of(&entry.value),
+        );
+        // The caller is about to show the item as gone, so no restart may bring it back.
+        expiry
+            .filter(|expiry| *expiry <= snapshot.time_micros())
+            .inspect(|expiry| self.engine().remember_time(*expiry))
+            .is_some()
+    }
+
+    pub(crate) fn split(&self, tree: &TreeMeta) -> Result<()> {
+        let version = self.keyspace.rules().schema.hash_version();
+        let middle = lumbung_index::midpoint(version, &tree.range.start, tree.range.end.as_deref());
+        // It also counts if the partition has meanwhile split by itself.
+        if self.engine().split(&self.keyspace, tree.id, middle)?
+            || self
+                .snapshot()?
+                .trees()
+                .iter()
+                .all(|other| other.meta().id != tree.id)
+        {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "physical partition {} of container {:?} is too narrow to split",
+            tree.id, self.name
+        )))
+    }
+}

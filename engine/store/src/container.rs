@@ -1,0 +1,141 @@
+//! The handle on a container, and what it tells of itself. Reads, writes and jobs extend it in
+//! their own modules.
+
+use std::fmt;
+use std::sync::Arc;
+
+use lumbung_lsm::TreeId;
+
+use crate::catalog::ContainerState;
+use crate::{
+    ContainerDefinition, Database, Error, ErrorKind, FeedRange, Offer, Result, Store,
+    SystemProperties, Usage,
+};
+
+/// A set of items with one partition key, one set of unique keys and one indexing policy.
+///
+/// The handle belongs to this very container: once it is dropped every call fails, even if another
+/// takes its name.
+#[derive(Clone)]
+pub struct Container {
+    pub(crate) store: Store,
+    pub(crate) state: Arc<ContainerState>,
+}
+
+/// One of the LSM trees that a container is cut into by the hash of the partition key.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct PhysicalPartition {
+    /// Its number, which no other partition of the container has or gets.
+    pub id: u32,
+    /// The partitions that it was split from, oldest first.
+    pub parents: Vec<u32>,
+    /// The hashes that it holds.
+    pub range: FeedRange,
+    /// About how much it holds, before compression.
+    pub data_bytes: u64,
+    /// What it has been asked to do since the store was opened.
+    pub usage: Usage,
+}
+
+impl Container {
+    pub(crate) fn new(store: Store, state: Arc<ContainerState>) -> Self {
+        Self { store, state }
+    }
+
+    /// The container's name.
+    pub fn name(&self) -> &str {
+        &self.state.name
+    }
+
+    /// The database that holds it.
+    pub fn database(&self) -> Database {
+        Database::new(self.store.clone(), self.state.database.clone())
+    }
+
+    /// Its definition as of now.
+    pub fn definition(&self) -> ContainerDefinition {
+        self.state.keyspace.rules().definition()
+    }
+
+    /// Its `_rid`, `_self`, `_etag` and `_ts`.
+    pub fn system_properties(&self) -> SystemProperties {
+        self.state.keyspace.rules().system_properties()
+    }
+
+    /// The definition and the system properties, as Cosmos DB's JSON.
+    pub fn to_json(&self) -> serde_json::Value {
+        let settings = self.state.keyspace.rules();
+        let mut json = settings.definition().to_json();
+        if let Some(members) = json.as_object_mut() {
+            let links = ["docs", "sprocs", "triggers", "udfs", "conflicts"];
+            members.extend(links.map(|link| (format!("_{link}"), format!("{link}/").into())));
+        }
+        settings.system_properties().add_to(json)
+    }
+
+    /// The container's own throughput, if it has one.
+    pub fn offer(&self) -> Option<Offer> {
+        self.state.keyspace.rules().stored.offer
+    }
+
+    /// Changes the default TTL, the indexing policy, the computed properties, the feed's retention
+    /// or the throughput. Reads and writes go on meanwhile. The name and the keys cannot change.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let dir = tempfile::tempdir()?;
+    /// # let store = Store::open(dir.path())?;
+    /// # let logins = store.create_database("app")?.create_container(ContainerDefinition::new("logins", ["/user"]))?;
+    /// logins.update(|definition| definition.default_ttl = DefaultTtl::Seconds(3600))?;
+    /// assert_eq!(logins.to_json()["defaultTtl"], 3600);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn update(&self, change: impl FnOnce(&mut ContainerDefinition)) -> Result<()> {
+        self.store.catalog().update_container(&self.state, change)
+    }
+
+    /// The physical partitions, in the order of their hashes.
+    pub fn physical_partitions(&self) -> Result<Vec<PhysicalPartition>> {
+        let snapshot = self.state.snapshot()?;
+        let partitions = snapshot.trees().iter().map(|tree| {
+            let meta = tree.meta();
+            PhysicalPartition {
+                id: meta.id.0,
+                parents: meta.ancestors.iter().map(|ancestor| ancestor.0).collect(),
+                range: FeedRange::of(&meta.range),
+                data_bytes: tree.data_bytes() + tree.buffered_bytes() as u64,
+                usage: self.state.meter.usage(meta.id),
+            }
+        });
+        Ok(partitions.collect())
+    }
+
+    /// Splits a physical partition into halves by size, while reads and writes go on.
+    /// One that holds a single logical partition, or none, is cut in the middle of its range.
+    pub fn split(&self, physical_partition: u32) -> Result<()> {
+        let snapshot = self.state.snapshot()?;
+        let missing = || {
+            format!(
+                "container {:?} has no physical partition {physical_partition}",
+                self.name()
+            )
+        };
+        let tree = (snapshot
+            .trees()
+            .iter()
+            .find(|tree| tree.meta().id == TreeId(physical_partition)))
+        .ok_or_else(|| Error::new(ErrorKind::NotFound, missing()))?;
+        self.state.split(tree.meta())
+    }
+}
+
+impl fmt::Debug for Container {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Container")
+            .field(&self.state.database.name)
+            .field(&self.name())
+            .finish()
+    }
+}

@@ -1,0 +1,261 @@
+//! The one error type, grouped by what the caller should do about it.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::Charge;
+
+/// The result of a call into the store.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What kind of thing went wrong, and so what to do. Each kind has Cosmos DB's status code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// 400: Mend the input. Nothing was changed.
+    InvalidInput,
+    /// 400/1001: The partition key lacks a level, or differs from the item's.
+    WrongPartitionKey,
+    /// 400: The feed no longer holds every change since that point. Start again.
+    TokenExpired,
+    /// 403: Open the store for writing.
+    ReadOnly,
+    /// 403/1014: The logical partition is at its limit. Delete from it, or choose a finer key.
+    PartitionFull,
+    /// 404: There is no such store, database, container or item.
+    NotFound,
+    /// 404/1003: The database or container that should hold it is not there.
+    OwnerNotFound,
+    /// 408: The deadline passed, or the caller cancelled.
+    Interrupted,
+    /// 409: The id, name, unique value or directory is taken.
+    Conflict,
+    /// 412: The etag or the filter does not match. Read the item again.
+    PreconditionFailed,
+    /// 413: Send less at once.
+    TooLarge,
+    /// 423: Another writer has the store open.
+    Locked,
+    /// 429: The throughput is used up. Try again after [`Error::retry_after`].
+    Throttled,
+    /// 449: An item expired under the transaction. Run it again.
+    Retry,
+    /// 500: A file is damaged. Restore a backup, or salvage the store.
+    Corrupt,
+    /// 500: A file comes from a newer release.
+    UnknownVersion,
+    /// 500: The disk failed or is full. Mend that and reopen the store. A write that fails so may
+    /// or may not have happened.
+    Io,
+    /// 503: The store has been closed.
+    Closed,
+}
+
+impl ErrorKind {
+    fn codes(self) -> (u16, u16) {
+        match self {
+            Self::InvalidInput | Self::TokenExpired => (400, 0),
+            Self::WrongPartitionKey => (400, 1001),
+            Self::ReadOnly => (403, 0),
+            Self::PartitionFull => (403, 1014),
+            Self::NotFound => (404, 0),
+            Self::OwnerNotFound => (404, 1003),
+            Self::Interrupted => (408, 0),
+            Self::Conflict => (409, 0),
+            Self::PreconditionFailed => (412, 0),
+            Self::TooLarge => (413, 0),
+            Self::Locked => (423, 0),
+            Self::Throttled => (429, 3200),
+            Self::Retry => (449, 0),
+            Self::Corrupt | Self::UnknownVersion | Self::Io => (500, 0),
+            Self::Closed => (503, 0),
+        }
+    }
+}
+
+/// A failure. Its text says what happened, where, and what to do.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    charge: Charge,
+    retry_after: Option<Duration>,
+    unique_conflict: Option<UniqueConflict>,
+    /// The culprit's place in its batch, and the batch's length.
+    batch: Option<(usize, usize)>,
+}
+
+/// Which unique key a write would have broken.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UniqueConflict {
+    /// The key's paths.
+    pub paths: Vec<String>,
+    /// The id of the item that holds the value.
+    pub holder_id: String,
+}
+
+impl Error {
+    /// An error of the caller's own, such as one that ends a [transaction](crate::Container::transaction).
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        let message = message.to_string();
+        Self(Box::new(Details {
+            kind,
+            message,
+            charge: Charge::ZERO,
+            retry_after: None,
+            unique_conflict: None,
+            batch: None,
+        }))
+    }
+
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The HTTP status that Cosmos DB gives for it.
+    pub fn status(&self) -> u16 {
+        self.0.kind.codes().0
+    }
+
+    /// Cosmos DB's sub-status, or 0.
+    pub fn sub_status(&self) -> u16 {
+        self.0.kind.codes().1
+    }
+
+    /// What the failed call cost.
+    pub fn charge(&self) -> Charge {
+        self.0.charge
+    }
+
+    /// For a throttled call, how long until the budget allows another.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+
+    /// For a conflict on a unique key, the key and who holds the value.
+    pub fn unique_conflict(&self) -> Option<&UniqueConflict> {
+        self.0.unique_conflict.as_ref()
+    }
+
+    /// For a batch that one of its operations undid, that operation's place, from 0.
+    pub fn failed_operation(&self) -> Option<usize> {
+        self.0.batch.map(|(culprit, _)| culprit)
+    }
+
+    /// For such a batch, each operation's status: the culprit's own, and 424 for all others.
+    pub fn operation_statuses(&self) -> Option<Vec<u16>> {
+        let (culprit, operations) = self.0.batch?;
+        Some(
+            (0..operations)
+                .map(|place| if place == culprit { self.status() } else { 424 })
+                .collect(),
+        )
+    }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    /// Stored bytes that passed their checksum make no sense.
+    pub(crate) fn malformed(what: impl fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::Corrupt,
+            format!(
+                "{what} is malformed; verify the store to find the file, and restore or salvage it"
+            ),
+        )
+    }
+
+    pub(crate) fn throttled(retry_after: Duration) -> Self {
+        let message = format!(
+            "the request rate is too large for the throughput; retry after {} ms, or raise it",
+            retry_after.as_millis()
+        );
+        let mut error = Self::new(ErrorKind::Throttled, message);
+        error.0.retry_after = Some(retry_after);
+        error
+    }
+
+    pub(crate) fn charged(mut self, charge: Charge) -> Self {
+        self.0.charge = charge;
+        self
+    }
+
+    pub(crate) fn with_unique_conflict(mut self, conflict: UniqueConflict) -> Self {
+        self.0.unique_conflict = Some(conflict);
+        self
+    }
+
+    pub(crate) fn in_batch(mut self, place: usize, operations: usize) -> Self {
+        self.0.message = format!(
+            "operation {} of the batch failed, so none was applied: {}",
+            place + 1,
+            self.0.message
+        );
+        self.0.batch = Some((place, operations));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?} ({}): {self}", self.kind(), self.status())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<lumbung_lsm::Error> for Error {
+    fn from(error: lumbung_lsm::Error) -> Self {
+        Self::new(engine_kind(&error), error)
+    }
+}
+
+fn engine_kind(error: &lumbung_lsm::Error) -> ErrorKind {
+    use lumbung_lsm::Error as Engine;
+    match error {
+        Engine::Stopped(cause) => engine_kind(cause),
+        Engine::Io { .. } | Engine::Internal(_) => ErrorKind::Io,
+        Engine::Corrupt { .. } => ErrorKind::Corrupt,
+        Engine::UnknownVersion { .. } => ErrorKind::UnknownVersion,
+        Engine::Locked(_) => ErrorKind::Locked,
+        Engine::NoStore(_) => ErrorKind::NotFound,
+        Engine::NotEmpty(_) => ErrorKind::Conflict,
+        Engine::ReadOnly => ErrorKind::ReadOnly,
+        Engine::Closed => ErrorKind::Closed,
+        Engine::Dropped => ErrorKind::OwnerNotFound,
+        Engine::Late => ErrorKind::Retry,
+    }
+}
+
+impl From<lumbung_index::Error> for Error {
+    fn from(error: lumbung_index::Error) -> Self {
+        let kind = match error {
+            lumbung_index::Error::PartitionKeyLevels { .. } => ErrorKind::WrongPartitionKey,
+            lumbung_index::Error::MalformedRowKey => ErrorKind::Corrupt,
+            _ if error.is_too_large() => ErrorKind::TooLarge,
+            _ => ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<lumbung_sql::Error> for Error {
+    fn from(error: lumbung_sql::Error) -> Self {
+        match error.kind() {
+            lumbung_sql::ErrorKind::Interrupted => Self::new(ErrorKind::Interrupted, error),
+            _ => Self::invalid(error),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! One entry of the change feed.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use lumbung_lsm::Lsn;
+use serde_json::json;
+
+use crate::catalog::Settings;
+use crate::{FeedMode, Item, PartitionKey};
+
+/// What happened to an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ChangeKind {
+    /// It came into being.
+    Create,
+    /// It was replaced, upserted or patched.
+    Replace,
+    /// It was deleted.
+    Delete,
+    /// It was deleted because its time to live had passed.
+    Expire,
+}
+
+/// A change to one item.
+#[derive(Clone)]
+pub struct Change {
+    /// The row that the change wrote. A delete's has no body.
+    pub(super) row: Item,
+    pub(super) previous: Option<Item>,
+    pub(super) mode: FeedMode,
+    pub(super) settings: Arc<Settings>,
+}
+
+impl Change {
+    /// What happened.
+    pub fn kind(&self) -> ChangeKind {
+        self.row.header.kind
+    }
+
+    /// The sequence number of the transaction. All changes of one transaction share it.
+    pub fn lsn(&self) -> u64 {
+        self.row.lsn()
+    }
+
+    /// The item's id.
+    pub fn id(&self) -> &str {
+        self.row.id()
+    }
+
+    /// The item's partition key.
+    pub fn partition_key(&self) -> PartitionKey {
+        self.row.partition_key()
+    }
+
+    /// The item after the change, unless it was deleted.
+    pub fn current(&self) -> Option<&Item> {
+        matches!(self.kind(), ChangeKind::Create | ChangeKind::Replace).then_some(&self.row)
+    }
+
+    /// In [all-versions](FeedMode::AllVersions) mode, the item before the change.
+    pub fn previous(&self) -> Option<&Item> {
+        self.previous.as_ref()
+    }
+
+    /// The change as Cosmos DB's JSON. In latest-version mode that is the item with `_lsn`, and in
+    /// all-versions mode `{current, previous, metadata}`.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = Vec::new();
+        if self.mode == FeedMode::LatestVersion {
+            self.row.borrowed().write(&mut json, Some(Lsn(self.lsn())));
+            return json;
+        }
+        json.extend_from_slice(br#"{"current":"#);
+        match self.current() {
+            Some(current) => current.write_json(&mut json),
+            None => json.extend_from_slice(b"{}"),
+        }
+        if let Some(previous) = &self.previous {
+            json.extend_from_slice(br#","previous":"#);
+            previous.write_json(&mut json);
+        }
+        _ = write!(
+            json,
+            r#","metadata":{}}}"#,
+            serde_json::Value::from(self.metadata())
+        );
+        json
+    }
+
+    fn metadata(&self) -> serde_json::Map<String, serde_json::Value> {
+        let operation = match self.kind() {
+            ChangeKind::Create => "create",
+            ChangeKind::Replace => "replace",
+            ChangeKind::Delete | ChangeKind::Expire => "delete",
+        };
+        let mut members = vec![
+            ("operationType", json!(operation)),
+            ("lsn", json!(self.lsn())),
+            ("crts", json!(self.row.ts_seconds())),
+        ];
+        members.extend(
+            self.row
+                .header
+                .previous
+                .map(|lsn| ("previousImageLSN", json!(lsn.0))),
+        );
+        if self.current().is_none() {
+            let (names, key) = (
+                self.settings
+                    .schema
+                    .partition_paths()
+                    .iter()
+                    .map(|path| path.segments().join("/")),
+                self.partition_key(),
+            );
+            let key = serde_json::Map::from_iter(
+                names.zip(key.values().iter().map(|value| json!(value))),
+            );
+            let is_expiry = self.kind() == ChangeKind::Expire;
+            members.extend([
+                ("id", json!(self.id())),
+                ("partitionKey", key.into()),
+                ("timeToLiveExpired", is_expiry.into()),
+            ]);
+        }
+        members
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
+
+    pub(super) fn len_bytes(&self) -> usize {
+        self.row.key.len()
+            + self.row.body().len()
+            + self.previous.as_ref().map_or(0, |item| item.body().len())
+    }
+}
+
+impl std::fmt::Debug for Change {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(&self.to_json()))
+    }
+}

@@ -1,0 +1,7 @@
+//! The change feed. It has no log of its own: it reads the trees in the order of their commits.
+
+mod change;
+mod reader;
+
+pub use change::{Change, ChangeKind};
+pub use reader::{Feed, FeedMode, FeedStart};

@@ -1,0 +1,304 @@
+//! A reader's position in the change feed, and the pages that it reads from there.
+
+use std::time::{Duration, SystemTime};
+
+use lumbung_lsm::{Changes, Entry, Lsn};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{Settings, Snapshot};
+use crate::read::{Bounds, PAGE_BYTES_MAX, TokenKind};
+use crate::units::cost;
+use crate::{Access, Change, Container, Error, ErrorKind, Item, Response, Result, Scope};
+
+/// Which changes a feed gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FeedMode {
+    /// The newest version of each living item. A delete shows nothing, and tokens never expire.
+    #[default]
+    LatestVersion,
+    /// Every create, replace, delete and expiry, with the item as it was before. The container
+    /// needs a [retention](crate::ContainerDefinition::feed_retention_minutes).
+    AllVersions,
+}
+
+/// Where a feed begins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FeedStart {
+    /// With the oldest change that is kept. Items that were last written before it come first.
+    Beginning,
+    /// With the next change.
+    Now,
+    /// With the first change at this time or later.
+    Time(SystemTime),
+    /// Where [`Feed::token`] was taken. The scope may differ from that feed's.
+    Token(String),
+    /// After the transaction with this sequence number.
+    AfterLsn(u64),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Position {
+    /// Every change up to this transaction has been given.
+    after: Lsn,
+    /// Up to here history was gone when the feed began, so it gives the items as they were then.
+    baseline: Lsn,
+}
+
+/// A reader of a container's changes, in the order of their commits. Only durable changes appear.
+pub struct Feed {
+    container: Container,
+    mode: FeedMode,
+    bounds: Bounds,
+    position: Position,
+}
+
+impl Container {
+    /// Opens the change feed.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let dir = tempfile::tempdir()?;
+    /// # let store = Store::open(dir.path())?;
+    /// # let orders = store.create_database("shop")?.create_container(ContainerDefinition::new("orders", ["/id"]))?;
+    /// let mut feed = orders.changes(FeedMode::LatestVersion, Scope::All, FeedStart::Now)?;
+    /// orders.create(Json(r#"{"id": "1"}"#))?;
+    /// assert!(feed.wait(std::time::Duration::from_secs(5))?);
+    /// assert_eq!(feed.next_page(100)?[0].id(), "1");
+    ///
+    /// let mut resumed = orders.changes(FeedMode::LatestVersion, Scope::All, FeedStart::Token(feed.token()))?;
+    /// assert!(resumed.next_page(100)?.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn changes(&self, mode: FeedMode, scope: Scope, start: FeedStart) -> Result<Feed> {
+        let snapshot = self.state.engine().durable_snapshot(&self.state.keyspace)?;
+        let after = |after| Position {
+            after,
+            baseline: Lsn(0),
+        };
+        let position = match start {
+            FeedStart::Beginning => Position {
+                after: Lsn(0),
+                baseline: snapshot.horizon(),
+            },
+            FeedStart::Now => after(snapshot.lsn()),
+            FeedStart::Time(time) => after(lsn_before(&snapshot, mode, time)?),
+            FeedStart::Token(token) => self.state.decode_token(TokenKind::Feed, &token)?,
+            FeedStart::AfterLsn(lsn) => after(Lsn(lsn)),
+        };
+        // A reader may be behind the writer that gave out the position.
+        if position.after > snapshot.lsn() && self.state.engine().options().access != Access::Read {
+            return Err(Error::invalid(format!(
+                "the feed has not reached {} yet; the position is another store's",
+                position.after
+            )));
+        }
+        let feed = Feed {
+            container: self.clone(),
+            mode,
+            bounds: Bounds::of(&scope, snapshot.rules())?,
+            position,
+        };
+        feed.check(&snapshot).map(|()| feed)
+    }
+}
+
+fn lsn_before(snapshot: &Snapshot, mode: FeedMode, time: SystemTime) -> Result<Lsn> {
+    let micros = time
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .map_or(0, |since| since.as_micros().try_into().unwrap_or(u64::MAX));
+    let lsn = snapshot.lsn_before(micros)?;
+    if mode == FeedMode::LatestVersion
+        || !snapshot.rules().keeps_history()
+        || snapshot.horizon() == Lsn(0)
+    {
+        return Ok(lsn);
+    }
+    let is_whole = micros
+        >= snapshot
+            .rules()
+            .stored
+            .feed_whole_since_micros(snapshot.time_micros());
+    if is_whole {
+        Ok(lsn.max(snapshot.horizon()))
+    } else {
+        Err(too_old())
+    }
+}
+
+fn too_old() -> Error {
+    let message = "the feed no longer holds every change since that point; start from the beginning or now, or keep changes longer";
+    Error::new(ErrorKind::TokenExpired, message)
+}
+
+impl Feed {
+    /// The next changes: about `changes_max` and 4 MiB at most, but never part of a transaction.
+    /// An empty page means that the feed has caught up.
+    pub fn next_page(&mut self, changes_max: usize) -> Result<Response<Vec<Change>>> {
+        let (snapshot, mut rows) = self.open()?;
+        let state = &self.container.state;
+        state.admit(&snapshot, snapshot.trees_in(&self.bounds.range))?;
+        let (mut changes, mut bytes, mut reached) = (Vec::new(), 0, self.position.after);
+        loop {
+            let is_full = changes.len() >= changes_max.max(1) || bytes >= PAGE_BYTES_MAX;
+            match rows.peek_lsn() {
+                Some(lsn) if is_full && lsn > reached => break,
+                Some(lsn) => reached = lsn,
+                None => {
+                    reached = reached.max(snapshot.lsn());
+                    break;
+                }
+            }
+            if let Some(change) = self.take(&snapshot, &mut rows)? {
+                bytes += change.len_bytes();
+                changes.push(change);
+            }
+        }
+        self.position.after = reached;
+        state.pay_across(&snapshot, &self.bounds.range, cost::FEED_PAGE);
+        let charges = changes.iter().map(|change| {
+            let charge = [&change.row]
+                .into_iter()
+                .chain(&change.previous)
+                .map(|item| cost::read(item.body().len()))
+                .sum();
+            state.pay_at(&snapshot, &change.row.key, charge);
+            charge
+        });
+        Ok(Response {
+            charge: cost::FEED_PAGE + charges.sum(),
+            value: changes,
+        })
+    }
+
+    /// The feed's position. It survives restarts, compactions and splits.
+    pub fn token(&self) -> String {
+        self.container
+            .state
+            .encode_token(TokenKind::Feed, &self.position)
+    }
+
+    /// Every change up to the transaction with this sequence number has been given.
+    pub fn lsn(&self) -> u64 {
+        self.position.after.0
+    }
+
+    /// Blocks until there is a change to read, and returns false if `timeout` passes first.
+    ///
+    /// A store that is open [to read](Access::Read) sees changes only when it is [refreshed](crate::Store::refresh).
+    pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
+        let state = self.container.state.clone();
+        let clock = &state.engine().options().clock;
+        let began_micros = clock.now_micros();
+        while !self.has_changes()? {
+            let left = timeout.saturating_sub(Duration::from_micros(
+                clock.now_micros().saturating_sub(began_micros),
+            ));
+            if left.is_zero()
+                || !state
+                    .engine()
+                    .wait_changed(&state.keyspace, self.position.after, left)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Ends when there is a change to read. It works on any async runtime, and can be cancelled.
+    pub async fn changed(&mut self) -> Result<()> {
+        let state = self.container.state.clone();
+        loop {
+            // First, so that the look below finds the changes durable and need not block to sync them.
+            state
+                .engine()
+                .changed(&state.keyspace, self.position.after)
+                .await?;
+            if self.has_changes()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Also moves the position over what the feed would not give.
+    fn has_changes(&mut self) -> Result<bool> {
+        let (snapshot, mut rows) = self.open()?;
+        while let Some(lsn) = rows.peek_lsn() {
+            if self.take(&snapshot, &mut rows)?.is_some() {
+                self.position.after = Lsn(lsn.0.saturating_sub(1));
+                return Ok(true);
+            }
+        }
+        self.position.after = self.position.after.max(snapshot.lsn());
+        Ok(false)
+    }
+
+    fn open(&self) -> Result<(Snapshot, Changes<Settings>)> {
+        let state = &self.container.state;
+        let snapshot = state.engine().durable_snapshot(&state.keyspace)?;
+        self.check(&snapshot)?;
+        let rows = snapshot.changes(&self.bounds.range, self.position.after)?;
+        Ok((snapshot, rows))
+    }
+
+    fn check(&self, snapshot: &Snapshot) -> Result<()> {
+        match self.mode {
+            FeedMode::AllVersions if !snapshot.rules().keeps_history() => {
+                Err(Error::invalid(format!(
+                    "container {:?} keeps no earlier versions; give it a change feed retention",
+                    self.container.name()
+                )))
+            }
+            FeedMode::AllVersions
+                if self.position.after.max(self.position.baseline) < snapshot.horizon() =>
+            {
+                Err(too_old())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves past the next row, and returns its change if the feed gives it.
+    fn take(&self, snapshot: &Snapshot, rows: &mut Changes<Settings>) -> Result<Option<Change>> {
+        let is_latest = self.mode == FeedMode::LatestVersion;
+        let row = if is_latest {
+            rows.take_live()?
+        } else {
+            rows.take_any()?
+        };
+        let Some(entry) = row.filter(|entry| self.bounds.admits(&entry.key)) else {
+            return Ok(None);
+        };
+        let is_history = !is_latest && entry.stamp.lsn > self.position.baseline;
+        if !is_history && !self.is_state(snapshot, &entry)? {
+            return Ok(None);
+        }
+        let settings = snapshot.rules();
+        let row = Item::new(settings.rid, entry)?;
+        let previous = match row.header.previous.filter(|_| is_history) {
+            Some(lsn) => snapshot
+                .get_as_of(&row.key, lsn)?
+                .filter(|entry| entry.stamp.lsn == lsn && !entry.flags.tombstone),
+            None => None,
+        };
+        let previous = previous
+            .map(|entry| Item::new(settings.rid, entry))
+            .transpose()?;
+        Ok(Some(Change {
+            row,
+            previous,
+            mode: self.mode,
+            settings: settings.clone(),
+        }))
+    }
+
+    /// Whether a row counts where the feed gives items rather than what happened to them.
+    fn is_state(&self, snapshot: &Snapshot, entry: &Entry) -> Result<bool> {
+        if entry.flags.tombstone || self.container.state.is_expired(snapshot, entry) {
+            return Ok(false);
+        }
+        Ok(self.mode == FeedMode::LatestVersion
+            || snapshot
+                .get_as_of(&entry.key, self.position.baseline)?
+                .is_some_and(|newest| newest.stamp == entry.stamp))
+    }
+}

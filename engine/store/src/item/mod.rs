@@ -1,0 +1,10 @@
+//! Items: as callers give them, as rows store them, and as callers get them back.
+
+mod input;
+mod output;
+mod row;
+
+pub use input::{Json, ToJson};
+pub use output::Item;
+pub(crate) use output::ItemRef;
+pub(crate) use row::{Header, UniqueEntry, lifetime_of};

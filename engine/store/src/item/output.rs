@@ -1,0 +1,233 @@
+//! A stored item, with the system properties that its header and stamp give it.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use lumbung_index::LogicalKey;
+use lumbung_lsm::{Entry, Lsn, Row, Stamp};
+use lumbung_sql::{SystemProperty, Value};
+use serde::de::DeserializeOwned;
+
+use super::Header;
+use crate::catalog::{ContainerRid, Etag, ItemRid};
+use crate::{Error, PartitionKey, Result};
+
+/// About what the system properties add to an item's JSON.
+const SYSTEM_PROPERTIES_BYTES: usize = 208;
+
+/// One version of an item. Cheap to clone, and valid whatever happens to the store.
+///
+/// Its values, its member order and the spelling of its numbers are as they were written.
+#[derive(Clone)]
+pub struct Item {
+    container: ContainerRid,
+    pub(crate) key: Bytes,
+    pub(crate) header: Header,
+    body: Bytes,
+    stamp: Stamp,
+    /// For an item that a transaction has written: the real stamp, once it has committed.
+    commit: Option<Arc<OnceLock<Stamp>>>,
+}
+
+impl Item {
+    #[inline]
+    pub(crate) fn new(container: ContainerRid, entry: Entry) -> Result<Self> {
+        let Entry {
+            key,
+            stamp,
+            mut value,
+            ..
+        } = entry;
+        let (header, body) = Header::decode(&value)
+            .ok_or_else(|| Error::malformed(format!("an item of transaction {}", stamp.lsn)))?;
+        let header_bytes = value.len() - body.len();
+        bytes::Buf::advance(&mut value, header_bytes);
+        Ok(Self {
+            container,
+            key,
+            header,
+            body: value,
+            stamp,
+            commit: None,
+        })
+    }
+
+    pub(crate) fn awaiting(self, commit: Arc<OnceLock<Stamp>>) -> Self {
+        Self {
+            commit: Some(commit),
+            ..self
+        }
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.commit
+            .as_ref()
+            .and_then(|commit| commit.get().copied())
+            .unwrap_or(self.stamp)
+    }
+
+    pub(crate) fn borrowed(&self) -> ItemRef<'_> {
+        ItemRef {
+            container: self.container,
+            serial: self.header.serial,
+            stamp: self.stamp(),
+            body: &self.body,
+        }
+    }
+
+    /// The item's `id`.
+    pub fn id(&self) -> &str {
+        lumbung_index::id_of(&self.key).unwrap_or_default()
+    }
+
+    /// The item's partition key.
+    pub fn partition_key(&self) -> PartitionKey {
+        LogicalKey::of_row(&self.key).map_or_else(
+            |_| crate::KeyValue::Missing.into(),
+            |logical| logical.partition_key(),
+        )
+    }
+
+    /// `_etag`, with its double quotes. It is new with every write.
+    pub fn etag(&self) -> String {
+        Etag::of(self.stamp()).as_str().into()
+    }
+
+    /// `_rid`. It stays the same through replaces, and no other item ever has it.
+    pub fn rid(&self) -> String {
+        self.borrowed().rid().as_str().into()
+    }
+
+    /// `_ts`: the time of the write, since the Unix epoch.
+    pub fn ts_seconds(&self) -> u64 {
+        self.borrowed().ts_seconds()
+    }
+
+    /// The sequence number of the transaction that wrote this version.
+    pub fn lsn(&self) -> u64 {
+        self.stamp().lsn.0
+    }
+
+    /// The JSON without system properties. This copies nothing.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The JSON, on one line, with the system properties last.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = Vec::new();
+        self.write_json(&mut json);
+        json
+    }
+
+    /// Appends the same to `out`.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        self.borrowed().write(out, None);
+    }
+
+    /// The item as a value of any type. Fields named `_etag`, `_ts` and so on get those properties.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let json = self.to_json();
+        let mut parser = serde_json::Deserializer::from_slice(&json);
+        // The store's own limit on nesting, which is one level more, has bounded the recursion.
+        parser.disable_recursion_limit();
+        T::deserialize(&mut parser).map_err(|error| {
+            Error::invalid(format!(
+                "item {:?} does not fit the type: {error}",
+                self.id()
+            ))
+        })
+    }
+}
+
+impl fmt::Debug for Item {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(&self.to_json()))
+    }
+}
+
+/// An item in a row that is only borrowed.
+#[derive(Clone, Copy)]
+pub(crate) struct ItemRef<'a> {
+    container: ContainerRid,
+    serial: u64,
+    stamp: Stamp,
+    pub(crate) body: &'a [u8],
+}
+
+impl<'a> ItemRef<'a> {
+    pub(crate) fn of(container: ContainerRid, row: Row<'a>) -> Option<Self> {
+        let (header, body) = Header::decode(row.value)?;
+        Some(Self {
+            container,
+            serial: header.serial,
+            stamp: Stamp {
+                lsn: Lsn(row.lsn),
+                time_micros: row.time_micros,
+            },
+            body,
+        })
+    }
+
+    pub(crate) fn rid(&self) -> ItemRid {
+        self.container.item(self.serial)
+    }
+
+    pub(crate) fn ts_seconds(&self) -> u64 {
+        self.stamp.time_micros / 1_000_000
+    }
+
+    fn write_link(&self, rid: &ItemRid, out: &mut Vec<u8>) {
+        self.container.write_link(out);
+        out.extend_from_slice(b"docs/");
+        out.extend_from_slice(rid.as_bytes());
+        out.push(b'/');
+    }
+
+    /// Appends the whole item, and `_lsn` if there is one to add.
+    pub(crate) fn write(&self, out: &mut Vec<u8>, lsn: Option<Lsn>) {
+        let (rid, etag) = (self.rid(), Etag::of(self.stamp));
+        let [_, unquoted_etag @ .., _] = etag.as_bytes();
+        out.reserve(self.body.len() + SYSTEM_PROPERTIES_BYTES);
+        out.extend_from_slice(self.body.strip_suffix(b"}").unwrap_or(self.body));
+        out.extend_from_slice(br#","_rid":""#);
+        out.extend_from_slice(rid.as_bytes());
+        out.extend_from_slice(br#"","_self":""#);
+        self.write_link(&rid, out);
+        out.extend_from_slice(br#"","_etag":"\""#);
+        out.extend_from_slice(unquoted_etag);
+        out.extend_from_slice(br#"\"","_attachments":"attachments/","_ts":"#);
+        _ = write!(out, "{}", self.ts_seconds());
+        if let Some(lsn) = lsn {
+            _ = write!(out, r#","_lsn":{lsn}"#);
+        }
+        out.push(b'}');
+    }
+}
+
+impl lumbung_sql::Item for ItemRef<'_> {
+    fn body(&self) -> &[u8] {
+        self.body
+    }
+
+    fn system_property(&self, property: SystemProperty) -> Option<Value> {
+        Some(match property {
+            SystemProperty::Rid => self.rid().as_str().into(),
+            SystemProperty::SelfLink => {
+                let mut link = Vec::new();
+                self.write_link(&self.rid(), &mut link);
+                Value::from(&*String::from_utf8_lossy(&link))
+            }
+            SystemProperty::Etag => Etag::of(self.stamp).as_str().into(),
+            SystemProperty::Attachments => "attachments/".into(),
+            SystemProperty::Timestamp => self.ts_seconds().into(),
+            SystemProperty::DocumentId => self.serial.into(),
+        })
+    }
+
+    fn write_json(&self, out: &mut Vec<u8>) {
+        self.write(out, None);
+    }
+}

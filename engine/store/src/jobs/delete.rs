@@ -1,0 +1,99 @@
+//! Deletes everything under a partition key or a prefix of one.
+
+use lumbung_lsm::Lsn;
+
+use crate::read::{Bounds, LiveItems};
+use crate::{Charge, Container, ErrorKind, Item, PartitionKey, Result, Scope};
+
+const ITEMS_PER_STEP: usize = 100;
+
+/// The deletion of a partition key or a prefix. It is not atomic: each delete is an ordinary one,
+/// which the feed shows. After a crash, a new job deletes what is left.
+#[must_use = "nothing is deleted until the job is run"]
+pub struct DeleteJob {
+    container: Container,
+    bounds: Bounds,
+    last_lsn: Lsn,
+    deleted_items: u64,
+    charge: Charge,
+}
+
+impl Container {
+    /// A job that deletes every item with this partition key, or with this prefix of a hierarchical one.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let dir = tempfile::tempdir()?;
+    /// # let store = Store::open(dir.path())?;
+    /// # let users = store.create_database("app")?.create_container(ContainerDefinition::new("users", ["/tenant", "/id"]))?;
+    /// users.create(Json(r#"{"id": "1", "tenant": "mill"}"#))?;
+    /// users.create(Json(r#"{"id": "2", "tenant": "mill"}"#))?;
+    /// assert_eq!(users.delete_all("mill")?.run()?, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn delete_all(&self, prefix: impl Into<PartitionKey>) -> Result<DeleteJob> {
+        let bounds = Bounds::of(&Scope::key(prefix), self.state.snapshot()?.rules())?;
+        Ok(DeleteJob {
+            container: self.clone(),
+            bounds,
+            last_lsn: Lsn(0),
+            deleted_items: 0,
+            charge: Charge::ZERO,
+        })
+    }
+}
+
+impl DeleteJob {
+    /// Runs the job to its end, and returns how many items it has deleted in all.
+    ///
+    /// If it is [throttled](ErrorKind::Throttled), run it again and it goes on where it stopped.
+    pub fn run(&mut self) -> Result<u64> {
+        let result = self.delete_rest();
+        self.container.state.engine().wait(self.last_lsn)?;
+        result.map(|()| self.deleted_items)
+    }
+
+    /// What the job has cost so far.
+    pub fn charge(&self) -> Charge {
+        self.charge
+    }
+
+    fn delete_rest(&mut self) -> Result<()> {
+        loop {
+            // Each step takes a new snapshot, so that a long job does not pin the files it empties.
+            let state = &self.container.state;
+            let items = LiveItems::new(state.clone(), state.snapshot()?, self.bounds.clone());
+            let items = items.take(ITEMS_PER_STEP).collect::<Result<Vec<_>>>()?;
+            if items.is_empty() {
+                return Ok(());
+            }
+            items
+                .chunk_by(|a, b| a.partition_key() == b.partition_key())
+                .try_for_each(|items| self.delete(items))?;
+        }
+    }
+
+    /// Deletes items of one logical partition.
+    fn delete(&mut self, items: &[Item]) -> Result<()> {
+        let Some(last) = items.last() else {
+            return Ok(());
+        };
+        let committed =
+            self.container
+                .state
+                .transact_until_done(&last.partition_key(), |transaction| {
+                    items
+                        .iter()
+                        .try_fold(0, |deleted, item| match transaction.delete(item.id()) {
+                            Err(error) if error.kind() == ErrorKind::NotFound => Ok(deleted),
+                            result => result.map(|()| deleted + 1),
+                        })
+                });
+        self.last_lsn = self.last_lsn.max(committed.lsn);
+        let deleted = committed.answer?;
+        self.deleted_items += deleted.value;
+        self.charge += deleted.charge;
+        self.bounds.range.start = [&last.key[..], &[0]].concat();
+        Ok(())
+    }
+}

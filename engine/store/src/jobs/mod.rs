@@ -1,0 +1,7 @@
+//! Long jobs, made of ordinary bounded transactions. One that stops can be run again.
+
+mod copy;
+mod delete;
+
+pub use copy::{CopyConflict, CopyJob};
+pub use delete::DeleteJob;

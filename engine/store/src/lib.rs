@@ -1,0 +1,65 @@
+//! An embedded, persistent store for JSON items, with the data model of Azure Cosmos DB.
+//!
+//! A [`Store`] is a directory. It holds [`Database`]s, which hold [`Container`]s, which hold
+//! [`Item`]s. An item is known by its partition key and its `id`. All three handles are cheap to
+//! clone and can be shared between threads.
+//!
+//! ```
+//! use lumbung::{ContainerDefinition, ErrorKind, Store};
+//! use serde_json::json;
+//!
+//! # let dir = tempfile::tempdir()?;
+//! let store = Store::open(dir.path())?;
+//! let definition = ContainerDefinition::new("users", ["/tenant"]).unique_key(["/email"]);
+//! let users = store.ensure_database("app")?.ensure_container(definition)?;
+//!
+//! users.create(&json!({"id": "1", "tenant": "mill", "email": "sales@mill.example"}))?;
+//! let twin = users.create(&json!({"id": "2", "tenant": "mill", "email": "sales@mill.example"}));
+//! assert_eq!(twin.unwrap_err().kind(), ErrorKind::Conflict);
+//!
+//! let found = users.read("mill", "1")?;
+//! assert_eq!(found.charge.units(), 1.0);
+//! assert_eq!(found.value.unwrap().parse::<serde_json::Value>()?["email"], "sales@mill.example");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | write with a condition, or patch | [`Operation`] |
+//! | write several items at once | [`Container::batch`], [`Container::transaction`] |
+//! | write from async code | [`Container::submit`] |
+//! | follow changes | [`Container::changes`] |
+//! | let items expire | [`DefaultTtl`] |
+//! | meter or limit a tenant | [`Charge`], [`Throughput`] |
+
+mod catalog;
+mod container;
+mod database;
+mod error;
+mod feed;
+mod item;
+mod jobs;
+mod options;
+mod property_index;
+mod read;
+mod store;
+mod ttl;
+mod units;
+mod write;
+
+pub use catalog::{ComputedProperty, ContainerDefinition, SystemProperties};
+pub use container::{Container, PhysicalPartition};
+pub use database::Database;
+pub use error::{Error, ErrorKind, Result, UniqueConflict};
+pub use feed::{Change, ChangeKind, Feed, FeedMode, FeedStart};
+pub use item::{Item, Json, ToJson};
+pub use jobs::{CopyConflict, CopyJob, DeleteJob};
+pub use lumbung_index::property::{CompositePath, Direction, IndexingMode, IndexingPolicy};
+pub use lumbung_index::{HashVersion, ITEM_BYTES_MAX, KeyValue, PartitionKey, PatchOperation};
+pub use lumbung_lsm::{Access, Counters, Durability};
+pub use options::Options;
+pub use read::{FeedRange, Items, Page, Scope, effective_partition_key};
+pub use store::Store;
+pub use ttl::DefaultTtl;
+pub use units::{Charge, Offer, Response, Throughput, Usage};
+pub use write::{Operation, Outcome, Pending, Transaction};

@@ -1,0 +1,93 @@
+//! Builds the property index of each memtable and table for the engine, which sees no JSON.
+
+use std::sync::Arc;
+
+use lumbung_index::property::{Columns, Extras, Policy};
+use lumbung_lsm::{Row, SectionName};
+use lumbung_sql::ComputedProperty;
+
+use crate::catalog::ContainerRid;
+use crate::item::ItemRef;
+
+pub(crate) const SECTION: SectionName = *b"property";
+
+pub(crate) struct IndexBuilder {
+    pub(crate) columns: Columns,
+    container: ContainerRid,
+    /// Those that the policy indexes.
+    computed: Vec<ComputedProperty>,
+}
+
+impl IndexBuilder {
+    pub(crate) fn new(
+        container: ContainerRid,
+        policy: Arc<Policy>,
+        computed: &[ComputedProperty],
+    ) -> Self {
+        let computed = computed
+            .iter()
+            .filter(|property| policy.needs_computed(property.name()))
+            .cloned()
+            .collect();
+        Self {
+            columns: Columns::new(policy),
+            container,
+            computed,
+        }
+    }
+
+    /// The item's computed properties, as a JSON object.
+    fn compute(&self, item: &ItemRef<'_>) -> Vec<u8> {
+        let mut json = vec![b'{'];
+        for property in &self.computed {
+            // A value past the evaluator's limits is undefined: one item must not stop every flush.
+            let Some(value) = property
+                .evaluate(item)
+                .ok()
+                .filter(|value| value.is_defined())
+            else {
+                continue;
+            };
+            if json.len() > 1 {
+                json.push(b',');
+            }
+            lumbung_sql::Value::from(property.name()).write_json(&mut json);
+            json.push(b':');
+            value.write_json(&mut json);
+        }
+        json.push(b'}');
+        json
+    }
+}
+
+impl lumbung_lsm::Index for IndexBuilder {
+    fn add(&mut self, number: u32, row: Row<'_>) -> Result<(), String> {
+        if self.columns.policy().indexes_nothing() {
+            return Ok(());
+        }
+        let item = ItemRef::of(self.container, row).ok_or("an item's header is malformed")?;
+        let computed = (!self.computed.is_empty()).then(|| self.compute(&item));
+        let rid = item.rid();
+        let extras = Extras {
+            ts_seconds: item.ts_seconds(),
+            rid: rid.as_str(),
+            computed: computed.as_deref(),
+        };
+        self.columns
+            .add(number, item.body, extras)
+            .map_err(|error| error.to_string())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.columns.heap_bytes()
+    }
+
+    fn sections(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Vec<(SectionName, Vec<u8>)> {
+        let mut section = Vec::new();
+        // A table without the section is scanned, so an index too large to write loses only speed.
+        match self.columns.write(renumber, &mut section) {
+            Ok(()) if !section.is_empty() => vec![(SECTION, section)],
+            _ => Vec::new(),
+        }
+    }
+}

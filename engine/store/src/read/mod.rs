@@ -1,0 +1,12 @@
+//! Reading items by key: one at a time, or all of a scope.
+
+mod point;
+mod scan;
+mod scope;
+mod token;
+
+pub use scan::{Items, Page};
+pub(crate) use scan::{LiveItems, PAGE_BYTES_MAX};
+pub(crate) use scope::Bounds;
+pub use scope::{FeedRange, Scope, effective_partition_key};
+pub(crate) use token::TokenKind;

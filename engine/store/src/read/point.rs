@@ -1,0 +1,37 @@
+//! The point read.
+
+use crate::catalog::{ContainerState, Snapshot};
+use crate::units::cost;
+use crate::{Container, Item, PartitionKey, Response, Result};
+
+impl Container {
+    /// The item with this partition key and id, if there is one.
+    pub fn read(&self, key: impl Into<PartitionKey>, id: &str) -> Result<Response<Option<Item>>> {
+        self.state.read(&key.into(), id)
+    }
+}
+
+impl ContainerState {
+    /// The item at `row_key`, unless it is deleted or has expired. Nothing is charged.
+    #[inline]
+    pub(crate) fn live_item(&self, snapshot: &Snapshot, row_key: &[u8]) -> Result<Option<Item>> {
+        let live = snapshot
+            .get(row_key)?
+            .filter(|entry| !entry.flags.tombstone && !self.is_expired(snapshot, entry));
+        live.map(|entry| Item::new(snapshot.rules().rid, entry))
+            .transpose()
+    }
+
+    pub(crate) fn read(&self, key: &PartitionKey, id: &str) -> Result<Response<Option<Item>>> {
+        let snapshot = self.snapshot()?;
+        lumbung_index::validate_id(id)?;
+        let key = snapshot.rules().schema.logical(key)?.item_key(id);
+        self.admit(&snapshot, snapshot.tree_of(&key))?;
+        let value = self.live_item(&snapshot, &key)?;
+        let charge = value
+            .as_ref()
+            .map_or(cost::LOOKUP, |item| cost::read(item.body().len()));
+        self.pay_at(&snapshot, &key, charge);
+        Ok(Response { value, charge })
+    }
+}

@@ -1,0 +1,130 @@
+//! The part of a container that a scan, a query or a feed covers.
+
+use lumbung_index::KeyPrefix;
+use lumbung_lsm::KeyRange;
+
+use crate::catalog::Settings;
+use crate::{Error, HashVersion, PartitionKey, Result};
+
+/// The bound above every hash.
+const END_HEX: &str = "FF";
+
+/// A part of a container. Only the physical partitions that can hold it are touched.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// Every item.
+    #[default]
+    All,
+    /// One logical partition, or all those whose hierarchical key begins with these values.
+    Key(PartitionKey),
+    /// The items whose partition keys hash into a range.
+    Range(FeedRange),
+}
+
+impl Scope {
+    /// The scope of a partition key or a prefix of one.
+    pub fn key(key: impl Into<PartitionKey>) -> Self {
+        Self::Key(key.into())
+    }
+}
+
+/// A range of effective partition keys. It keeps its meaning when physical partitions split.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FeedRange {
+    /// The lowest hash, in hex. The empty text is the lowest of all.
+    pub min_inclusive: String,
+    /// The first hash above the range, in hex. `FF` is above all.
+    pub max_exclusive: String,
+}
+
+impl FeedRange {
+    pub(crate) fn of(range: &KeyRange) -> Self {
+        Self {
+            min_inclusive: to_hex(&range.start),
+            max_exclusive: range.end.as_deref().map_or(END_HEX.into(), to_hex),
+        }
+    }
+}
+
+/// The hash that places a partition key, in hex, exactly as Cosmos DB's clients compute it.
+///
+/// ```
+/// use lumbung::{HashVersion, effective_partition_key};
+///
+/// assert_eq!(effective_partition_key(("mill", 7), HashVersion::V2)?.len(), 64);
+/// # Ok::<(), lumbung::Error>(())
+/// ```
+pub fn effective_partition_key(
+    key: impl Into<PartitionKey>,
+    version: HashVersion,
+) -> Result<String> {
+    Ok(to_hex(&lumbung_index::effective_key(&key.into(), version)?))
+}
+
+fn to_hex(bytes: &[u8]) -> String {
+    hex::encode_upper(bytes)
+}
+
+fn from_hex(text: &str) -> Result<Vec<u8>> {
+    hex::decode(text)
+        .map_err(|error| Error::invalid(format!("a bound of the feed range is not hex: {error}")))
+}
+
+/// A scope as row keys.
+#[derive(Clone)]
+pub(crate) struct Bounds {
+    pub(crate) range: KeyRange,
+    /// Hashes can collide, so a row in the range must also have these values.
+    prefix: Option<KeyPrefix>,
+}
+
+impl Bounds {
+    pub(crate) fn of(scope: &Scope, settings: &Settings) -> Result<Self> {
+        Ok(match scope {
+            Scope::All => Self {
+                range: KeyRange::default(),
+                prefix: None,
+            },
+            Scope::Key(key) => {
+                let prefix = settings.schema.prefix(key)?;
+                Self {
+                    range: KeyRange {
+                        start: prefix.start().to_vec(),
+                        end: Some(prefix.end().to_vec()),
+                    },
+                    prefix: Some(prefix),
+                }
+            }
+            Scope::Range(FeedRange {
+                min_inclusive,
+                max_exclusive,
+            }) => {
+                let (start, end) = (from_hex(min_inclusive)?, from_hex(max_exclusive)?);
+                if start > end {
+                    return Err(Error::invalid("the feed range ends before it begins"));
+                }
+                Self {
+                    range: KeyRange {
+                        start,
+                        end: Some(end),
+                    },
+                    prefix: None,
+                }
+            }
+        })
+    }
+
+    /// Whether a row of the range belongs to the scope.
+    pub(crate) fn admits(&self, row_key: &[u8]) -> bool {
+        self.prefix
+            .as_ref()
+            .is_none_or(|prefix| prefix.matches(row_key))
+    }
+
+    /// The part of the scope from `row_key` on.
+    pub(crate) fn starting_at(mut self, row_key: Vec<u8>) -> Self {
+        self.range.start = self.range.start.max(row_key);
+        self
+    }
+}

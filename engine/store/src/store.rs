@@ -1,0 +1,162 @@
+//! The handle on a whole store.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Services};
+use crate::{Container, Counters, Database, Error, ErrorKind, Options, Result, Throughput};
+
+/// An open store.
+///
+/// It closes cleanly when the last handle on it, or on one of its databases or containers, is
+/// dropped. Call [`Store::close`] to close it sooner, or to learn whether closing worked.
+#[derive(Clone)]
+pub struct Store(Arc<Owner>);
+
+/// Background work holds the catalog too, so the catalog cannot be what closes the store.
+struct Owner(Arc<Catalog>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.services.engine.close() {
+            tracing::warn!(%error, "the store did not close cleanly; the next opening will recover it");
+        }
+    }
+}
+
+impl Store {
+    /// Opens the store in the directory `path` with the default [`Options`], making it if need be.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+
+    pub(crate) fn open_with(path: &Path, options: Options) -> Result<Self> {
+        let store = Self(Arc::new(Owner(Arc::new(Catalog::new(Services::open(
+            path, options,
+        )?)))));
+        store.catalog().load()?;
+        let catalog = Arc::downgrade(&store.0.0);
+        store.engine().set_chore(move || {
+            catalog
+                .upgrade()
+                .is_some_and(|catalog| crate::ttl::reap_step(&catalog))
+        });
+        Ok(store)
+    }
+
+    /// The store's directory.
+    pub fn path(&self) -> PathBuf {
+        self.engine().path()
+    }
+
+    /// Makes a database. Fails if the name is taken.
+    pub fn create_database(&self, name: &str) -> Result<Database> {
+        Ok(Database::new(
+            self.clone(),
+            self.catalog().create_database(name, None)?,
+        ))
+    }
+
+    /// Makes a database whose containers share `throughput`, unless they bring their own.
+    pub fn create_shared_database(&self, name: &str, throughput: Throughput) -> Result<Database> {
+        Ok(Database::new(
+            self.clone(),
+            self.catalog().create_database(name, Some(throughput))?,
+        ))
+    }
+
+    /// The database of this name, made if there is none.
+    pub fn ensure_database(&self, name: &str) -> Result<Database> {
+        self.database(name)
+            .or_else(|_| self.create_database(name))
+            .or_else(|error| match error.kind() {
+                ErrorKind::Conflict => self.database(name),
+                _ => Err(error),
+            })
+    }
+
+    /// The database of this name.
+    pub fn database(&self, name: &str) -> Result<Database> {
+        Ok(Database::new(self.clone(), self.catalog().database(name)?))
+    }
+
+    /// Every database, by name.
+    pub fn databases(&self) -> Vec<Database> {
+        self.catalog()
+            .databases()
+            .into_iter()
+            .map(|state| Database::new(self.clone(), state))
+            .collect()
+    }
+
+    /// Deletes a database with all that it holds.
+    pub fn drop_database(&self, name: &str) -> Result<()> {
+        self.catalog().drop_database(name)
+    }
+
+    /// The container of this name in the database of that name.
+    pub fn container(&self, database: &str, container: &str) -> Result<Container> {
+        self.database(database)
+            .map_err(|error| Error::new(ErrorKind::OwnerNotFound, error))?
+            .container(container)
+    }
+
+    /// Makes every write so far durable. Only [relaxed](crate::Durability::Relaxed) writes need it.
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.engine().sync()?)
+    }
+
+    /// Flushes the write buffers, and waits until no compaction, split or index build is left.
+    pub fn settle(&self) -> Result<()> {
+        Ok(self.engine().settle()?)
+    }
+
+    /// In a store opened [to read](crate::Access::Read), catches up with the writer. Until then it
+    /// shows the store as it was, and keeps the writer from deleting the files of that time.
+    pub fn refresh(&self) -> Result<()> {
+        if self.engine().refresh()? {
+            self.catalog().load()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// What the store holds in memory, and what it has done since it was opened.
+    pub fn counters(&self) -> Counters {
+        self.engine().counters()
+    }
+
+    /// Flushes everything and lets go of the directory. Every handle fails from then on.
+    ///
+    /// After an error, nothing acknowledged is lost: the next opening recovers it from the log.
+    pub fn close(&self) -> Result<()> {
+        Ok(self.engine().close()?)
+    }
+
+    /// Takes one step of upkeep, and returns whether there was one to take.
+    #[cfg(feature = "simulation")]
+    pub fn step(&self) -> Result<bool> {
+        Ok(self.engine().step()?)
+    }
+
+    /// Writes every memtable to a table.
+    #[cfg(feature = "simulation")]
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.engine().flush()?)
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.0.0
+    }
+
+    pub(crate) fn engine(&self) -> &crate::catalog::Engine {
+        &self.catalog().services.engine
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Store").field(&self.path()).finish()
+    }
+}

@@ -1,0 +1,102 @@
+//! Commits the deletes of expired items, in containers whose feed must show them.
+
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use lumbung_index::LogicalKey;
+use lumbung_lsm::{Entry, KeyRange};
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::catalog::{Catalog, ContainerState};
+use crate::item::lifetime_of;
+
+const ITEMS_PER_STEP: usize = 1000;
+/// The pause after a pass for each item that it read, which keeps the reaper to a small part of a core.
+const PAUSE_MICROS_PER_ITEM: u64 = 20;
+
+/// The reaper's place in one container.
+#[derive(Default)]
+pub(crate) struct Reaping {
+    /// No item that the current pass will not meet expires before this.
+    next_expiry_micros: AtomicU64,
+    pass: Mutex<Pass>,
+}
+
+#[derive(Default)]
+struct Pass {
+    /// Where the pass goes on, if one is under way.
+    next_key: Option<Vec<u8>>,
+    items: u64,
+    paused_until_micros: u64,
+}
+
+impl Reaping {
+    pub(crate) fn expect_expiry(&self, expiry_micros: u64) {
+        self.next_expiry_micros.fetch_min(expiry_micros, SeqCst);
+    }
+}
+
+/// Takes one step in each container where one is due, and returns whether there was one.
+pub(crate) fn reap_step(catalog: &Catalog) -> bool {
+    let mut worked = false;
+    for container in catalog.containers() {
+        let settings = container.keyspace.rules();
+        if settings.keeps_history()
+            && settings.can_expire()
+            && let Some(mut pass) = container.reaping.pass.try_lock()
+        {
+            worked |= step(&container, &mut pass).unwrap_or_else(|error| {
+                tracing::warn!(container = container.name, %error, "expired items could not be deleted");
+                container.reaping.expect_expiry(0);
+                false
+            });
+        }
+    }
+    worked
+}
+
+fn step(container: &ContainerState, pass: &mut Pass) -> Result<bool> {
+    let (reaping, now_micros) = (&container.reaping, container.engine().now_micros());
+    if pass.next_key.is_none() {
+        if now_micros
+            < pass
+                .paused_until_micros
+                .max(reaping.next_expiry_micros.load(SeqCst))
+        {
+            return Ok(false);
+        }
+        // Reset before the snapshot, so that every item is either in it or announced after it.
+        reaping.next_expiry_micros.store(u64::MAX, SeqCst);
+        pass.items = 0;
+    }
+    let snapshot = container.engine().pending_snapshot(&container.keyspace)?;
+    let mut items = snapshot.scan(KeyRange {
+        start: pass.next_key.take().unwrap_or_default(),
+        end: None,
+    });
+    let mut expired: Vec<(LogicalKey, Entry)> = Vec::new();
+    for entry in items.by_ref().take(ITEMS_PER_STEP) {
+        let entry = entry?;
+        pass.items += 1;
+        match snapshot
+            .rules()
+            .expiry_micros(entry.stamp.time_micros, lifetime_of(&entry.value))
+        {
+            Some(expiry) if expiry <= snapshot.time_micros() => {
+                expired.push((LogicalKey::of_row(&entry.key)?, entry))
+            }
+            Some(expiry) => reaping.expect_expiry(expiry),
+            None => {}
+        }
+    }
+    for partition in expired.chunk_by(|a, b| a.0 == b.0) {
+        if let Some((logical, _)) = partition.first()
+            && !container.try_reap(logical, partition.iter().map(|(_, entry)| &*entry.key))?
+        {
+            reaping.expect_expiry(0);
+        }
+    }
+    pass.next_key = items.next().transpose()?.map(|entry| entry.key.to_vec());
+    pass.paused_until_micros = now_micros + 1 + pass.items * PAUSE_MICROS_PER_ITEM;
+    Ok(true)
+}

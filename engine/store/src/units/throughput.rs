@@ -1,0 +1,91 @@
+//! A budget of request units for each second, and Cosmos DB's limits on setting one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const UNITS_MAX: u32 = 1_000_000;
+const UNITS_PER_PARTITION_MAX: u32 = 10_000;
+const UNITS_PER_FIRST_MANUAL_PARTITION: u32 = 6_000;
+
+/// A budget in request units for each second. It is divided evenly among the physical partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Throughput {
+    /// A fixed budget: at least 400, in steps of 100.
+    Manual(u32),
+    /// The most that the budget scales to, which it does at once: at least 1,000, in steps of 1,000.
+    Autoscale(u32),
+}
+
+impl Throughput {
+    /// The units for each second above which calls are throttled.
+    pub fn units_per_second(self) -> u32 {
+        let (Self::Manual(units) | Self::Autoscale(units)) = self;
+        units
+    }
+
+    pub(crate) fn first_partitions(self) -> u32 {
+        match self {
+            Self::Manual(units) => units.div_ceil(UNITS_PER_FIRST_MANUAL_PARTITION),
+            Self::Autoscale(_) => self.partitions_needed(),
+        }
+    }
+
+    pub(crate) fn partitions_needed(self) -> u32 {
+        self.units_per_second().div_ceil(UNITS_PER_PARTITION_MAX)
+    }
+}
+
+/// The throughput of a database or a container, and how high it has been.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    throughput: Throughput,
+    highest_units: u32,
+}
+
+impl Offer {
+    /// Checks a first or a changed throughput against the minimums.
+    pub(crate) fn new(
+        throughput: Throughput,
+        old: Option<Self>,
+        stored_bytes: u64,
+    ) -> Result<Self> {
+        let (units, highest_units) = (
+            throughput.units_per_second(),
+            old.map_or(0, |old| old.highest_units),
+        );
+        let gigabytes = u32::try_from(stored_bytes / 1_000_000_000)
+            .unwrap_or(UNITS_MAX)
+            .min(UNITS_MAX);
+        let (kind, step, least) = match throughput {
+            Throughput::Manual(_) => ("manual", 100, 400.max(gigabytes).max(highest_units / 100)),
+            Throughput::Autoscale(_) => (
+                "autoscale",
+                1000,
+                1000.max(10 * gigabytes).max(highest_units / 10),
+            ),
+        };
+        let least = least.next_multiple_of(step);
+        if !(least..=UNITS_MAX).contains(&units) || units % step != 0 {
+            return Err(Error::invalid(format!(
+                "the {kind} throughput cannot be {units} RU/s; give {least} to {UNITS_MAX}, in steps of {step}"
+            )));
+        }
+        Ok(Self {
+            throughput,
+            highest_units: highest_units.max(units),
+        })
+    }
+
+    /// The throughput in force.
+    pub fn throughput(&self) -> Throughput {
+        self.throughput
+    }
+
+    /// The most units for each second that were ever set. The least that can be set rises with it.
+    pub fn highest_units_per_second(&self) -> u32 {
+        self.highest_units
+    }
+}

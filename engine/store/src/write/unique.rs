@@ -1,0 +1,97 @@
+//! Unique keys: one row for each value, written in the same transaction as the item that holds it.
+
+use bytes::Bytes;
+use lumbung_index::{LogicalKey, UniqueValue};
+
+use super::staging::{Staging, UNIQUE, UNIQUE_TOMBSTONE};
+use crate::item::UniqueEntry;
+use crate::{Error, ErrorKind, Item, Result, UniqueConflict};
+
+impl Staging<'_> {
+    /// The values that a stored item holds.
+    pub(super) fn unique_values(&self, item: Option<&Item>) -> Result<Vec<UniqueValue>> {
+        let schema = &self.snapshot.rules().schema;
+        match item.filter(|_| !schema.unique_keys().is_empty()) {
+            Some(item) => Ok(schema
+                .parse(item.body())
+                .map_err(|_| Error::malformed(format!("item {:?}", item.id())))?
+                .unique_values),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Fails if another item holds one of the `wanted` values. The writer already has those `held`.
+    pub(super) fn check_unique(
+        &mut self,
+        logical: &LogicalKey,
+        wanted: &[UniqueValue],
+        held: &[UniqueValue],
+    ) -> Result<()> {
+        for value in wanted.iter().filter(|value| !held.contains(value)) {
+            let Some(row) = self.live_row(&logical.unique_key(value))? else {
+                continue;
+            };
+            let holder_id = UniqueEntry::decode(&row.value)
+                .ok_or_else(|| Error::malformed("a unique key's entry"))?
+                .owner_id;
+            let paths = self
+                .snapshot
+                .rules()
+                .schema
+                .unique_keys()
+                .get(usize::from(value.number()))
+                .into_iter()
+                .flatten();
+            let paths: Vec<_> = paths.map(ToString::to_string).collect();
+            if value.is_digested() {
+                let holder = self.live_item(&logical.item_key(holder_id))?;
+                if !self.unique_values(holder.as_ref())?.contains(value) {
+                    return Err(Error::invalid(format!(
+                        "the value of unique key {paths:?} has the same digest as the different value of item {holder_id:?}; change either"
+                    )));
+                }
+            }
+            let message = format!(
+                "unique key {paths:?} already has the value {value} in partition {}: item {holder_id:?} holds it",
+                logical.partition_key()
+            );
+            let conflict = UniqueConflict {
+                paths,
+                holder_id: holder_id.into(),
+            };
+            return Err(Error::new(ErrorKind::Conflict, message).with_unique_conflict(conflict));
+        }
+        Ok(())
+    }
+
+    pub(super) fn release_unique(
+        &mut self,
+        logical: &LogicalKey,
+        held: &[UniqueValue],
+        kept: &[UniqueValue],
+    ) {
+        for value in held.iter().filter(|value| !kept.contains(value)) {
+            self.put(
+                logical.unique_key(value).into(),
+                UNIQUE_TOMBSTONE,
+                Vec::new(),
+            );
+        }
+    }
+
+    /// Unchanged values are written again too, so that each entry expires with its owner.
+    pub(super) fn claim_unique(
+        &mut self,
+        logical: &LogicalKey,
+        values: &[UniqueValue],
+        entry: UniqueEntry<'_>,
+    ) {
+        for value in values {
+            self.put(
+                Bytes::from(logical.unique_key(value)),
+                UNIQUE,
+                entry.encode(),
+            );
+        }
+    }
+}
