@@ -18,6 +18,17 @@ pub struct Catalog<R: Rules> {
     pub records: BTreeMap<String, Arc<[u8]>>,
 }
 
+/// The names of records, each with its new value, or with none to remove it.
+pub type RecordChanges = Vec<(String, Option<Vec<u8>>)>;
+
+pub(crate) fn record_changes(records: RecordChanges) -> Vec<Change> {
+    let change = |(name, value): (String, Option<Vec<u8>>)| match value {
+        Some(value) => Change::SetRecord(name, value.into()),
+        None => Change::DropRecord(name),
+    };
+    records.into_iter().map(change).collect()
+}
+
 /// Gathers catalog changes that take effect together, or not at all.
 pub struct Alteration<'a, R: Rules> {
     engine: &'a Engine<R>,
@@ -156,6 +167,14 @@ impl<R: Rules> Engine<R> {
                 .map_err(|cause| writer.stop(cause));
         }
         Ok(planned)
+    }
+
+    /// Changes records that have no place among the transactions. It takes no sequence number.
+    pub fn set_records(&self, records: RecordChanges) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.edit(self.writer()?, |_| record_changes(records))
     }
 
     fn give_back_space(&self, writer: &Writer<R>) -> Result<()> {

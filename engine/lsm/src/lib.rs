@@ -35,7 +35,7 @@ mod rules;
 mod table;
 mod work;
 
-pub use alter::{Alteration, Catalog};
+pub use alter::{Alteration, Catalog, RecordChanges};
 pub use clock::{Clock, SystemClock};
 pub use disk::{Disk, DiskFile, Lock, LockMode, SystemDisk};
 pub use engine::{Counters, Engine};

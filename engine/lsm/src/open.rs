@@ -9,6 +9,7 @@ use event_listener::Event;
 use lumbung_wal::{Log, Mode, Position};
 use parking_lot::{Mutex, RwLock};
 
+use crate::alter::{RecordChanges, record_changes};
 use crate::clock::ForwardClock;
 use crate::commit::{Numbers, Tail, Writer};
 use crate::disk::{Dir, FileName};
@@ -74,13 +75,18 @@ impl<R: Rules> Engine<R> {
     ///
     /// After an error, the log still holds what was acknowledged. Closing again does nothing.
     pub fn close(&self) -> Result<()> {
+        self.close_with(Vec::new)
+    }
+
+    /// Like [`Engine::close`], and [sets](Engine::set_records) `records` once all else is done.
+    pub fn close_with(&self, records: impl FnOnce() -> RecordChanges) -> Result<()> {
         let mut result = Ok(());
         if let Role::Writer(writer) = &self.role {
             let mut lock = writer.lock.lock();
             if lock.is_some() {
                 writer.tail.lock().is_closing = true;
                 writer.upkeep.stop_threads();
-                result = self.wind_up(writer).map_err(|cause| writer.stop(cause));
+                result = self.wind_up(writer, records).map_err(|cause| writer.stop(cause));
                 writer.stop(Error::Closed);
                 *lock = None;
             }
@@ -94,10 +100,12 @@ impl<R: Rules> Engine<R> {
         result
     }
 
-    fn wind_up(&self, writer: &Writer<R>) -> Result<()> {
+    fn wind_up(&self, writer: &Writer<R>, records: impl FnOnce() -> RecordChanges) -> Result<()> {
         self.sync()?;
         self.flush()?;
         self.finish_small_compactions(writer)?;
+        let mut changes = record_changes(records());
+        changes.push(Change::SetSegments(Vec::new()));
         let mut manifest = writer.manifest.lock();
         let segments = manifest.layout().segments.clone();
         let next = self.next_counters(writer, manifest.layout());
@@ -112,7 +120,7 @@ impl<R: Rules> Engine<R> {
             &mut manifest,
             Edit {
                 counters,
-                changes: vec![Change::SetSegments(Vec::new())],
+                changes,
             },
         )?;
         drop(manifest);
