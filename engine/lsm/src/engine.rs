@@ -52,6 +52,7 @@ pub(crate) struct Tally {
 
 /// What an engine holds now, and has done since it was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Counters {
     /// The memory in memtables.

@@ -86,7 +86,9 @@ impl<R: Rules> Engine<R> {
             if lock.is_some() {
                 writer.tail.lock().is_closing = true;
                 writer.upkeep.stop_threads();
-                result = self.wind_up(writer, records).map_err(|cause| writer.stop(cause));
+                result = self
+                    .wind_up(writer, records)
+                    .map_err(|cause| writer.stop(cause));
                 writer.stop(Error::Closed);
                 *lock = None;
             }
@@ -115,14 +117,7 @@ impl<R: Rules> Engine<R> {
             reserved_serial,
             ..next
         };
-        self.commit_edit(
-            writer,
-            &mut manifest,
-            Edit {
-                counters,
-                changes,
-            },
-        )?;
+        self.commit_edit(writer, &mut manifest, Edit { counters, changes })?;
         drop(manifest);
         writer
             .segments

@@ -31,12 +31,14 @@
 //! | follow changes | [`Container::changes`] |
 //! | let items expire | [`DefaultTtl`] |
 //! | meter or limit a tenant | [`Charge`], [`Throughput`] |
+//! | verify, back up, salvage or count | [`inspect`] |
 
 mod catalog;
 mod container;
 mod database;
 mod error;
 mod feed;
+pub mod inspect;
 mod item;
 mod jobs;
 mod options;

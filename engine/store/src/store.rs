@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, Services};
+use crate::inspect::Activity;
 use crate::{Container, Counters, Database, Error, ErrorKind, Options, Result, Throughput};
 
 /// An open store.
@@ -17,9 +18,19 @@ pub struct Store(Arc<Owner>);
 /// Background work holds the catalog too, so the catalog cannot be what closes the store.
 struct Owner(Arc<Catalog>);
 
+impl Owner {
+    fn close(&self) -> Result<()> {
+        Ok(self
+            .0
+            .services
+            .engine
+            .close_with(|| Activity::changes(&self.0))?)
+    }
+}
+
 impl Drop for Owner {
     fn drop(&mut self) {
-        if let Err(error) = self.0.services.engine.close() {
+        if let Err(error) = self.close() {
             tracing::warn!(%error, "the store did not close cleanly; the next opening will recover it");
         }
     }
@@ -38,9 +49,10 @@ impl Store {
         store.catalog().load()?;
         let catalog = Arc::downgrade(&store.0.0);
         store.engine().set_chore(move || {
-            catalog
-                .upgrade()
-                .is_some_and(|catalog| crate::ttl::reap_step(&catalog))
+            catalog.upgrade().is_some_and(|catalog| {
+                Activity::save_if_due(&catalog);
+                crate::ttl::reap_step(&catalog)
+            })
         });
         Ok(store)
     }
@@ -131,7 +143,7 @@ impl Store {
     ///
     /// After an error, nothing acknowledged is lost: the next opening recovers it from the log.
     pub fn close(&self) -> Result<()> {
-        Ok(self.engine().close()?)
+        self.0.close()
     }
 
     /// Takes one step of upkeep, and returns whether there was one to take.

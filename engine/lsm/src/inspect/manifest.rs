@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lumbung_wal::SegmentId;
-use serde::Serialize;
 
 use super::{Fault, Faults};
 use crate::disk::{Dir, FileName};
@@ -27,7 +26,7 @@ pub struct Manifest {
 }
 
 /// One edit of the manifest, in words.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct EditSummary {
     /// Where it begins.
     pub offset: u64,

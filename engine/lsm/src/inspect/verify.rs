@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::verify_table::verify_table;
 use super::{Fault, Faults, Files, LogEvent};
 use crate::manifest::Counters;
 use crate::{Disk, Entry, KeyspaceId, Result, Rules, TreeMeta};
 
 /// What was checked, and what was found.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Verified {
     /// The number of tables.
     pub tables: u64,

@@ -11,7 +11,7 @@ mod system;
 pub use definition::{ComputedProperty, ContainerDefinition};
 pub(crate) use registry::Catalog;
 pub(crate) use settings::Settings;
-pub(crate) use state::{ContainerState, DatabaseState, Services};
+pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};
 pub use system::SystemProperties;
 pub(crate) use system::{ContainerRid, Etag, ItemRid};
 

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::state::DatabaseRecord;
 use super::{ContainerState, DatabaseState, Services};
+use crate::inspect::Activity;
 use crate::{Error, ErrorKind, Result};
 
 /// The open store's databases and containers.
@@ -15,6 +16,7 @@ pub(crate) struct Catalog {
     pub(super) names: RwLock<Names>,
     /// Held from a change's checks until `names` shows it.
     pub(crate) changing: Mutex<()>,
+    pub(crate) activity: Activity,
 }
 
 #[derive(Default)]
@@ -27,6 +29,7 @@ pub(super) struct Names {
 impl Catalog {
     pub(crate) fn new(services: Services) -> Self {
         Self {
+            activity: Activity::new(&services.engine),
             services: Arc::new(services),
             names: RwLock::default(),
             changing: Mutex::default(),

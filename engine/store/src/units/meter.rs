@@ -69,6 +69,15 @@ struct Account {
 }
 
 impl Meter {
+    /// The usage of each physical partition that has had any, also of those since split.
+    pub(crate) fn usages(&self) -> Vec<(TreeId, Usage)> {
+        self.0
+            .load()
+            .iter()
+            .map(|(id, _)| (*id, self.usage(*id)))
+            .collect()
+    }
+
     pub(crate) fn usage(&self, partition: TreeId) -> Usage {
         self.with_account(partition, |account| Usage {
             charge: Charge::hundredths(account.hundredths.load(Relaxed)),

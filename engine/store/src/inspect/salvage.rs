@@ -1,0 +1,222 @@
+//! Copies what can be read of a damaged store into a new one, and tells what was lost.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use lumbung_index::{LogicalKey, hash_of, id_of};
+use lumbung_lsm::inspect::{Loss, Lost, Note, Salvage};
+use lumbung_lsm::{Entry, KeyspaceId};
+use serde::Serialize;
+
+use super::verify::claims_of;
+use super::{Activity, Directory, Fault, full_name};
+use crate::catalog::{DatabaseRecord, Settings};
+use crate::item::Header;
+use crate::{PartitionKey, Result};
+
+/// Something that a salvage could not carry over, or cannot vouch for.
+#[derive(Clone, Debug, Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+#[non_exhaustive]
+pub enum Finding {
+    /// A part of a file could not be read.
+    Loss {
+        /// Where the damage begins.
+        #[serde(flatten)]
+        fault: Fault,
+        /// What was there, and what follows from losing it.
+        consequence: String,
+    },
+    /// An item is kept, but a newer version of it, or its deletion, may be among the lost.
+    Doubt(ItemName),
+    /// An item is left out. It is still in the source, where [`Directory::dump_item`] shows it.
+    ItemLeftOut {
+        /// The item.
+        #[serde(flatten)]
+        item: ItemName,
+        /// Why.
+        reason: String,
+    },
+    /// A container is left out, since it must have been dropped: a later one has its name, or its database's.
+    ContainerLeftOut {
+        /// As `database/container`.
+        container: String,
+    },
+}
+
+/// One version of an item.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ItemName {
+    /// As `database/container`.
+    pub container: String,
+    /// Absent only if the row's key is malformed.
+    pub partition_key: Option<PartitionKey>,
+    /// The item's id.
+    pub id: String,
+    /// The transaction that wrote it.
+    pub lsn: u64,
+}
+
+/// The sum of a salvage.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Salvaged {
+    /// The number of items in the new store, by `database/container`.
+    pub items: BTreeMap<String, u64>,
+    /// The number of places that could not be read.
+    pub losses: u64,
+    /// The number of items that are kept, and may be out of date.
+    pub doubts: u64,
+    /// The number of items and containers that were left out.
+    pub left_out: u64,
+}
+
+impl Salvaged {
+    /// Whether the new store is sure to hold exactly the items of the source.
+    pub fn is_complete(&self) -> bool {
+        self.losses + self.doubts + self.left_out == 0
+    }
+
+    fn count(&mut self, finding: &Finding) {
+        *match finding {
+            Finding::Loss { .. } => &mut self.losses,
+            Finding::Doubt(_) => &mut self.doubts,
+            Finding::ItemLeftOut { .. } | Finding::ContainerLeftOut { .. } => &mut self.left_out,
+        } += 1;
+    }
+}
+
+impl Directory {
+    /// Makes a verified store in the new or empty directory `destination` from the newest readable
+    /// version of each item, and passes each finding to `report`. The source is only read.
+    ///
+    /// Items keep their `_rid`, `_etag`, `_ts` and expiry. Of items that would break a unique key,
+    /// the newest is kept. The history of the all-versions feed is not carried over.
+    pub fn salvage(
+        &self,
+        destination: impl AsRef<Path>,
+        mut report: impl FnMut(Finding),
+    ) -> Result<Salvaged> {
+        let destination = destination.as_ref();
+        let mut salvage =
+            Salvage::<Settings>::begin(&self.path, destination, self.options.engine.clone())?;
+        let (mut sum, mut items) = (Salvaged::default(), BTreeMap::new());
+        let mut report = |finding| {
+            sum.count(&finding);
+            report(finding);
+        };
+        salvage
+            .losses()
+            .iter()
+            .for_each(|loss| report(explain(loss.clone(), "a container")));
+
+        let keyspaces = salvage.keyspaces();
+        let databases = mend_databases(salvage.records(), &keyspaces);
+        let mut last_serial = 0;
+        for (id, settings) in keyspaces.iter().rev() {
+            let container = full_name(settings);
+            if !databases.contains(&settings.stored.database_number)
+                || items.contains_key(&container)
+            {
+                report(Finding::ContainerLeftOut { container });
+                continue;
+            }
+            let supports = |item: &Entry| {
+                last_serial = last_serial
+                    .max(Header::decode(&item.value).map_or(0, |(header, _)| header.serial));
+                claims_of(settings, item)
+            };
+            let kept = salvage.copy(*id, supports, |note| report(finding(note, &container)))?;
+            items.insert(container, kept);
+        }
+        salvage.reserve_serial(last_serial);
+        salvage.finish()?;
+        _ = Self::with_options(destination, self.options.clone())
+            .verify()?
+            .require_sound("the salvaged store is damaged too")?;
+        Ok(Salvaged { items, ..sum })
+    }
+}
+
+/// Leaves one record for each name of a database: the latest that a record or a container knows of.
+/// Returns their numbers.
+fn mend_databases(
+    records: &mut BTreeMap<String, Arc<[u8]>>,
+    keyspaces: &[(KeyspaceId, Arc<Settings>)],
+) -> BTreeSet<u32> {
+    records.retain(|key, _| !Activity::is_record(key));
+    let implied = keyspaces.iter().map(|(_, settings)| {
+        let stored = &settings.stored;
+        DatabaseRecord {
+            name: stored.database.clone(),
+            number: stored.database_number,
+            written: stored.written,
+            offer: None,
+        }
+    });
+    let read = records.extract_if(.., |key, _| key.starts_with(DatabaseRecord::KEY_PREFIX));
+    let mut known = Vec::from_iter(
+        implied.chain(read.filter_map(|(_, value)| serde_json::from_slice(&value).ok())),
+    );
+    // The sort is stable, so a record that was read comes after those that are only implied.
+    known.sort_by_key(|record| record.number);
+    let latest = BTreeMap::from_iter(known.iter().map(|record| (&record.name, record)));
+    records.extend(
+        latest
+            .values()
+            .map(|record| (DatabaseRecord::key(record.number), record.encode().into())),
+    );
+    latest.values().map(|record| record.number).collect()
+}
+
+fn finding(note: Note, container: &str) -> Finding {
+    let name = |entry: Entry| ItemName {
+        container: container.into(),
+        partition_key: LogicalKey::of_row(&entry.key)
+            .ok()
+            .map(|logical| logical.partition_key()),
+        id: id_of(&entry.key).unwrap_or_default().into(),
+        lsn: entry.stamp.lsn.0,
+    };
+    match note {
+        Note::Loss(loss) => explain(loss, container),
+        Note::Doubt(entry) => Finding::Doubt(name(entry)),
+        Note::Conflict(entry) => Finding::ItemLeftOut {
+            item: name(entry),
+            reason: "a newer item holds one of its unique values".into(),
+        },
+        Note::Invalid(entry, reason) => Finding::ItemLeftOut {
+            item: name(entry),
+            reason,
+        },
+    }
+}
+
+fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
+    const UNCOVERS: &str = "an item that they replaced or deleted may be back";
+    let consequence = match lost {
+        Lost::Layout => "every table and log segment in the directory was used; a missing file goes unnoticed, deleted items and \
+            dropped containers may be back, and empty containers, scripts and later changes of definitions and throughput may be lost"
+            .into(),
+        Lost::Transactions { after, before } => {
+            let after = after.map_or("the start of the log".into(), |lsn| format!("LSN {lsn}"));
+            let before = before.map_or("the end of the log".into(), |lsn| format!("LSN {lsn}"));
+            format!("any transactions between {after} and {before} are lost, unless they had reached a table; {UNCOVERS}")
+        }
+        Lost::Rows { first, last } => {
+            let bound = |key: Option<bytes::Bytes>, open: &str| key.map_or(open.into(), |key| hex::encode_upper(hash_of(&key)));
+            let (first, last) = (bound(first, "the lowest"), bound(last, "the highest"));
+            format!("rows of {container} with hashes from {first} to {last} may be lost; {UNCOVERS}")
+        }
+        Lost::Unidentified => format!("these rows are lost, since nothing defines their container; {UNCOVERS}"),
+    };
+    Finding::Loss { fault, consequence }
+}

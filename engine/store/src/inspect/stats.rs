@@ -1,0 +1,318 @@
+//! Counts what a store, a container and a physical partition hold, and what they have done.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+
+use lumbung_index::LogicalKey;
+use lumbung_lsm::{Rules, Tree};
+use serde::Serialize;
+
+use super::activity::{ContainerUsage, Earlier};
+use super::verify::has_expired;
+use super::{Work, full_name};
+use crate::catalog::{ContainerState, Settings, Snapshot};
+use crate::item::Header;
+use crate::{Container, Counters, ErrorKind, FeedRange, PartitionKey, Result, Store, Usage};
+
+const LARGEST_LISTED: usize = 10;
+
+/// A whole store.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StoreStats {
+    /// The last transaction.
+    pub lsn: u64,
+    /// The sum over its containers.
+    #[serde(flatten)]
+    pub contents: Contents,
+    /// The sum over its containers.
+    pub usage: Usage,
+    /// What its writers have done, since it was made.
+    pub work: Work,
+    /// The bytes written to the log and to tables, for each byte of transactions.
+    pub write_amplification: Option<f64>,
+    /// What this opening holds in memory, and has done.
+    pub counters: Counters,
+    /// By name.
+    pub containers: Vec<ContainerStats>,
+}
+
+/// One container.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ContainerStats {
+    /// As `database/container`.
+    pub name: String,
+    /// The sum over its physical partitions. A table that two of them share counts once.
+    #[serde(flatten)]
+    pub contents: Contents,
+    /// What it has been asked to do, since it was made.
+    pub usage: Usage,
+    /// In the order of their hashes.
+    pub physical_partitions: Vec<PartitionStats>,
+    /// The ten with the most bytes, largest first.
+    pub largest_logical_partitions: Vec<LogicalPartitionStats>,
+}
+
+/// One physical partition.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PartitionStats {
+    /// Its number.
+    pub id: u32,
+    /// The hashes that it holds.
+    pub range: FeedRange,
+    /// What it holds. Of a table that it shares after a split, it counts its part of the bytes.
+    #[serde(flatten)]
+    pub contents: Contents,
+    /// The most tables that a point read can have to ask.
+    pub read_amplification: u64,
+    /// What it has been asked to do, since it was made or split off.
+    pub usage: Usage,
+}
+
+/// One logical partition.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LogicalPartitionStats {
+    /// Its key.
+    pub partition_key: PartitionKey,
+    /// The physical partition that holds it.
+    pub physical_partition: u32,
+    /// Its living items.
+    pub items: u64,
+    /// The length of their JSON.
+    pub item_bytes: u64,
+}
+
+/// What is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Contents {
+    /// The living items, counted exactly.
+    pub items: u64,
+    /// The length of their JSON, without system properties.
+    pub item_bytes: u64,
+    /// The logical partitions that have any.
+    pub logical_partitions: u64,
+    /// The items that have expired, and whose space is not yet reclaimed.
+    pub expired_items: u64,
+    /// The number of tables.
+    pub tables: u64,
+    /// Their length on disk, with their indexes.
+    pub table_bytes: u64,
+    /// The tables that wait to be rebuilt under the current indexing policy.
+    pub unindexed_tables: u64,
+    /// About how many rows are kept only for the all-versions feed.
+    pub history_rows: u64,
+    /// The length of all rows in the tables, before compression.
+    pub row_bytes: u64,
+    /// The part of that which is living items and their unique entries.
+    pub live_row_bytes: u64,
+    /// The first of those over the second. Near 1, compaction has nothing to reclaim.
+    pub space_amplification: Option<f64>,
+}
+
+fn ratio(whole: u64, part: u64) -> Option<f64> {
+    (part > 0).then(|| whole as f64 / part as f64)
+}
+
+impl Sum for Contents {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let parts = Vec::from_iter(parts);
+        let sum = |field: fn(&Self) -> u64| parts.iter().map(field).fold(0, u64::saturating_add);
+        let (row_bytes, live_row_bytes) =
+            (sum(|part| part.row_bytes), sum(|part| part.live_row_bytes));
+        Self {
+            items: sum(|part| part.items),
+            item_bytes: sum(|part| part.item_bytes),
+            logical_partitions: sum(|part| part.logical_partitions),
+            expired_items: sum(|part| part.expired_items),
+            tables: sum(|part| part.tables),
+            table_bytes: sum(|part| part.table_bytes),
+            unindexed_tables: sum(|part| part.unindexed_tables),
+            history_rows: sum(|part| part.history_rows),
+            row_bytes,
+            live_row_bytes,
+            space_amplification: ratio(row_bytes, live_row_bytes),
+        }
+    }
+}
+
+impl Store {
+    /// Counts every container. That reads every item, so for frequent looks use [`Store::counters`]
+    /// and [`Container::physical_partitions`].
+    ///
+    /// In a store opened [to read](crate::Access::Read), usage and work are as the writer last saved
+    /// them, which it does every few seconds and when it closes.
+    pub fn stats(&self) -> Result<StoreStats> {
+        let earlier = self.catalog().activity.earlier(self.engine());
+        let counted = self
+            .catalog()
+            .containers()
+            .into_iter()
+            .map(|container| count_container(&container, &earlier));
+        // A container may be dropped meanwhile.
+        let containers: Vec<_> = counted
+            .filter(|stats| {
+                !stats
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::OwnerNotFound)
+            })
+            .collect::<Result<_>>()?;
+        let work = earlier.work(self.engine());
+        let written_bytes = work
+            .logged_bytes
+            .saturating_add(work.flushed_bytes)
+            .saturating_add(work.compacted_bytes);
+        Ok(StoreStats {
+            lsn: self.engine().visible_lsn().0,
+            contents: containers.iter().map(|container| container.contents).sum(),
+            usage: Usage {
+                charge: containers
+                    .iter()
+                    .map(|container| container.usage.charge)
+                    .sum(),
+                throttled: containers
+                    .iter()
+                    .map(|container| container.usage.throttled)
+                    .fold(0, u64::saturating_add),
+            },
+            work,
+            write_amplification: ratio(written_bytes, work.logged_bytes),
+            counters: self.counters(),
+            containers,
+        })
+    }
+}
+
+impl Container {
+    /// Like [`Store::stats`], for this container alone.
+    pub fn stats(&self) -> Result<ContainerStats> {
+        count_container(
+            &self.state,
+            &self.store.catalog().activity.earlier(self.store.engine()),
+        )
+    }
+}
+
+fn count_container(container: &ContainerState, earlier: &Earlier) -> Result<ContainerStats> {
+    let (snapshot, usage) = (container.snapshot()?, earlier.usage(container));
+    let mut largest = Vec::new();
+    let partitions = snapshot
+        .trees()
+        .iter()
+        .map(|tree| count_partition(&snapshot, tree, &usage, &mut largest));
+    let physical_partitions: Vec<_> = partitions.collect::<Result<_>>()?;
+    let tables = BTreeMap::from_iter(
+        snapshot
+            .trees()
+            .iter()
+            .flat_map(|tree| tree.meta().tables())
+            .map(|table| (table.file, table)),
+    );
+    Ok(ContainerStats {
+        name: full_name(snapshot.rules()),
+        contents: Contents {
+            tables: tables.len() as u64,
+            table_bytes: tables
+                .values()
+                .map(|table| table.file_bytes)
+                .fold(0, u64::saturating_add),
+            unindexed_tables: tables
+                .values()
+                .filter(|table| table.index_id != snapshot.rules().index_id())
+                .count() as u64,
+            ..physical_partitions
+                .iter()
+                .map(|partition| partition.contents)
+                .sum()
+        },
+        usage: usage.total(),
+        physical_partitions,
+        largest_logical_partitions: largest,
+    })
+}
+
+fn count_partition(
+    snapshot: &Snapshot,
+    tree: &Tree<Settings>,
+    usage: &ContainerUsage,
+    largest: &mut Vec<LogicalPartitionStats>,
+) -> Result<PartitionStats> {
+    let meta = tree.meta();
+    let mut rows = Contents::default();
+    let mut current = None::<(LogicalKey, u64, u64)>;
+    for entry in snapshot.scan(meta.range.clone()).with_auxiliary() {
+        let entry = entry?;
+        if has_expired(snapshot, &entry) {
+            rows.expired_items += u64::from(!entry.flags.auxiliary);
+            continue;
+        }
+        if entry.stamp.lsn <= meta.flushed_lsn {
+            rows.live_row_bytes += (entry.key.len() + entry.value.len()) as u64;
+        }
+        if entry.flags.auxiliary {
+            continue;
+        }
+        rank(
+            largest,
+            meta.id.0,
+            current.take_if(|(logical, ..)| !entry.key.starts_with(logical.as_bytes())),
+        );
+        let (_, items, item_bytes) = match &mut current {
+            Some(current) => current,
+            None => current.insert((LogicalKey::of_row(&entry.key)?, 0, 0)),
+        };
+        let bytes = Header::decode(&entry.value).map_or(0, |(_, body)| body.len() as u64);
+        rows.logical_partitions += u64::from(*items == 0);
+        (*items, *item_bytes) = (*items + 1, *item_bytes + bytes);
+        (rows.items, rows.item_bytes) = (rows.items + 1, rows.item_bytes + bytes);
+    }
+    rank(largest, meta.id.0, current);
+
+    let tables = meta.tables().map(|table| Contents {
+        tables: 1,
+        table_bytes: table.own(table.file_bytes),
+        unindexed_tables: u64::from(table.index_id != snapshot.rules().index_id()),
+        history_rows: table.own(table.history_rows),
+        row_bytes: table.own(table.data_bytes),
+        ..Contents::default()
+    });
+    Ok(PartitionStats {
+        id: meta.id.0,
+        range: FeedRange::of(&meta.range),
+        contents: tables.chain([rows]).sum(),
+        read_amplification: meta.runs.len() as u64,
+        usage: usage.of_partition(meta.id.0),
+    })
+}
+
+/// Gives a logical partition that has been counted its place among the largest, if it has one.
+fn rank(
+    largest: &mut Vec<LogicalPartitionStats>,
+    physical_partition: u32,
+    counted: Option<(LogicalKey, u64, u64)>,
+) {
+    let Some((logical, items, item_bytes)) = counted else {
+        return;
+    };
+    let place = largest.partition_point(|other| other.item_bytes >= item_bytes);
+    if place < LARGEST_LISTED {
+        largest.insert(
+            place,
+            LogicalPartitionStats {
+                partition_key: logical.partition_key(),
+                physical_partition,
+                items,
+                item_bytes,
+            },
+        );
+        largest.truncate(LARGEST_LISTED);
+    }
+}

@@ -1,0 +1,252 @@
+//! Checks that a store's files are whole, and that what they hold agrees.
+
+use lumbung_index::{LogicalKey, RowKey, RowKind, id_of};
+use lumbung_lsm::inspect::Files;
+use lumbung_lsm::{Entry, KeyRange, KeyspaceId, Rules};
+use serde::Serialize;
+
+use super::{Directory, Fault, Faults, full_name};
+use crate::catalog::{Settings, Snapshot};
+use crate::item::{Header, UniqueEntry, lifetime_of};
+use crate::{ChangeKind, ErrorKind, Result, Store};
+
+/// Finding a row's place reads the log, so the check of a container ends at this many faults.
+const DISAGREEMENTS_MAX: usize = 100;
+
+/// What was checked, and what was found.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[must_use = "a fault is reported here, not as an error"]
+pub struct Verification {
+    /// The number of tables.
+    pub tables: u64,
+    /// Their length.
+    pub table_bytes: u64,
+    /// Their rows, of all versions and kinds.
+    pub table_rows: u64,
+    /// The number of transactions in the log.
+    pub logged_transactions: u64,
+    /// The living items. They are checked and counted only if the files have no fault.
+    pub items: u64,
+    /// The unique values that they hold.
+    pub unique_entries: u64,
+    /// Each with its file and offset.
+    pub faults: Faults,
+}
+
+impl Verification {
+    /// Whether no fault was found.
+    pub fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+
+    /// Turns the first fault into an error that begins with `consequence`.
+    pub(super) fn require_sound(self, consequence: &str) -> Result<Self> {
+        match self.faults.listed.first() {
+            Some(fault) => Err(crate::Error::new(
+                ErrorKind::Corrupt,
+                format!("{consequence}: {fault}"),
+            )),
+            None => Ok(self),
+        }
+    }
+}
+
+impl Store {
+    /// Reads every file, and checks its checksums, its order, its filters and its indexes, its
+    /// agreement with the manifest, and the agreement of items and unique keys. Writes go on.
+    pub fn verify(&self) -> Result<Verification> {
+        Directory::with_options(self.path(), self.catalog().services.options.clone())
+            .verify_with(|| Ok(self.clone()))
+    }
+}
+
+impl Directory {
+    /// Like [`Store::verify`], also for a store that does not open.
+    pub fn verify(&self) -> Result<Verification> {
+        self.verify_with(|| self.open())
+    }
+
+    fn verify_with(&self, open: impl FnOnce() -> Result<Store>) -> Result<Verification> {
+        let files =
+            lumbung_lsm::inspect::verify(self.options.engine.disk.clone(), &self.path, check_row)?;
+        let mut verification = Verification {
+            tables: files.tables,
+            table_bytes: files.table_bytes,
+            table_rows: files.table_rows,
+            logged_transactions: files.logged_transactions,
+            items: 0,
+            unique_entries: 0,
+            faults: files.faults,
+        };
+        if verification.is_sound() {
+            match open().and_then(|store| self.verify_items(&store, &mut verification)) {
+                Err(error) if error.kind() == ErrorKind::Corrupt => {
+                    verification
+                        .faults
+                        .push(Fault::new(&self.files()?.manifest_path(), 0, error));
+                }
+                result => result?,
+            }
+        }
+        Ok(verification)
+    }
+
+    fn verify_items(&self, store: &Store, verification: &mut Verification) -> Result<()> {
+        for keyspace in store.engine().keyspaces() {
+            let snapshot = match store.engine().snapshot(&keyspace) {
+                Err(lumbung_lsm::Error::Dropped) => continue,
+                snapshot => snapshot?,
+            };
+            let mut disagreements = 0;
+            for entry in snapshot.scan(KeyRange::default()).with_auxiliary() {
+                let entry = entry?;
+                if has_expired(&snapshot, &entry) {
+                    continue;
+                }
+                let disagreement = if entry.flags.auxiliary {
+                    verification.unique_entries += 1;
+                    check_owner(&snapshot, &entry)?
+                } else {
+                    verification.items += 1;
+                    check_claims(&snapshot, &entry)?
+                };
+                let Some(reason) = disagreement else { continue };
+                let partition_key = LogicalKey::of_row(&entry.key)?.partition_key();
+                let reason = format!(
+                    "in {}, partition {partition_key}, {reason}",
+                    full_name(snapshot.rules())
+                );
+                verification
+                    .faults
+                    .push(place(&self.files()?, keyspace.id(), &entry, reason));
+                disagreements += 1;
+                if disagreements == DISAGREEMENTS_MAX {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Unlike a read, this shows no one that the row is gone, and so need not make the time durable.
+pub(super) fn has_expired(snapshot: &Snapshot, entry: &Entry) -> bool {
+    snapshot.rules().is_expired(
+        entry.stamp.time_micros,
+        lifetime_of(&entry.value),
+        snapshot.time_micros(),
+    )
+}
+
+fn place(files: &Files, keyspace: KeyspaceId, entry: &Entry, reason: String) -> Fault {
+    let versions = files.versions(keyspace, &entry.key, &mut Faults::default());
+    match versions
+        .iter()
+        .find(|found| found.entry.stamp == entry.stamp)
+    {
+        Some(found) => Fault::new(&found.file, found.offset, reason),
+        // A writer has replaced the row since, and compacted it away.
+        None => Fault::new(&files.manifest_path(), 0, reason),
+    }
+}
+
+/// The unique entries that an item needs, as keys and values, or what is wrong with its row.
+pub(super) fn claims_of(
+    settings: &Settings,
+    item: &Entry,
+) -> std::result::Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
+    let (header, body) = Header::decode(&item.value).ok_or("an item's header is malformed")?;
+    let parsed = settings
+        .schema
+        .parse(body)
+        .map_err(|error| format!("an item is not valid: {error}"))?;
+    let logical = settings
+        .schema
+        .logical(&parsed.partition_key)
+        .map_err(|error| error.to_string())?;
+    let wrong = if logical.item_key(&parsed.id) != item.key {
+        "lies under another item's key"
+    } else if *parsed.body != *body {
+        "is not in its stored form"
+    } else if crate::ttl::lifetime(parsed.ttl, false).ok() != Some(header.lifetime) {
+        "has another ttl than its header"
+    } else if matches!(header.kind, ChangeKind::Delete | ChangeKind::Expire) {
+        "has the header of a delete"
+    } else if header.previous >= Some(item.stamp.lsn) {
+        "replaces a later version"
+    } else {
+        let value = UniqueEntry {
+            lifetime: header.lifetime,
+            owner_id: &parsed.id,
+        }
+        .encode();
+        return Ok(parsed
+            .unique_values
+            .iter()
+            .map(|unique| (logical.unique_key(unique), value.clone()))
+            .collect());
+    };
+    Err(format!("item {:?} {wrong}", parsed.id))
+}
+
+/// Checks one row of any age by itself.
+fn check_row(settings: &Settings, row: &Entry) -> std::result::Result<(), String> {
+    let key = RowKey::decode(&row.key).map_err(|error| error.to_string())?;
+    let is_deletion = |(header, body): (Header, &[u8])| {
+        matches!(header.kind, ChangeKind::Delete | ChangeKind::Expire) && body.is_empty()
+    };
+    let is_valid = match (key.kind, row.flags.auxiliary, row.flags.tombstone) {
+        (RowKind::Item { .. }, false, false) => return claims_of(settings, row).map(drop),
+        (RowKind::Item { .. }, false, true) => {
+            row.value.is_empty() || Header::decode(&row.value).is_some_and(is_deletion)
+        }
+        (RowKind::Unique { .. }, true, tombstone) => {
+            tombstone || UniqueEntry::decode(&row.value).is_some()
+        }
+        _ => false,
+    };
+    if is_valid {
+        Ok(())
+    } else {
+        Err(format!(
+            "a row of transaction {} is malformed",
+            row.stamp.lsn
+        ))
+    }
+}
+
+fn check_claims(snapshot: &Snapshot, item: &Entry) -> Result<Option<String>> {
+    if snapshot.rules().schema.unique_keys().is_empty() {
+        return Ok(None);
+    }
+    let claims = match claims_of(snapshot.rules(), item) {
+        Ok(claims) => claims,
+        Err(reason) => return Ok(Some(reason)),
+    };
+    for (number, (key, value)) in claims.iter().enumerate() {
+        let is_own = |entry: Entry| {
+            !entry.flags.tombstone && entry.stamp == item.stamp && entry.value == value
+        };
+        if !snapshot.get(key)?.is_some_and(is_own) {
+            let id = id_of(&item.key).unwrap_or_default();
+            return Ok(Some(format!(
+                "item {id:?} does not hold the entry for its value of unique key {number}"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn check_owner(snapshot: &Snapshot, entry: &Entry) -> Result<Option<String>> {
+    let owner_id = UniqueEntry::decode(&entry.value).map_or("", |unique| unique.owner_id);
+    let owner = snapshot.get(&LogicalKey::of_row(&entry.key)?.item_key(owner_id))?;
+    let claims = owner
+        .filter(|owner| !owner.flags.tombstone && owner.stamp == entry.stamp)
+        .and_then(|owner| claims_of(snapshot.rules(), &owner).ok());
+    let is_claimed = claims.is_some_and(|claims| claims.iter().any(|(key, _)| *key == entry.key));
+    Ok((!is_claimed).then(|| {
+        format!("a unique value is reserved for item {owner_id:?}, which does not have it")
+    }))
+}
