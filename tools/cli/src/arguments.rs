@@ -1,0 +1,139 @@
+//! The kinds of argument that several commands take.
+
+use std::fmt;
+use std::str::FromStr;
+
+use lumbung::{Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, Response, Scope};
+
+/// A mistake in the call that clap cannot see. It exits with 2.
+#[derive(Debug)]
+pub(crate) struct WrongCall(pub(crate) &'static str);
+
+impl fmt::Display for WrongCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// `DATABASE/CONTAINER`.
+#[derive(Clone, Debug)]
+pub(crate) struct ContainerName {
+    pub(crate) database: String,
+    pub(crate) container: String,
+}
+
+impl FromStr for ContainerName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [database, container] if !database.is_empty() && !container.is_empty() => Ok(Self {
+                database: database.into(),
+                container: container.into(),
+            }),
+            _ => Err("write it as DATABASE/CONTAINER"),
+        }
+    }
+}
+
+impl fmt::Display for ContainerName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.database, self.container)
+    }
+}
+
+/// `DATABASE` or `DATABASE/CONTAINER`.
+#[derive(Clone, Debug)]
+pub(crate) enum Name {
+    Database(String),
+    Container(ContainerName),
+}
+
+impl FromStr for Name {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.is_empty() || text.contains('/') {
+            return text.parse().map(Self::Container);
+        }
+        Ok(Self::Database(text.into()))
+    }
+}
+
+/// A partition key: a JSON array, or plain text for one string.
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub(crate) value: PartitionKey,
+    /// The plain text, if it could have been meant as a number, a boolean or null.
+    scalar_text: Option<String>,
+}
+
+impl Key {
+    /// Runs an operation under this key.
+    pub(crate) fn execute(&self, container: &Container, operation: Operation<'_>) -> anyhow::Result<Response<Outcome>> {
+        container.execute(operation.key(&self.value)).map_err(|error| {
+            let hint = self.hint();
+            if error.kind() != ErrorKind::NotFound || hint.is_empty() {
+                return error.into();
+            }
+            anyhow::anyhow!("{error}{hint}")
+        })
+    }
+
+    /// What to add to a message that nothing was found.
+    pub(crate) fn hint(&self) -> String {
+        let hint = |text| format!("; plain text is a string, so did you mean --key '[{text}]'?");
+        self.scalar_text.as_ref().map(hint).unwrap_or_default()
+    }
+}
+
+impl FromStr for Key {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.starts_with('[') {
+            let value = PartitionKey::from_json(text).map_err(|error| error.to_string())?;
+            return Ok(Self { value, scalar_text: None });
+        }
+        let is_scalar = PartitionKey::from_json(&format!("[{text}]")).is_ok();
+        Ok(Self { value: text.into(), scalar_text: is_scalar.then(|| text.into()) })
+    }
+}
+
+/// `ID --key KEY`.
+#[derive(clap::Args)]
+pub(crate) struct ItemArgs {
+    /// The item's id
+    pub(crate) id: String,
+    /// Its partition key: a JSON array such as '["a",7]', or plain text for one string
+    #[arg(long, allow_hyphen_values = true)]
+    pub(crate) key: Key,
+}
+
+/// `[--key KEY]`.
+#[derive(clap::Args)]
+pub(crate) struct ScopeArgs {
+    /// Only this partition key or prefix: a JSON array such as '["a",7]', or plain text for one string
+    #[arg(long, allow_hyphen_values = true)]
+    pub(crate) key: Option<Key>,
+}
+
+impl ScopeArgs {
+    pub(crate) fn scope(&self) -> Scope {
+        self.key.as_ref().map_or(Scope::All, |key| Scope::key(&key.value))
+    }
+}
+
+/// Reads the value of `--hash-version`.
+pub(crate) fn hash_version(text: &str) -> Result<HashVersion, &'static str> {
+    match text {
+        "1" => Ok(HashVersion::V1),
+        "2" => Ok(HashVersion::V2),
+        _ => Err("give 1 or 2"),
+    }
+}
+
+/// Reads an etag, whose double quotes a shell may have taken off.
+pub(crate) fn etag(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(format!("\"{}\"", text.trim_matches(['"', '\\'])))
+}

@@ -1,0 +1,62 @@
+//! One module for each command. Its `Args` holds the help, with an example, and has a `run`.
+
+mod alter;
+mod changes;
+mod completions;
+mod copy;
+mod create;
+mod delete;
+mod drop;
+mod dump;
+mod export;
+mod get;
+mod import;
+mod list;
+mod patch;
+mod put;
+mod split;
+
+use anyhow::Result;
+
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Create(create::Args),
+    List(list::Args),
+    Alter(alter::Args),
+    Drop(drop::Args),
+    Import(import::Args),
+    Export(export::Args),
+    Get(get::Args),
+    Put(put::Args),
+    Patch(patch::Args),
+    Delete(delete::Args),
+    Changes(changes::Args),
+    Copy(copy::Args),
+    Split(split::Args),
+    Dump(dump::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self, out: &mut Output) -> Result<()> {
+        match self {
+            Self::Create(args) => args.run(),
+            Self::List(args) => args.run(out),
+            Self::Alter(args) => args.run(),
+            Self::Drop(args) => args.run(),
+            Self::Import(args) => args.run(),
+            Self::Export(args) => args.run(out),
+            Self::Get(args) => args.run(out),
+            Self::Put(args) => args.run(out),
+            Self::Patch(args) => args.run(out),
+            Self::Delete(args) => args.run(),
+            Self::Changes(args) => args.run(out),
+            Self::Copy(args) => args.run(),
+            Self::Split(args) => args.run(out),
+            Self::Dump(args) => args.run(out),
+            Self::Completions(args) => args.run(out),
+        }
+    }
+}

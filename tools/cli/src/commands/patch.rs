@@ -1,0 +1,45 @@
+use anyhow::{Context, Result};
+use lumbung::{Operation, PatchOperation};
+
+use crate::arguments::{self, ItemArgs};
+use crate::input;
+use crate::output::Output;
+use crate::store::ContainerArgs;
+
+/// Change parts of one item, and print it
+#[derive(clap::Args)]
+#[command(after_help = "\
+The operations are add, set, replace, remove, incr and move.
+
+Example:
+  lumbung patch data shop/orders 1042 --key ayu '[{\"op\":\"incr\",\"path\":\"/kg\",\"value\":2}]'")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    container: ContainerArgs,
+    #[command(flatten)]
+    item: ItemArgs,
+    /// A JSON array of up to 10 operations, or a file of it; - is standard input
+    #[arg(default_value = "-")]
+    operations: String,
+    /// Only if the item has this _etag
+    #[arg(long, value_name = "ETAG", value_parser = arguments::etag)]
+    if_match: Option<String>,
+    /// Only if the item meets a condition, such as 'FROM c WHERE c.kg > 2'
+    #[arg(long, value_name = "CONDITION")]
+    only_if: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let operations: Vec<PatchOperation> = serde_json::from_str(&input::json_or_file(&self.operations)?)
+            .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)?;
+        let mut operation = Operation::patch(&self.item.id, operations);
+        if let Some(etag) = self.if_match {
+            operation = operation.if_match(etag);
+        }
+        if let Some(condition) = self.only_if {
+            operation = operation.only_if(condition);
+        }
+        out.outcome(&self.container.write(|container| self.item.key.execute(container, operation))?)
+    }
+}

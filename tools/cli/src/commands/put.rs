@@ -1,0 +1,73 @@
+use anyhow::{Result, ensure};
+use lumbung::{Json, Operation};
+
+use crate::arguments::{self, Key};
+use crate::input::{self, edit, peek};
+use crate::output::Output;
+use crate::store::ContainerArgs;
+
+/// Add or replace one item, and print it
+#[derive(clap::Args)]
+#[command(
+    override_usage = "lumbung put [OPTIONS] <DIR> <DATABASE/CONTAINER> [ITEM]\n       \
+                      lumbung put [OPTIONS] <DIR> <DATABASE/CONTAINER> <ID> --key <KEY> [ITEM]",
+    after_help = "\
+Examples:
+  lumbung put data shop/orders '{\"id\":\"1042\",\"customer\":\"ayu\",\"kg\":5}'
+  lumbung put data shop/orders 1042 --key ayu --create < order.json"
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    container: ContainerArgs,
+    /// The id, which the item must have or is given
+    id: Option<String>,
+    /// The item's JSON, or a file of it [default: standard input]
+    item: Option<String>,
+    /// The partition key that the item must have
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<Key>,
+    /// Fail if the item is already there
+    #[arg(long)]
+    create: bool,
+    /// Only replace an item that has this _etag
+    #[arg(long, value_name = "ETAG", value_parser = arguments::etag, conflicts_with = "create")]
+    if_match: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let is_item = |lone: &str| self.key.is_none() || lone == "-" || lone.starts_with('{');
+        let (id, item) = match (self.id.as_deref(), self.item.as_deref()) {
+            (Some(lone), None) if is_item(lone) => (None, lone),
+            (id, item) => (id, item.unwrap_or("-")),
+        };
+        let json = with_id(input::json_or_file(item)?.trim().as_bytes(), id)?;
+        let json = edit::shrunk(&json).unwrap_or(json);
+        let operation = match self.if_match {
+            // An upsert would ignore the etag of an item that has been deleted meanwhile.
+            Some(etag) => Operation::replace(id_of(&json).unwrap_or_default(), Json(json)).if_match(etag),
+            None if self.create => Operation::create(Json(json)),
+            None => Operation::upsert(Json(json)),
+        };
+        out.outcome(&self.container.write(|container| match &self.key {
+            Some(key) => key.execute(container, operation),
+            None => Ok(container.execute(operation)?),
+        })?)
+    }
+}
+
+fn id_of(json: &[u8]) -> Option<String> {
+    let (_, value) = peek::members(json).find(|(name, _)| name == "id")?;
+    peek::split_first(value).ok().map(|(id, _)| id)
+}
+
+fn with_id(json: &[u8], id: Option<&str>) -> Result<Vec<u8>> {
+    ensure!(!json.is_empty(), "no item was given; pass its JSON, a file, or standard input");
+    if edit::lacks_id(json) {
+        return Ok(edit::with_id(json, &id.map_or_else(edit::new_id, String::from)));
+    }
+    if let Some((given, own)) = id.zip(id_of(json)) {
+        ensure!(given == own, "the item's id is {own:?}, not {given:?}; make them agree");
+    }
+    Ok(json.into())
+}

@@ -1,0 +1,53 @@
+//! The changes that an item's text may need before the store takes it. The rest stays byte for byte.
+
+use lumbung::ITEM_BYTES_MAX;
+
+use super::peek;
+
+const SYSTEM_PROPERTIES: [&str; 6] = ["_rid", "_self", "_etag", "_attachments", "_ts", "_lsn"];
+
+/// Whether the text is an object with no `id` in any case. One with `Id` is for the store to refuse.
+pub(crate) fn lacks_id(text: &[u8]) -> bool {
+    text.starts_with(b"{") && !peek::members(text).any(|(name, _)| name.eq_ignore_ascii_case("id"))
+}
+
+/// A random UUID, as Cosmos DB's clients make.
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// Adds the id last, so that the offsets in the store's errors still fit the user's text.
+pub(crate) fn with_id(object: &[u8], id: &str) -> Vec<u8> {
+    let Some(open) = object.strip_suffix(b"}").map(<[u8]>::trim_ascii_end) else {
+        return object.to_vec();
+    };
+    let comma = if open == b"{" { "" } else { "," };
+    let member = format!(r#"{comma}"id":{}}}"#, serde_json::Value::from(id));
+    [open, member.as_bytes()].concat()
+}
+
+/// Takes indentation and closing system properties off an item that is over the limit with them,
+/// so that whatever was exported can be imported, however it has been laid out since.
+pub(crate) fn shrunk(text: &[u8]) -> Option<Vec<u8>> {
+    if text.len() <= ITEM_BYTES_MAX || peek::after_value(text).is_err() {
+        return None;
+    }
+    let (mut in_string, mut is_escaped) = (false, false);
+    let mut compact = text.to_vec();
+    compact.retain(|&byte| {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        in_string || !byte.is_ascii_whitespace()
+    });
+    let (mut after_own, mut after_last) = (None, None);
+    for (name, value) in peek::members(&compact) {
+        after_last = peek::after_value(value).ok().map(<[u8]>::len);
+        if !SYSTEM_PROPERTIES.contains(&&*name) {
+            after_own = after_last;
+        }
+    }
+    if let (Some(after_own), Some(1)) = (after_own, after_last) {
+        compact.drain(compact.len() - after_own..compact.len() - 1);
+    }
+    Some(compact)
+}

@@ -1,0 +1,164 @@
+use std::io::{Cursor, Write};
+
+use super::*;
+
+/// Small, so that short texts cross the window's edge.
+const LOOKAHEAD_BYTES: usize = 200;
+
+/// Each item's text, `!` for a faulty one, and the error that ended the input.
+fn split_at(bytes: impl Into<Vec<u8>>, array_path: Option<&str>) -> Vec<String> {
+    let source = decode(Cursor::new(bytes.into())).unwrap();
+    let mut items = Items::with_lookahead(source, array_path, LOOKAHEAD_BYTES);
+    let mut found = Vec::new();
+    loop {
+        match items.next() {
+            Ok(Some(entry)) if entry.fault.is_some() => found.push("!".into()),
+            Ok(Some(entry)) => {
+                let text = String::from_utf8_lossy(&entry.text);
+                found.push(text.split_whitespace().collect());
+            }
+            Ok(None) => return found,
+            Err(error) => return [found, vec![format!("{error:#}")]].concat(),
+        }
+    }
+}
+
+fn split(bytes: impl Into<Vec<u8>>) -> Vec<String> {
+    split_at(bytes, None)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+const A: &str = r#"{"id":"é}\"","n":[{"x":1}]}"#;
+const B: &str = r#"{"id":"b"}"#;
+
+#[test]
+fn every_layout_and_encoding_gives_the_same_items() {
+    for text in [
+        format!("[{A},{B}]"),
+        format!("[\r\n  {A},\r\n  {B},\r\n]\r\n"),
+        format!("\n{A}\r\n\r\n{B}"),
+        format!("{A}{B}"),
+        format!("[{A}]\n\u{FEFF}[{B}]"),
+        format!(r#"{{"_rid":"x","Documents":[{A},{B}],"_count":1}}"#),
+        format!(r#"{{"Documents":[{A}],"_count":1}}{{"_count":1,"Documents":[{B}]}}"#),
+    ] {
+        let marked = format!("\u{FEFF}{text}");
+        let little: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let (head, tail) = text.as_bytes().split_at(9);
+        let members = [gzip(head), gzip(tail)].concat();
+        for bytes in [gzip(&little), little, big, members, marked.into()] {
+            assert_eq!(split(bytes), [A, B], "{text}");
+        }
+    }
+}
+
+#[test]
+fn the_shortest_inputs_are_read() {
+    assert_eq!(split(""), [""; 0]);
+    assert_eq!(split("[]"), [""; 0]);
+    assert_eq!(split("{}"), ["{}"]);
+}
+
+#[test]
+fn invalid_utf8_reaches_the_store_unchanged() {
+    let source = decode(Cursor::new(b"\xEF\xBB\xBF{\"id\":\"\xE9\"}")).unwrap();
+    let entry = Items::new(source, None).next().unwrap().unwrap();
+    assert_eq!(entry.text, b"{\"id\":\"\xE9\"}");
+}
+
+#[test]
+fn an_item_cut_at_any_byte_costs_no_other_line() {
+    let item = r#"{"id":"a\"b","n":[{"x":1},{"y":[2,true]}],"o":{"p":null}}"#;
+    for cut in (1..item.len()).map(|end| &item[..end]) {
+        for text in [
+            format!("{A}\n{cut}\n{B}\n{B}\n"),
+            format!("[\n{A},\n{cut}\n{B},\n{B}\n]"),
+        ] {
+            assert_eq!(split(&*text), [A, "!", B, B], "{text}");
+        }
+    }
+}
+
+#[test]
+fn the_inner_objects_of_a_broken_item_are_not_items() {
+    for broken in [
+        r#"{"id":"x" "n":[{"x":1},{"x":2}]}"#,
+        r#"{"id":NaN,"n":[{"x":1} {"x":2}]}"#,
+        r#"{"id":"x",{"x":1},"y":2}"#,
+        "NaN",
+    ] {
+        assert_eq!(split(format!("[{A},{broken},{B}]")), [A, "!", B], "{broken}");
+    }
+    for broken in [
+        r#"{"id":"x"},"n":[{"x":1}]}"#,
+        r#""id":"x","n":[{"x":1}]}"#,
+        "{\n    \"id\": \"x,\n    \"n\": [\n      {\"x\": 1}\n    ]\n  }",
+        "{\n    \"o\": \"p\": 1},\n    \"n\": [\n      {\"x\": 1}\n    ]\n  }",
+    ] {
+        let text = format!("[\n  {A},\n  {broken},\n  {B},\n  {broken}\n]");
+        assert_eq!(split(&*text), [A, "!", B, "!"], "{text}");
+    }
+    assert_eq!(split(format!(r#"[{A},{{"id":"x",{B}]"#)), [A, "!", B]);
+}
+
+#[test]
+fn an_item_longer_than_the_window_is_skipped_alone() {
+    let long = format!(r#"{{"id":"x","n":[{}{B}]}}"#, format!("{A},").repeat(50));
+    assert_eq!(split(format!("[{A},{long},{B}]")), [A, "!", B]);
+    assert_eq!(split(format!("{A}{long}{B}")), [A, "!", B]);
+    assert_eq!(split(format!("{A}\n{}\n{B}", &long[..1000])), [A, "!", B]);
+}
+
+#[test]
+fn an_envelope_may_be_longer_than_the_window() {
+    let text = format!(r#"{{"Documents":[{}],"_count":1}}"#, [A; 50].join(","));
+    assert_eq!(split(text), [A; 50]);
+}
+
+#[test]
+fn an_item_with_documents_of_its_own_is_no_envelope() {
+    let item = format!(r#"{{"Documents":[{B}],"id":"a"}}"#);
+    assert_eq!(split(&*item), [item]);
+}
+
+#[test]
+fn a_lone_wrapper_is_ambiguous_until_its_array_is_named() {
+    for count in [1, 50] {
+        let list = vec![A; count].join(",");
+        let text = format!(r#"{{"errors":[],"data":{{"a/b":[{list}],"more":[{list}]}},"n":1}}"#);
+        assert!(split(&*text)[0].contains(r#"--array "/data/a~1b""#));
+        assert_eq!(split_at(&*text, Some("/data/a~1b")), vec![A; count]);
+        assert_eq!(split_at(&*text, Some("data/more")), vec![A; count]);
+        assert!(split_at(&*text, Some("/Data"))[0].contains("has no array"));
+    }
+    let item = format!(r#"{{"n":[{B}]}}"#);
+    assert_eq!(split(format!("{item}\n{item}")), [&*item, &*item]);
+}
+
+#[test]
+fn a_cut_file_gives_its_items_and_then_an_error() {
+    let found = split(format!("[{A},{B},"));
+    assert_eq!(found[..2], [A, B]);
+    assert!(found[2].contains("cut short"));
+
+    let packed = gzip(format!("{A}\n{B}\n").as_bytes());
+    let found = split(&packed[..packed.len() - 4]);
+    assert!(found.last().unwrap().contains("reading stopped"));
+}
+
+#[test]
+fn a_fault_has_its_place_in_the_file() {
+    let text = format!("[\n  {B},\n  {{\"id\": x}}\n]");
+    let mut items = Items::new(Box::new(Cursor::new(text)), None);
+    items.next().unwrap();
+    let entry = items.next().unwrap().unwrap();
+    assert_eq!(entry.number, 2);
+    assert_eq!(entry.position.to_string(), "line 3, column 3");
+    assert!(entry.fault.unwrap().contains("at line 3, column 10"));
+}

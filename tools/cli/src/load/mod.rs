@@ -1,0 +1,125 @@
+//! Writes a stream of items into a container.
+//!
+//! One thread unpacks and splits the input while another writes it, in the input's order, so the
+//! same file always gives the same result. The store's own threads flush and index meanwhile.
+
+mod rejects;
+mod summary;
+
+use std::path::PathBuf;
+use std::sync::mpsc::{SyncSender, sync_channel};
+
+use anyhow::{Context, Result, anyhow};
+use lumbung::{Container, ErrorKind, Json};
+
+use crate::input::{self, Entry, Items, edit};
+use crate::progress::Progress;
+pub(crate) use rejects::Rejects;
+pub(crate) use summary::Summary;
+
+/// Items pass between the threads in chunks of about this size, and few chunks wait.
+const CHUNK_BYTES: usize = 256 << 10;
+const CHUNKS_WAITING_MAX: usize = 4;
+
+/// `FILE [--array PATH]`.
+#[derive(clap::Args)]
+pub(crate) struct InputArgs {
+    /// A JSON array, JSON Lines, concatenated objects or a REST response, gzipped or not; - is standard input
+    pub(crate) file: PathBuf,
+    /// Where the array of items is, if an object wraps it
+    #[arg(long, value_name = "/PATH")]
+    array: Option<String>,
+}
+
+/// An input whose start has been read, so that a wrong file is refused before anything is made.
+pub(crate) struct Load {
+    name: String,
+    first: Option<Entry>,
+    items: Items,
+    progress: Progress,
+}
+
+struct Prepared {
+    entry: Entry,
+    /// What to write, if that is not the entry's own text.
+    edited: Option<Vec<u8>>,
+    is_given_id: bool,
+}
+
+impl Prepared {
+    fn new(entry: Entry) -> Self {
+        let is_given_id = entry.fault.is_none() && edit::lacks_id(&entry.text);
+        let named = is_given_id.then(|| edit::with_id(&entry.text, &edit::new_id()));
+        let edited = edit::shrunk(named.as_ref().unwrap_or(&entry.text)).or(named);
+        Self { entry, edited, is_given_id }
+    }
+
+    fn json(&self) -> &[u8] {
+        self.edited.as_ref().unwrap_or(&self.entry.text)
+    }
+}
+
+impl Load {
+    pub(crate) fn open(args: &InputArgs) -> Result<Self> {
+        let (name, progress) = (input::name(&args.file), Progress::new());
+        let source = input::open(&args.file, &progress.bar)?;
+        let mut items = Items::new(source, args.array.as_deref());
+        let first = items.next().with_context(|| name.clone())?;
+        Ok(Self { name, first, items, progress })
+    }
+
+    /// Writes every item. `summary` is right even if that fails part of the way.
+    pub(crate) fn run(self, container: &Container, upsert: bool, rejects: &mut Rejects, summary: &mut Summary) -> Result<()> {
+        let Self { name, first, items, mut progress } = self;
+        let key_names = container.definition().partition_key_names()?;
+        let (sender, chunks) = sync_channel(CHUNKS_WAITING_MAX);
+        // Not scoped: after a failed write, nothing should wait for a pipe to give more.
+        let reader = std::thread::spawn(move || read(first, items, &sender));
+        progress.show("starting");
+        for chunk in chunks {
+            for prepared in &chunk {
+                let (entry, json) = (&prepared.entry, Json(prepared.json()));
+                let write = || if upsert { container.upsert(json) } else { container.create(json) };
+                let reason = match entry.fault.clone().map_or_else(|| Ok(progress.retry(write)), Err) {
+                    Ok(Ok(item)) => {
+                        summary.add_written(&item, prepared.is_given_id, &key_names);
+                        continue;
+                    }
+                    Ok(Err(error)) if is_about_the_item(&error) => {
+                        summary.add_refusal(&error);
+                        error.to_string()
+                    }
+                    Ok(Err(error)) => return Err(anyhow!(error).context(format!("stopped at item {}", entry.number))),
+                    Err(fault) => fault,
+                };
+                summary.rejected += 1;
+                progress.note(format_args!("rejected item {} at {}: {reason}", entry.number, entry.position));
+                rejects.keep(&entry.text)?;
+            }
+            progress.bar.set_message(format!("{} written", summary.written));
+        }
+        let read = reader.join().map_err(|_| anyhow!("the reading thread failed"))?;
+        read.context(name)
+    }
+}
+
+/// Whether the next item may well fare better.
+fn is_about_the_item(error: &lumbung::Error) -> bool {
+    use ErrorKind::{Conflict, InvalidInput, PartitionFull, TooLarge, WrongPartitionKey};
+    matches!(error.kind(), Conflict | InvalidInput | PartitionFull | TooLarge | WrongPartitionKey)
+}
+
+fn read(first: Option<Entry>, mut items: Items, sender: &SyncSender<Vec<Prepared>>) -> Result<()> {
+    let (mut next, mut chunk, mut bytes) = (Ok(first), Vec::new(), 0);
+    while let Ok(Some(entry)) = next {
+        bytes += entry.text.len() + size_of::<Prepared>();
+        chunk.push(Prepared::new(entry));
+        if bytes >= CHUNK_BYTES {
+            sender.send(std::mem::take(&mut chunk))?;
+            bytes = 0;
+        }
+        next = items.next();
+    }
+    sender.send(chunk)?;
+    next.map(drop)
+}

@@ -1,0 +1,59 @@
+//! The counts that a load ends with.
+
+use lumbung::{Charge, ErrorKind, Item, KeyValue, Response};
+
+use crate::input::peek;
+use crate::output::{count, note};
+
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub(crate) written: u64,
+    pub(crate) rejected: u64,
+    /// Of the writes and the refusals together.
+    pub(crate) charge: Charge,
+    given_ids: u64,
+    lacking_key: u64,
+    conflicts: u64,
+    /// The first property that was seen to differ from a missing key's path only by case.
+    miscased_path: Option<String>,
+}
+
+impl Summary {
+    /// `key_names` has the member names along each of the partition key's paths.
+    pub(super) fn add_written(&mut self, item: &Response<Item>, is_given_id: bool, key_names: &[Vec<String>]) {
+        self.written += 1;
+        self.charge += item.charge;
+        self.given_ids += u64::from(is_given_id);
+        let key = item.partition_key();
+        let levels = key.values().iter().zip(key_names);
+        let mut missing = levels.filter(|(value, _)| **value == KeyValue::Missing).peekable();
+        self.lacking_key += u64::from(missing.peek().is_some());
+        if self.miscased_path.is_none() {
+            self.miscased_path = missing.find_map(|(_, names)| path_in_any_case(item.body(), names));
+        }
+    }
+
+    pub(super) fn add_refusal(&mut self, error: &lumbung::Error) {
+        self.charge += error.charge();
+        self.conflicts += u64::from(error.kind() == ErrorKind::Conflict);
+    }
+
+    /// Prints the counts on standard error.
+    pub(crate) fn note(&self) {
+        note(format_args!("written: {}", self.written));
+        note(format_args!("given ids: {}", self.given_ids));
+        let miscased = self.miscased_path.as_ref().map(|path| format!(" (found {path}, which differs only by case)"));
+        note(format_args!("lacking the partition key: {}{}", self.lacking_key, miscased.unwrap_or_default()));
+        let conflicts = (self.conflicts > 0).then(|| format!(" ({})", count(self.conflicts, "conflict")));
+        note(format_args!("rejected: {}{}", self.rejected, conflicts.unwrap_or_default()));
+    }
+}
+
+fn path_in_any_case(object: &[u8], names: &[String]) -> Option<String> {
+    let Some((wanted, below)) = names.split_first() else {
+        return Some(String::new());
+    };
+    let wanted = wanted.to_lowercase();
+    let mut matches = peek::members(object).filter(|(name, _)| name.to_lowercase() == wanted);
+    matches.find_map(|(name, value)| Some(format!("/{name}{}", path_in_any_case(value, below)?)))
+}

@@ -1,0 +1,52 @@
+//! The `lumbung` command. It knows the store only through the public API of the `lumbung` crate.
+//!
+//! Each command is a module of [`commands`]. The other modules are what commands share.
+
+mod arguments;
+mod commands;
+mod definition;
+mod input;
+mod load;
+mod output;
+mod progress;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use lumbung::Charge;
+
+use arguments::WrongCall;
+use output::{Output, PipeClosed, note, note_charge};
+
+/// Load, read, inspect and serve a store of JSON items with the data model of Azure Cosmos DB
+#[derive(Parser)]
+#[command(name = "lumbung", version, after_help = "\
+Results go to standard output; progress, charges and messages go to standard error.
+The exit code is 0 for complete success, 1 for a failure and 2 for a wrong call.
+
+Example:
+  lumbung import data shop/orders orders.json --partition-key /customer
+  lumbung export data shop/orders --key ayu")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut out = Output::new();
+    let result = command.run(&mut out);
+    match result.and(out.flush()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<PipeClosed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            note(format_args!("error: {error:#}"));
+            let charge = error.downcast_ref().map(lumbung::Error::charge);
+            if let Some(charge) = charge.filter(|&charge| charge > Charge::ZERO) {
+                note_charge(charge);
+            }
+            ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+        }
+    }
+}
