@@ -95,6 +95,19 @@ impl Container {
         self.store.catalog().update_container(&self.state, change)
     }
 
+    /// What each indexed path of `item` adds to the charge for creating or deleting it.
+    pub fn index_charges(&self, item: &crate::Item) -> Vec<(String, crate::Charge)> {
+        let mut charges = Vec::new();
+        self.state
+            .keyspace
+            .rules()
+            .policy
+            .count_terms_by_path(item.body(), |path, terms| {
+                charges.push((path.to_string(), crate::units::cost::terms(terms)));
+            });
+        charges
+    }
+
     /// The physical partitions, in the order of their hashes.
     pub fn physical_partitions(&self) -> Result<Vec<PhysicalPartition>> {
         let snapshot = self.state.snapshot()?;

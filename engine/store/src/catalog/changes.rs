@@ -15,6 +15,33 @@ use crate::{ContainerDefinition, Error, ErrorKind, Offer, Result, Throughput};
 const PHYSICAL_PARTITIONS_MAX: u32 = 1024;
 const SHARING_CONTAINERS_MAX: usize = 25;
 
+/// Checks the definition of a container that has no number or stamp yet.
+pub(super) fn compile_new(
+    definition: ContainerDefinition,
+    database: String,
+    database_number: u32,
+) -> Result<Settings> {
+    if !(1..=PHYSICAL_PARTITIONS_MAX).contains(&definition.physical_partitions) {
+        return Err(Error::invalid(format!(
+            "a container starts with 1 to {PHYSICAL_PARTITIONS_MAX} physical partitions"
+        )));
+    }
+    let offer = definition
+        .throughput
+        .map(|throughput| Offer::new(throughput, None, 0))
+        .transpose()?;
+    Settings::compile(Stored {
+        database,
+        database_number,
+        number: 0,
+        definition,
+        written: Default::default(),
+        past_ttls: TtlHistory::default(),
+        feed_since_micros: 0,
+        offer,
+    })
+}
+
 impl Catalog {
     pub(crate) fn create_database(
         &self,
@@ -119,22 +146,9 @@ impl Catalog {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             Err(_) => {}
         }
-        let offer = definition
-            .throughput
-            .map(|throughput| Offer::new(throughput, None, 0))
-            .transpose()?;
         let partitions = self.first_partitions(database, &definition)?;
-        let stored = Stored {
-            database: database.name.clone(),
-            database_number: database.number,
-            number: 0,
-            definition,
-            written: Default::default(),
-            past_ttls: TtlHistory::default(),
-            feed_since_micros: 0,
-            offer,
-        };
-        let Settings { stored, schema, .. } = Settings::compile(stored)?;
+        let Settings { stored, schema, .. } =
+            compile_new(definition, database.name.clone(), database.number)?;
         let id = self.services.engine.alter(|alteration| {
             let stored = Stored {
                 number: alteration.next_id(),
@@ -170,11 +184,6 @@ impl Catalog {
         database: &DatabaseState,
         definition: &ContainerDefinition,
     ) -> Result<u32> {
-        if !(1..=PHYSICAL_PARTITIONS_MAX).contains(&definition.physical_partitions) {
-            return Err(Error::invalid(format!(
-                "a container starts with 1 to {PHYSICAL_PARTITIONS_MAX} physical partitions"
-            )));
-        }
         let for_throughput = match (definition.throughput, database.offer()) {
             (Some(own), _) => own.first_partitions(),
             (None, Some(_)) if self.sharers(database).len() >= SHARING_CONTAINERS_MAX => {

@@ -91,6 +91,17 @@ impl ContainerDefinition {
         serde_json::to_value(self).unwrap_or_default()
     }
 
+    /// Checks all that does not depend on a store, as creating the container would.
+    pub fn validate(&self) -> Result<()> {
+        super::changes::compile_new(self.clone(), String::new(), 0).map(drop)
+    }
+
+    /// The member names along each path of the partition key, without their quotes.
+    pub fn partition_key_names(&self) -> Result<Vec<Vec<String>>> {
+        let names = |path: &String| Ok(lumbung_index::Path::parse(path)?.segments().to_vec());
+        self.partition_key.iter().map(names).collect()
+    }
+
     /// Adds a unique key.
     pub fn unique_key(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.unique_keys

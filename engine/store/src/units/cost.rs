@@ -35,6 +35,11 @@ pub(crate) fn read(bytes: usize) -> Charge {
     Charge::hundredths(by_size(&READS, bytes))
 }
 
+/// The part of a create or a delete that is for the index.
+pub(crate) fn terms(terms: u32) -> Charge {
+    Charge::hundredths(u64::from(terms) * PER_TERM)
+}
+
 pub(crate) fn create_or_delete(bytes: usize, terms: u32, unique_keys: usize) -> Charge {
     Charge::hundredths(
         by_size(&WRITES, bytes) + u64::from(terms) * PER_TERM + unique_keys as u64 * PER_UNIQUE_KEY,
