@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use lumbung::{Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, Response, Scope};
+use lumbung::{
+    Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, Response, Scope,
+};
 
 /// A mistake in the call that clap cannot see. It exits with 2.
 #[derive(Debug)]
@@ -70,14 +72,20 @@ pub(crate) struct Key {
 
 impl Key {
     /// Runs an operation under this key.
-    pub(crate) fn execute(&self, container: &Container, operation: Operation<'_>) -> anyhow::Result<Response<Outcome>> {
-        container.execute(operation.key(&self.value)).map_err(|error| {
-            let hint = self.hint();
-            if error.kind() != ErrorKind::NotFound || hint.is_empty() {
-                return error.into();
-            }
-            anyhow::anyhow!("{error}{hint}")
-        })
+    pub(crate) fn execute(
+        &self,
+        container: &Container,
+        operation: Operation<'_>,
+    ) -> anyhow::Result<Response<Outcome>> {
+        container
+            .execute(operation.key(&self.value))
+            .map_err(|error| {
+                let hint = self.hint();
+                if error.kind() != ErrorKind::NotFound || hint.is_empty() {
+                    return error.into();
+                }
+                anyhow::anyhow!("{error}{hint}")
+            })
     }
 
     /// What to add to a message that nothing was found.
@@ -93,10 +101,16 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, String> {
         if text.starts_with('[') {
             let value = PartitionKey::from_json(text).map_err(|error| error.to_string())?;
-            return Ok(Self { value, scalar_text: None });
+            return Ok(Self {
+                value,
+                scalar_text: None,
+            });
         }
         let is_scalar = PartitionKey::from_json(&format!("[{text}]")).is_ok();
-        Ok(Self { value: text.into(), scalar_text: is_scalar.then(|| text.into()) })
+        Ok(Self {
+            value: text.into(),
+            scalar_text: is_scalar.then(|| text.into()),
+        })
     }
 }
 
@@ -120,7 +134,9 @@ pub(crate) struct ScopeArgs {
 
 impl ScopeArgs {
     pub(crate) fn scope(&self) -> Scope {
-        self.key.as_ref().map_or(Scope::All, |key| Scope::key(&key.value))
+        self.key
+            .as_ref()
+            .map_or(Scope::All, |key| Scope::key(&key.value))
     }
 }
 

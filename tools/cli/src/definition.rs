@@ -1,7 +1,9 @@
 //! The flags that describe a container.
 
 use anyhow::{Context, Result, bail, ensure};
-use lumbung::{Container, ContainerDefinition, DefaultTtl, ErrorKind, HashVersion, Store, Throughput};
+use lumbung::{
+    Container, ContainerDefinition, DefaultTtl, ErrorKind, HashVersion, Store, Throughput,
+};
 
 use crate::arguments::{self, ContainerName, WrongCall};
 use crate::{input, store};
@@ -51,7 +53,9 @@ pub(crate) struct SettingsArgs {
 
 fn default_ttl(text: &str) -> Result<DefaultTtl> {
     let seconds = (text != "off").then(|| text.parse()).transpose();
-    Ok(DefaultTtl::from_number(seconds.context("give a number of seconds, -1 or off")?)?)
+    Ok(DefaultTtl::from_number(
+        seconds.context("give a number of seconds, -1 or off")?,
+    )?)
 }
 
 /// Splits a list of paths at the commas that are not inside a quoted name.
@@ -66,19 +70,29 @@ fn paths(list: &str) -> Vec<String> {
 
 impl SettingsArgs {
     fn throughput(&self) -> Option<Throughput> {
-        self.throughput.map(Throughput::Manual).or(self.autoscale.map(Throughput::Autoscale))
+        self.throughput
+            .map(Throughput::Manual)
+            .or(self.autoscale.map(Throughput::Autoscale))
     }
 
     /// The throughput, which is the only setting that a database has.
     pub(crate) fn for_database(&self) -> Result<Option<Throughput>> {
-        let own = Self { throughput: self.throughput, autoscale: self.autoscale, ..Self::default() };
+        let own = Self {
+            throughput: self.throughput,
+            autoscale: self.autoscale,
+            ..Self::default()
+        };
         ensure!(*self == own, NOT_FOR_A_DATABASE);
         Ok(self.throughput())
     }
 
     /// Reads the files that the flags name, and returns what applies them.
     pub(crate) fn read(&self) -> Result<impl Fn(&mut ContainerDefinition)> {
-        let policy = self.indexing_policy.as_deref().map(input::json_or_file).transpose()?;
+        let policy = self
+            .indexing_policy
+            .as_deref()
+            .map(input::json_or_file)
+            .transpose()?;
         let policy = policy.map(|json| serde_json::from_str::<lumbung::IndexingPolicy>(&json));
         let policy = policy.transpose().context("invalid indexing policy")?;
         Ok(move |definition: &mut ContainerDefinition| {
@@ -94,8 +108,9 @@ impl SettingsArgs {
     }
 }
 
-const NOT_FOR_A_DATABASE: WrongCall =
-    WrongCall("a database takes only --throughput or --autoscale; name a container as DATABASE/CONTAINER");
+const NOT_FOR_A_DATABASE: WrongCall = WrongCall(
+    "a database takes only --throughput or --autoscale; name a container as DATABASE/CONTAINER",
+);
 
 impl DefinitionArgs {
     /// Whether the flags say enough to make a container.
@@ -112,7 +127,11 @@ impl DefinitionArgs {
 
     /// Reads the files that the flags name, and returns what applies them.
     pub(crate) fn read(&self) -> Result<impl Fn(&mut ContainerDefinition)> {
-        let whole = self.definition.as_deref().map(input::json_or_file).transpose()?;
+        let whole = self
+            .definition
+            .as_deref()
+            .map(input::json_or_file)
+            .transpose()?;
         let whole = whole.map(ContainerDefinition::from_json).transpose()?;
         let apply_settings = self.settings.read()?;
         Ok(move |definition: &mut ContainerDefinition| {
@@ -135,8 +154,15 @@ impl DefinitionArgs {
     }
 
     /// The definition of a new container. It is checked here, so that a mistake makes no store.
-    pub(crate) fn build(&self, name: &str, apply: impl Fn(&mut ContainerDefinition)) -> Result<ContainerDefinition> {
-        ensure!(self.is_complete(), WrongCall("a new container needs --partition-key or --definition"));
+    pub(crate) fn build(
+        &self,
+        name: &str,
+        apply: impl Fn(&mut ContainerDefinition),
+    ) -> Result<ContainerDefinition> {
+        ensure!(
+            self.is_complete(),
+            WrongCall("a new container needs --partition-key or --definition")
+        );
         let mut definition = ContainerDefinition::new(name, [""; 0]);
         apply(&mut definition);
         definition.validate()?;
@@ -152,21 +178,36 @@ pub(crate) fn find_or_create(
     apply: impl Fn(&mut ContainerDefinition),
     new: Option<ContainerDefinition>,
 ) -> Result<Container> {
-    let is_absent = |error: &lumbung::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::OwnerNotFound);
+    let is_absent = |error: &lumbung::Error| {
+        matches!(error.kind(), ErrorKind::NotFound | ErrorKind::OwnerNotFound)
+    };
     let container = match (store::container(store, name), new) {
         (Err(error), Some(new)) if is_absent(&error) => {
-            return Ok(store.ensure_database(&name.database)?.create_container(new)?);
+            return Ok(store
+                .ensure_database(&name.database)?
+                .create_container(new)?);
         }
-        (Err(error), None) if is_absent(&error) => bail!("{error}; to make it, add --partition-key"),
+        (Err(error), None) if is_absent(&error) => {
+            bail!("{error}; to make it, add --partition-key")
+        }
         (found, _) => found?,
     };
     let (own, mut asked) = (container.definition(), container.definition());
     apply(&mut asked);
     let (own_json, asked_json) = (own.to_json(), asked.to_json());
-    let members = [&own_json, &asked_json].into_iter().filter_map(|json| json.as_object()).flatten();
-    let differing = members.map(|(member, _)| member.as_str()).find(|member| own_json.get(member) != asked_json.get(member));
-    if let Some(setting) = differing.or((own.throughput != asked.throughput).then_some("throughput")) {
-        bail!("{name} exists with another {setting}; leave that flag out, or see `lumbung alter` and `lumbung copy`");
+    let members = [&own_json, &asked_json]
+        .into_iter()
+        .filter_map(|json| json.as_object())
+        .flatten();
+    let differing = members
+        .map(|(member, _)| member.as_str())
+        .find(|member| own_json.get(member) != asked_json.get(member));
+    if let Some(setting) =
+        differing.or((own.throughput != asked.throughput).then_some("throughput"))
+    {
+        bail!(
+            "{name} exists with another {setting}; leave that flag out, or see `lumbung alter` and `lumbung copy`"
+        );
     }
     Ok(container)
 }

@@ -21,13 +21,17 @@ use output::{Output, PipeClosed, note, note_charge};
 
 /// Load, read, inspect and serve a store of JSON items with the data model of Azure Cosmos DB
 #[derive(Parser)]
-#[command(name = "lumbung", version, after_help = "\
+#[command(
+    name = "lumbung",
+    version,
+    after_help = "\
 Results go to standard output; progress, charges and messages go to standard error.
 The exit code is 0 for complete success, 1 for a failure and 2 for a wrong call.
 
 Example:
   lumbung import data shop/orders orders.json --partition-key /customer
-  lumbung export data shop/orders --key ayu")]
+  lumbung export data shop/orders --key ayu"
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -74,7 +74,9 @@ impl Output {
     pub(crate) fn table(&mut self, headings: &[&str], rows: &[Vec<String>]) -> Result<()> {
         let mut lines = vec![String::new(); rows.len() + 1];
         for (column, &heading) in headings.iter().enumerate() {
-            let body = rows.iter().map(|row| row.get(column).map_or("", String::as_str));
+            let body = rows
+                .iter()
+                .map(|row| row.get(column).map_or("", String::as_str));
             let is_figure = |cell: &str| cell.chars().all(|c| "0123456789.%".contains(c));
             let is_figures = body.clone().all(is_figure);
             let cells: Vec<_> = [heading].into_iter().chain(body).map(printable).collect();

@@ -19,18 +19,26 @@ pub(crate) struct Progress {
 impl Progress {
     /// Shows nothing until [`show`](Self::show) is called.
     pub(crate) fn new() -> Self {
-        Self { bar: ProgressBar::hidden().with_finish(ProgressFinish::AndClear), has_been_throttled: false }
+        Self {
+            bar: ProgressBar::hidden().with_finish(ProgressFinish::AndClear),
+            has_been_throttled: false,
+        }
     }
 
     /// Shows a bar if the job's length is known, and otherwise how long it has run.
     pub(crate) fn show(&self, activity: &'static str) {
         let is_known = self.bar.length().is_some_and(|length| length > 0);
-        let template = if is_known { BYTES_TEMPLATE } else { PLAIN_TEMPLATE };
+        let template = if is_known {
+            BYTES_TEMPLATE
+        } else {
+            PLAIN_TEMPLATE
+        };
         if let Ok(style) = ProgressStyle::with_template(template) {
             self.bar.set_style(style);
         }
         self.bar.set_message(activity);
-        self.bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+        self.bar
+            .set_draw_target(indicatif::ProgressDrawTarget::stderr());
         self.bar.enable_steady_tick(Duration::from_millis(200));
     }
 
@@ -40,7 +48,10 @@ impl Progress {
     }
 
     /// Makes the call until it is not throttled, waiting as long as the store says.
-    pub(crate) fn retry<T>(&mut self, mut call: impl FnMut() -> lumbung::Result<T>) -> lumbung::Result<T> {
+    pub(crate) fn retry<T>(
+        &mut self,
+        mut call: impl FnMut() -> lumbung::Result<T>,
+    ) -> lumbung::Result<T> {
         loop {
             let result = call();
             let Some(wait) = result.as_ref().err().and_then(lumbung::Error::retry_after) else {

@@ -14,9 +14,16 @@ pub(crate) fn read(dir: &Path) -> Result<Store> {
 
 /// Runs `work` as the store's writer. What it wrote is on disk when this returns, also if it
 /// failed, so a command should print its results only afterwards.
-pub(crate) fn write<T>(dir: &Path, access: Access, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+pub(crate) fn write<T>(
+    dir: &Path,
+    access: Access,
+    work: impl FnOnce(&Store) -> Result<T>,
+) -> Result<T> {
     // One sync at the end serves a long job better than one for each write.
-    let store = Options::new().access(access).durability(Durability::Relaxed).open(dir)?;
+    let store = Options::new()
+        .access(access)
+        .durability(Durability::Relaxed)
+        .open(dir)?;
     let result = work(&store);
     store.sync().and_then(|()| store.close())?;
     result
@@ -45,6 +52,8 @@ impl ContainerArgs {
 
     /// Runs `work` on the container as [`write()`] does.
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Container) -> Result<T>) -> Result<T> {
-        write(&self.dir, Access::Write, |store| work(&container(store, &self.name)?))
+        write(&self.dir, Access::Write, |store| {
+            work(&container(store, &self.name)?)
+        })
     }
 }

@@ -25,7 +25,10 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        ensure!(self.settings != SettingsArgs::default(), WrongCall("give a setting to change; --help lists them"));
+        ensure!(
+            self.settings != SettingsArgs::default(),
+            WrongCall("give a setting to change; --help lists them")
+        );
         let apply = self.settings.read()?;
         store::write(&self.dir, Access::Write, |store| {
             match &self.name {

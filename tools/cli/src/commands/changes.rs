@@ -25,7 +25,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     container: ContainerArgs,
     /// Where to start; a time is RFC 3339, or seconds since 1970 as in _ts
-    #[arg(long, value_name = "beginning|now|TIME|TOKEN", default_value = "beginning")]
+    #[arg(
+        long,
+        value_name = "beginning|now|TIME|TOKEN",
+        default_value = "beginning"
+    )]
     #[arg(allow_hyphen_values = true, value_parser = start)]
     from: FeedStart,
     /// Print every create, replace, delete and expiry; the container needs a feed retention
@@ -43,10 +47,13 @@ fn start(text: &str) -> Result<FeedStart> {
     Ok(match (text, text.parse()) {
         ("beginning", _) => FeedStart::Beginning,
         ("now", _) => FeedStart::Now,
-        (_, Ok(seconds)) => FeedStart::Time(Timestamp::from_second(seconds)?.into()),
+        (_, Ok(seconds)) => FeedStart::Time(Timestamp::from_second(seconds)?.try_into()?),
         _ if is_date => {
             let time = text.parse::<Timestamp>().ok();
-            FeedStart::Time(time.context("write a time with its offset, like 2026-03-01T08:00:00Z")?.into())
+            FeedStart::Time(
+                time.context("write a time with its offset, like 2026-03-01T08:00:00Z")?
+                    .try_into()?,
+            )
         }
         _ => FeedStart::Token(text.into()),
     })
@@ -56,7 +63,11 @@ impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let store = store::read(&self.container.dir)?;
         let container = store::container(&store, &self.container.name)?;
-        let mode = if self.all_versions { FeedMode::AllVersions } else { FeedMode::LatestVersion };
+        let mode = if self.all_versions {
+            FeedMode::AllVersions
+        } else {
+            FeedMode::LatestVersion
+        };
         let mut feed = container.changes(mode, self.scope.scope(), self.from)?;
         let mut progress = Progress::new();
         catch_up(&mut feed, &mut progress, out)?;
@@ -78,7 +89,8 @@ fn catch_up(feed: &mut Feed, progress: &mut Progress, out: &mut Output) -> Resul
     loop {
         let page = progress.retry(|| feed.next_page(PAGE_CHANGES_MAX))?;
         charge += page.charge;
-        page.iter().try_for_each(|change| out.json_text(&change.to_json()))?;
+        page.iter()
+            .try_for_each(|change| out.json_text(&change.to_json()))?;
         if !feed.wait(Duration::ZERO)? {
             // The changes are flushed first, so that a token never covers one that was not printed.
             out.charge(charge)?;

@@ -44,7 +44,11 @@ impl Args {
             apply(&mut new);
             new.validate()?;
             let target = find_or_create(store, &self.target, apply, Some(new))?;
-            copy(&source, &target, Rejects::create(self.rejects.as_deref(), None)?)
+            copy(
+                &source,
+                &target,
+                Rejects::create(self.rejects.as_deref(), None)?,
+            )
         })?;
         note(format_args!("written: {written}"));
         note(format_args!("rejected: {rejected}"));
@@ -55,7 +59,11 @@ impl Args {
 }
 
 /// Returns how many items were written and rejected, and the charge.
-fn copy(source: &Container, target: &Container, mut rejects: Rejects) -> Result<(u64, u64, Charge)> {
+fn copy(
+    source: &Container,
+    target: &Container,
+    mut rejects: Rejects,
+) -> Result<(u64, u64, Charge)> {
     let (mut job, mut progress) = (source.copy_to(target)?, Progress::new());
     let (bar, mut rejected, mut kept) = (progress.bar.clone(), 0, Ok(()));
     let mut reject = |CopyConflict { item, error, .. }| {

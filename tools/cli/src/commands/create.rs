@@ -29,9 +29,13 @@ impl Args {
     pub(super) fn run(self) -> Result<()> {
         match &self.name {
             Name::Container(name) => {
-                let definition = self.definition.build(&name.container, self.definition.read()?)?;
+                let definition = self
+                    .definition
+                    .build(&name.container, self.definition.read()?)?;
                 store::write(&self.dir, Access::Create, |store| {
-                    Ok(store.ensure_database(&name.database)?.create_container(definition)?)
+                    Ok(store
+                        .ensure_database(&name.database)?
+                        .create_container(definition)?)
                 })?;
                 note(format_args!("created the container {name}"));
             }

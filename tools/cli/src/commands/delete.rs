@@ -38,7 +38,11 @@ impl Args {
         if let Some(etag) = self.if_match {
             operation = operation.if_match(etag);
         }
-        note_charge(self.container.write(|container| self.key.execute(container, operation))?.charge);
+        note_charge(
+            self.container
+                .write(|container| self.key.execute(container, operation))?
+                .charge,
+        );
         Ok(())
     }
 
@@ -48,7 +52,11 @@ impl Args {
             progress.show("deleting");
             Ok((progress.retry(|| job.run())?, job.charge()))
         })?;
-        let hint = if deleted == 0 { self.key.hint() } else { String::new() };
+        let hint = if deleted == 0 {
+            self.key.hint()
+        } else {
+            String::new()
+        };
         note(format_args!("deleted: {deleted}{hint}"));
         note_charge(charge);
         Ok(())

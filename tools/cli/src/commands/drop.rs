@@ -26,7 +26,9 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         store::write(&self.dir, Access::Write, |store| match &self.name {
-            Name::Container(name) => Ok(store.database(&name.database)?.drop_container(&name.container)?),
+            Name::Container(name) => Ok(store
+                .database(&name.database)?
+                .drop_container(&name.container)?),
             Name::Database(name) => {
                 let containers = store.database(name)?.containers().len() as u64;
                 ensure!(

@@ -34,7 +34,11 @@ impl Args {
             }
         }
         if let Some(key) = self.scope.key.filter(|_| is_empty) {
-            note(format_args!("no item has the partition key {}{}", key.value, key.hint()));
+            note(format_args!(
+                "no item has the partition key {}{}",
+                key.value,
+                key.hint()
+            ));
         }
         out.charge(items.charge())
     }

@@ -35,8 +35,15 @@ impl Args {
     pub(super) fn run(self) -> Result<()> {
         let ContainerArgs { dir, name } = &self.container;
         let (flags, apply) = (&self.definition, self.definition.read()?);
-        let new = flags.is_complete().then(|| flags.build(&name.container, &apply)).transpose()?;
-        let access = if new.is_some() { Access::Create } else { Access::Write };
+        let new = flags
+            .is_complete()
+            .then(|| flags.build(&name.container, &apply))
+            .transpose()?;
+        let access = if new.is_some() {
+            Access::Create
+        } else {
+            Access::Write
+        };
         let load = Load::open(&self.input)?;
         let mut summary = Summary::default();
         let loaded = store::write(dir, access, |store| {
@@ -48,7 +55,11 @@ impl Args {
         summary.note();
         note_charge(summary.charge);
         loaded?;
-        ensure!(summary.rejected == 0, "rejected {}", count(summary.rejected, "item"));
+        ensure!(
+            summary.rejected == 0,
+            "rejected {}",
+            count(summary.rejected, "item")
+        );
         Ok(())
     }
 }

@@ -33,18 +33,31 @@ impl Args {
             Some(Name::Database(name)) => (vec![store.database(name)?], Vec::new()),
             Some(Name::Container(name)) => (Vec::new(), vec![store::container(&store, name)?]),
         };
-        let containers = containers.into_iter().chain(databases.iter().flat_map(Database::containers));
+        let containers = containers
+            .into_iter()
+            .chain(databases.iter().flat_map(Database::containers));
         if self.json {
-            return containers.into_iter().try_for_each(|container| out.json(&describe(&container)?));
+            return containers
+                .into_iter()
+                .try_for_each(|container| out.json(&describe(&container)?));
         }
-        let mut rows = containers.map(|container| row(&container)).collect::<Result<Vec<_>>>()?;
+        let mut rows = containers
+            .map(|container| row(&container))
+            .collect::<Result<Vec<_>>>()?;
         for database in &databases {
             if database.offer().is_some() || database.containers().is_empty() {
                 rows.push(vec![database.name().into(), budget(database.offer())]);
             }
         }
         rows.sort();
-        let headings = ["NAME", "THROUGHPUT", "PARTITION KEY", "UNIQUE KEYS", "DEFAULT TTL", "PHYSICAL PARTITIONS"];
+        let headings = [
+            "NAME",
+            "THROUGHPUT",
+            "PARTITION KEY",
+            "UNIQUE KEYS",
+            "DEFAULT TTL",
+            "PHYSICAL PARTITIONS",
+        ];
         out.table(&headings, &rows)
     }
 }
@@ -60,17 +73,28 @@ fn describe(container: &Container) -> Result<serde_json::Value> {
 }
 
 fn shared_offer(container: &Container) -> Option<Offer> {
-    container.database().offer().filter(|_| container.offer().is_none())
+    container
+        .database()
+        .offer()
+        .filter(|_| container.offer().is_none())
 }
 
 fn row(container: &Container) -> Result<Vec<String>> {
     let definition = container.definition();
-    let unique_keys: Vec<_> = definition.unique_keys.iter().map(|paths| paths.join(",")).collect();
+    let unique_keys: Vec<_> = definition
+        .unique_keys
+        .iter()
+        .map(|paths| paths.join(","))
+        .collect();
     Ok(vec![
         format!("{}/{}", container.database().name(), container.name()),
         shared_offer(container).map_or_else(|| budget(container.offer()), |_| "shared".into()),
         definition.partition_key.join(","),
-        if unique_keys.is_empty() { "none".into() } else { unique_keys.join(" ") },
+        if unique_keys.is_empty() {
+            "none".into()
+        } else {
+            unique_keys.join(" ")
+        },
         match definition.default_ttl {
             DefaultTtl::Off => "off".into(),
             DefaultTtl::PerItem => "per item".into(),

@@ -31,8 +31,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let operations: Vec<PatchOperation> = serde_json::from_str(&input::json_or_file(&self.operations)?)
-            .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)?;
+        let operations: Vec<PatchOperation> =
+            serde_json::from_str(&input::json_or_file(&self.operations)?)
+                .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)?;
         let mut operation = Operation::patch(&self.item.id, operations);
         if let Some(etag) = self.if_match {
             operation = operation.if_match(etag);
@@ -40,6 +41,10 @@ impl Args {
         if let Some(condition) = self.only_if {
             operation = operation.only_if(condition);
         }
-        out.outcome(&self.container.write(|container| self.item.key.execute(container, operation))?)
+        out.outcome(
+            &self
+                .container
+                .write(|container| self.item.key.execute(container, operation))?,
+        )
     }
 }

@@ -45,7 +45,9 @@ impl Args {
         let json = edit::shrunk(&json).unwrap_or(json);
         let operation = match self.if_match {
             // An upsert would ignore the etag of an item that has been deleted meanwhile.
-            Some(etag) => Operation::replace(id_of(&json).unwrap_or_default(), Json(json)).if_match(etag),
+            Some(etag) => {
+                Operation::replace(id_of(&json).unwrap_or_default(), Json(json)).if_match(etag)
+            }
             None if self.create => Operation::create(Json(json)),
             None => Operation::upsert(Json(json)),
         };
@@ -62,12 +64,21 @@ fn id_of(json: &[u8]) -> Option<String> {
 }
 
 fn with_id(json: &[u8], id: Option<&str>) -> Result<Vec<u8>> {
-    ensure!(!json.is_empty(), "no item was given; pass its JSON, a file, or standard input");
+    ensure!(
+        !json.is_empty(),
+        "no item was given; pass its JSON, a file, or standard input"
+    );
     if edit::lacks_id(json) {
-        return Ok(edit::with_id(json, &id.map_or_else(edit::new_id, String::from)));
+        return Ok(edit::with_id(
+            json,
+            &id.map_or_else(edit::new_id, String::from),
+        ));
     }
     if let Some((given, own)) = id.zip(id_of(json)) {
-        ensure!(given == own, "the item's id is {own:?}, not {given:?}; make them agree");
+        ensure!(
+            given == own,
+            "the item's id is {own:?}, not {given:?}; make them agree"
+        );
     }
     Ok(json.into())
 }

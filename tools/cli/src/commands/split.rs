@@ -20,7 +20,10 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let after = self.container.write(|container| {
-            let largest = container.physical_partitions()?.into_iter().max_by_key(|partition| partition.data_bytes);
+            let largest = container
+                .physical_partitions()?
+                .into_iter()
+                .max_by_key(|partition| partition.data_bytes);
             let id = self.partition.or(largest.map(|partition| partition.id));
             container.split(id.context("the container has no physical partition")?)?;
             partitions(container)
@@ -31,8 +34,18 @@ impl Args {
 
 /// The physical partitions, without their usage, which would count only this process's calls.
 pub(super) fn partitions(container: &Container) -> Result<Vec<Value>> {
-    let describe = |PhysicalPartition { id, parents, range, data_bytes, .. }| {
+    let describe = |PhysicalPartition {
+                        id,
+                        parents,
+                        range,
+                        data_bytes,
+                        ..
+                    }| {
         json!({"id": id, "parents": parents, "range": range, "dataBytes": data_bytes})
     };
-    Ok(container.physical_partitions()?.into_iter().map(describe).collect())
+    Ok(container
+        .physical_partitions()?
+        .into_iter()
+        .map(describe)
+        .collect())
 }

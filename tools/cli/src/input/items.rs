@@ -129,7 +129,10 @@ impl Items {
             bail!("invalid JSON at {start}: expected the name of a member");
         };
         let (wanted, is_last) = match &self.array_path {
-            Some(path) => (path.get(self.depth - 1) == Some(&name), self.depth == path.len()),
+            Some(path) => (
+                path.get(self.depth - 1) == Some(&name),
+                self.depth == path.len(),
+            ),
             None => (name == peek::DOCUMENTS, true),
         };
         ensure!(
@@ -190,7 +193,8 @@ impl Items {
                 format!("the item takes over {VALUE_BYTES_MAX} bytes; split it into smaller items")
             }
             (_, Some(text)) if text.contains(&0) => {
-                "the text has NUL bytes; save it as UTF-8, or as UTF-16 with a byte-order mark".into()
+                "the text has NUL bytes; save it as UTF-8, or as UTF-16 with a byte-order mark"
+                    .into()
             }
             (Some(error), _) => syntax_fault(&error, start),
             (None, _) => "invalid JSON: text follows the end of the value".into(),
@@ -204,7 +208,12 @@ impl Items {
 fn syntax_fault(error: &serde_json::Error, start: Position) -> String {
     let position = Position {
         line: start.line + error.line().saturating_sub(1) as u64,
-        column: error.column() + if error.line() > 1 { 0 } else { start.column - 1 },
+        column: error.column()
+            + if error.line() > 1 {
+                0
+            } else {
+                start.column - 1
+            },
     };
     let message = error.to_string();
     let reason = message.split(" at line ").next().unwrap_or_default();

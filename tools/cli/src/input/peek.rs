@@ -8,7 +8,9 @@ const WRAPPER_DEPTH_MAX: usize = 8;
 /// The first value, and the text after it.
 pub(crate) fn split_first<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<(T, &[u8])> {
     let mut values = serde_json::Deserializer::from_slice(text).into_iter();
-    let value = values.next().unwrap_or_else(|| serde_json::from_slice(b""))?;
+    let value = values
+        .next()
+        .unwrap_or_else(|| serde_json::from_slice(b""))?;
     Ok((value, text.split_at(values.byte_offset()).1))
 }
 
@@ -30,7 +32,10 @@ pub(crate) fn members(object: &[u8]) -> impl Iterator<Item = (String, &[u8])> {
     std::iter::from_fn(move || {
         let rest = match previous {
             None => object.strip_prefix(b"{"),
-            Some(value) => after_value(value).ok()?.trim_ascii_start().strip_prefix(b","),
+            Some(value) => after_value(value)
+                .ok()?
+                .trim_ascii_start()
+                .strip_prefix(b","),
         };
         let (name, value) = member(rest?)?;
         previous = Some(value);

@@ -93,7 +93,11 @@ fn the_inner_objects_of_a_broken_item_are_not_items() {
         r#"{"id":"x",{"x":1},"y":2}"#,
         "NaN",
     ] {
-        assert_eq!(split(format!("[{A},{broken},{B}]")), [A, "!", B], "{broken}");
+        assert_eq!(
+            split(format!("[{A},{broken},{B}]")),
+            [A, "!", B],
+            "{broken}"
+        );
     }
     for broken in [
         r#"{"id":"x"},"n":[{"x":1}]}"#,

@@ -51,7 +51,11 @@ impl Prepared {
         let is_given_id = entry.fault.is_none() && edit::lacks_id(&entry.text);
         let named = is_given_id.then(|| edit::with_id(&entry.text, &edit::new_id()));
         let edited = edit::shrunk(named.as_ref().unwrap_or(&entry.text)).or(named);
-        Self { entry, edited, is_given_id }
+        Self {
+            entry,
+            edited,
+            is_given_id,
+        }
     }
 
     fn json(&self) -> &[u8] {
@@ -65,12 +69,28 @@ impl Load {
         let source = input::open(&args.file, &progress.bar)?;
         let mut items = Items::new(source, args.array.as_deref());
         let first = items.next().with_context(|| name.clone())?;
-        Ok(Self { name, first, items, progress })
+        Ok(Self {
+            name,
+            first,
+            items,
+            progress,
+        })
     }
 
     /// Writes every item. `summary` is right even if that fails part of the way.
-    pub(crate) fn run(self, container: &Container, upsert: bool, rejects: &mut Rejects, summary: &mut Summary) -> Result<()> {
-        let Self { name, first, items, mut progress } = self;
+    pub(crate) fn run(
+        self,
+        container: &Container,
+        upsert: bool,
+        rejects: &mut Rejects,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let Self {
+            name,
+            first,
+            items,
+            mut progress,
+        } = self;
         let key_names = container.definition().partition_key_names()?;
         let (sender, chunks) = sync_channel(CHUNKS_WAITING_MAX);
         // Not scoped: after a failed write, nothing should wait for a pipe to give more.
@@ -79,8 +99,18 @@ impl Load {
         for chunk in chunks {
             for prepared in &chunk {
                 let (entry, json) = (&prepared.entry, Json(prepared.json()));
-                let write = || if upsert { container.upsert(json) } else { container.create(json) };
-                let reason = match entry.fault.clone().map_or_else(|| Ok(progress.retry(write)), Err) {
+                let write = || {
+                    if upsert {
+                        container.upsert(json)
+                    } else {
+                        container.create(json)
+                    }
+                };
+                let reason = match entry
+                    .fault
+                    .clone()
+                    .map_or_else(|| Ok(progress.retry(write)), Err)
+                {
                     Ok(Ok(item)) => {
                         summary.add_written(&item, prepared.is_given_id, &key_names);
                         continue;
@@ -89,16 +119,27 @@ impl Load {
                         summary.add_refusal(&error);
                         error.to_string()
                     }
-                    Ok(Err(error)) => return Err(anyhow!(error).context(format!("stopped at item {}", entry.number))),
+                    Ok(Err(error)) => {
+                        return Err(
+                            anyhow!(error).context(format!("stopped at item {}", entry.number))
+                        );
+                    }
                     Err(fault) => fault,
                 };
                 summary.rejected += 1;
-                progress.note(format_args!("rejected item {} at {}: {reason}", entry.number, entry.position));
+                progress.note(format_args!(
+                    "rejected item {} at {}: {reason}",
+                    entry.number, entry.position
+                ));
                 rejects.keep(&entry.text)?;
             }
-            progress.bar.set_message(format!("{} written", summary.written));
+            progress
+                .bar
+                .set_message(format!("{} written", summary.written));
         }
-        let read = reader.join().map_err(|_| anyhow!("the reading thread failed"))?;
+        let read = reader
+            .join()
+            .map_err(|_| anyhow!("the reading thread failed"))?;
         read.context(name)
     }
 }
@@ -106,7 +147,10 @@ impl Load {
 /// Whether the next item may well fare better.
 fn is_about_the_item(error: &lumbung::Error) -> bool {
     use ErrorKind::{Conflict, InvalidInput, PartitionFull, TooLarge, WrongPartitionKey};
-    matches!(error.kind(), Conflict | InvalidInput | PartitionFull | TooLarge | WrongPartitionKey)
+    matches!(
+        error.kind(),
+        Conflict | InvalidInput | PartitionFull | TooLarge | WrongPartitionKey
+    )
 }
 
 fn read(first: Option<Entry>, mut items: Items, sender: &SyncSender<Vec<Prepared>>) -> Result<()> {

@@ -22,13 +22,18 @@ impl Rejects {
             return Ok(Self::default());
         };
         if let Some(input) = input.filter(|_| path.is_file()) {
-            let input = if input == "-" { Handle::stdin() } else { Handle::from_path(input) };
+            let input = if input == "-" {
+                Handle::stdin()
+            } else {
+                Handle::from_path(input)
+            };
             ensure!(
                 input.ok() != Some(Handle::from_path(path)?),
                 WrongCall("--rejects would overwrite the input; name another file")
             );
         }
-        let file = File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
+        let file =
+            File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self(Some(BufWriter::new(file))))
     }
 
@@ -36,10 +41,14 @@ impl Rejects {
         let Some(file) = &mut self.0 else {
             return Ok(());
         };
-        file.write_all(text).and_then(|()| file.write_all(b"\n")).context(WRITE_FAILED)
+        file.write_all(text)
+            .and_then(|()| file.write_all(b"\n"))
+            .context(WRITE_FAILED)
     }
 
     pub(crate) fn finish(self) -> Result<()> {
-        self.0.map_or(Ok(()), |mut file| file.flush()).context(WRITE_FAILED)
+        self.0
+            .map_or(Ok(()), |mut file| file.flush())
+            .context(WRITE_FAILED)
     }
 }

@@ -20,16 +20,24 @@ pub(crate) struct Summary {
 
 impl Summary {
     /// `key_names` has the member names along each of the partition key's paths.
-    pub(super) fn add_written(&mut self, item: &Response<Item>, is_given_id: bool, key_names: &[Vec<String>]) {
+    pub(super) fn add_written(
+        &mut self,
+        item: &Response<Item>,
+        is_given_id: bool,
+        key_names: &[Vec<String>],
+    ) {
         self.written += 1;
         self.charge += item.charge;
         self.given_ids += u64::from(is_given_id);
         let key = item.partition_key();
         let levels = key.values().iter().zip(key_names);
-        let mut missing = levels.filter(|(value, _)| **value == KeyValue::Missing).peekable();
+        let mut missing = levels
+            .filter(|(value, _)| **value == KeyValue::Missing)
+            .peekable();
         self.lacking_key += u64::from(missing.peek().is_some());
         if self.miscased_path.is_none() {
-            self.miscased_path = missing.find_map(|(_, names)| path_in_any_case(item.body(), names));
+            self.miscased_path =
+                missing.find_map(|(_, names)| path_in_any_case(item.body(), names));
         }
     }
 
@@ -42,10 +50,22 @@ impl Summary {
     pub(crate) fn note(&self) {
         note(format_args!("written: {}", self.written));
         note(format_args!("given ids: {}", self.given_ids));
-        let miscased = self.miscased_path.as_ref().map(|path| format!(" (found {path}, which differs only by case)"));
-        note(format_args!("lacking the partition key: {}{}", self.lacking_key, miscased.unwrap_or_default()));
-        let conflicts = (self.conflicts > 0).then(|| format!(" ({})", count(self.conflicts, "conflict")));
-        note(format_args!("rejected: {}{}", self.rejected, conflicts.unwrap_or_default()));
+        let miscased = self
+            .miscased_path
+            .as_ref()
+            .map(|path| format!(" (found {path}, which differs only by case)"));
+        note(format_args!(
+            "lacking the partition key: {}{}",
+            self.lacking_key,
+            miscased.unwrap_or_default()
+        ));
+        let conflicts =
+            (self.conflicts > 0).then(|| format!(" ({})", count(self.conflicts, "conflict")));
+        note(format_args!(
+            "rejected: {}{}",
+            self.rejected,
+            conflicts.unwrap_or_default()
+        ));
     }
 }
 
