@@ -96,6 +96,9 @@ fn step(container: &ContainerState, pass: &mut Pass) -> Result<bool> {
             reaping.expect_expiry(0);
         }
     }
+    if !expired.is_empty() {
+        container.engine().wait(container.keyspace.last_lsn())?;
+    }
     pass.next_key = items.next().transpose()?.map(|entry| entry.key.to_vec());
     pass.paused_until_micros = now_micros + 1 + pass.items * PAUSE_MICROS_PER_ITEM;
     Ok(true)

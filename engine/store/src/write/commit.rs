@@ -103,7 +103,6 @@ impl ContainerState {
             staging.live_row(key)?;
         }
         staging.commit_lapsed()?;
-        self.engine().hasten(staging.rests_on);
         Ok(true)
     }
 }

@@ -1,0 +1,20 @@
+//! The store as its users meet it.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "a test's helpers may fail loudly"
+)]
+
+mod asynchronous;
+mod batches;
+mod catalog;
+mod feed;
+mod items;
+mod jobs;
+mod partitions;
+mod support;
+mod ttl;
+mod unique_keys;
+mod units;
