@@ -17,7 +17,7 @@ use clap::Parser;
 use lumbung::Charge;
 
 use arguments::WrongCall;
-use output::{Output, PipeClosed, note, note_charge};
+use output::{Output, PipeClosed, note, note_charge, printable};
 
 /// Load, read, inspect and serve a store of JSON items with the data model of Azure Cosmos DB
 #[derive(Parser)]
@@ -38,7 +38,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::try_parse()
+        .unwrap_or_else(|error| escaped(error).exit())
+        .command;
     let mut out = Output::new();
     let result = command.run(&mut out);
     match result.and(out.flush()) {
@@ -53,4 +55,14 @@ fn main() -> ExitCode {
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
         }
     }
+}
+
+/// clap quotes a wrong argument as it is, control characters included.
+fn escaped(error: clap::Error) -> clap::Error {
+    let arguments =
+        std::env::args_os().map(|argument| printable(&argument.to_string_lossy()).into_owned());
+    let again = Cli::try_parse_from(arguments).err();
+    again
+        .filter(|again| again.kind() == error.kind())
+        .unwrap_or(error)
 }

@@ -5,6 +5,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::window::{Position, Window};
 use super::{Source, VALUE_BYTES_MAX, peek, recover};
 
+const QUOTED_BYTES_MAX: usize = 16;
+
 /// One item's place in the input.
 #[derive(Debug)]
 pub(crate) struct Entry {
@@ -155,7 +157,7 @@ impl Items {
         match peek::after_value(ahead) {
             Ok(rest) => self.window.advance(ahead.len() - rest.len()),
             Err(error) if error.is_eof() => recover::skip_valid(&mut self.window),
-            Err(error) => bail!(syntax_fault(&error, self.here())),
+            Err(error) => bail!(syntax_fault(&error, ahead, self.here())),
         }
         Ok(())
     }
@@ -196,7 +198,7 @@ impl Items {
                 "the text has NUL bytes; save it as UTF-8, or as UTF-16 with a byte-order mark"
                     .into()
             }
-            (Some(error), _) => syntax_fault(&error, start),
+            (Some(error), text) => syntax_fault(&error, text.as_deref().unwrap_or_default(), start),
             (None, _) => "invalid JSON: text follows the end of the value".into(),
         };
         let fault = format!("{cause} (skipped to {})", self.here());
@@ -204,8 +206,8 @@ impl Items {
     }
 }
 
-/// Words an error whose position counts from `start`.
-fn syntax_fault(error: &serde_json::Error, start: Position) -> String {
+/// Words an error in `text`, which begins at `start`, and quotes what stands there.
+fn syntax_fault(error: &serde_json::Error, text: &[u8], start: Position) -> String {
     let position = Position {
         line: start.line + error.line().saturating_sub(1) as u64,
         column: error.column()
@@ -217,5 +219,18 @@ fn syntax_fault(error: &serde_json::Error, start: Position) -> String {
     };
     let message = error.to_string();
     let reason = message.split(" at line ").next().unwrap_or_default();
-    format!("invalid JSON at {position}: {reason}")
+    let line = text
+        .split(|&byte| byte == b'\n')
+        .nth(error.line().saturating_sub(1));
+    let found = line.and_then(|line| line.get(error.column().checked_sub(1)?..));
+    match found.filter(|found| !error.is_eof() && !found.is_empty()) {
+        Some(found) => {
+            let found = String::from_utf8_lossy(found.get(..QUOTED_BYTES_MAX).unwrap_or(found));
+            format!(
+                "invalid JSON at {position}: {reason}, at '{}'",
+                found.trim_end()
+            )
+        }
+        None => format!("invalid JSON at {position}: {reason}"),
+    }
 }

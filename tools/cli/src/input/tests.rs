@@ -158,11 +158,16 @@ fn a_cut_file_gives_its_items_and_then_an_error() {
 
 #[test]
 fn a_fault_has_its_place_in_the_file() {
-    let text = format!("[\n  {B},\n  {{\"id\": x}}\n]");
+    let text = format!("[\n  {B},\n  {{\"id\": NaN}}\n]");
     let mut items = Items::new(Box::new(Cursor::new(text)), None);
     items.next().unwrap();
     let entry = items.next().unwrap().unwrap();
     assert_eq!(entry.number, 2);
     assert_eq!(entry.position.to_string(), "line 3, column 3");
-    assert!(entry.fault.unwrap().contains("at line 3, column 10"));
+    assert!(
+        entry
+            .fault
+            .unwrap()
+            .contains("at line 3, column 10: expected value, at 'NaN}'")
+    );
 }

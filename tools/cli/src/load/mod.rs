@@ -91,6 +91,9 @@ impl Load {
             items,
             mut progress,
         } = self;
+        if first.is_none() {
+            progress.note(format_args!("{name} holds no items"));
+        }
         let key_names = container.definition().partition_key_names()?;
         let (sender, chunks) = sync_channel(CHUNKS_WAITING_MAX);
         // Not scoped: after a failed write, nothing should wait for a pipe to give more.

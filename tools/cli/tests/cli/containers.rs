@@ -1,0 +1,144 @@
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn every_flag_reaches_the_definition() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(r#"create data a/b --partition-key /"x,y" --unique-key /u,/v --unique-key /w --hash-version 1
+        --default-ttl -1 --feed-retention 5 --physical-partitions 3 --autoscale 2000"#);
+    let listed = sandbox.ok("list data --json").value();
+    let definition = &listed["definition"];
+    assert_eq!(
+        definition["partitionKey"],
+        json!({"paths": ["/\"x,y\""], "kind": "Hash", "version": 1})
+    );
+    assert_eq!(
+        definition["uniqueKeyPolicy"]["uniqueKeys"],
+        json!([{"paths": ["/u", "/v"]}, {"paths": ["/w"]}])
+    );
+    assert_eq!(definition["defaultTtl"], -1);
+    assert_eq!(definition["changeFeedPolicy"]["retentionDuration"], 5);
+    assert_eq!(listed["throughput"], json!({"autoscale": 2000}));
+    assert_eq!(listed["physicalPartitions"].as_array().unwrap().len(), 3);
+
+    sandbox
+        .pipe(
+            "create data a/twin --definition - --default-ttl 9",
+            definition.to_string(),
+        )
+        .exits(0);
+    let twin = &sandbox.ok("list data a/twin --json").value()["definition"];
+    assert_eq!(
+        (&twin["id"], &twin["defaultTtl"]),
+        (&json!("twin"), &json!(9))
+    );
+    assert_eq!(twin["uniqueKeyPolicy"], definition["uniqueKeyPolicy"]);
+}
+
+#[test]
+fn a_wrong_definition_makes_no_store() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run("create data a/b")
+        .exits(2)
+        .says("--partition-key");
+    sandbox
+        .run("create data a --partition-key /x")
+        .exits(2)
+        .says("DATABASE/CONTAINER");
+    sandbox
+        .run("create data a/b --partition-key x")
+        .exits(1)
+        .says("invalid path");
+    sandbox
+        .run("create data a/b --partition-key /x --throughput 50")
+        .exits(1)
+        .says("400");
+    assert!(!sandbox.path("data").exists());
+}
+
+#[test]
+fn alter_changes_only_what_it_is_given() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("create data a/b --partition-key /x --default-ttl 60 --throughput 400");
+    sandbox.ok(
+        r#"alter data a/b --throughput 20000 --indexing-policy {"excludedPaths":[{"path":"/*"}]}"#,
+    );
+    let listed = sandbox.ok("list data --json").value();
+    assert_eq!(listed["definition"]["defaultTtl"], 60);
+    assert_eq!(
+        listed["definition"]["indexingPolicy"]["excludedPaths"][0]["path"],
+        "/*"
+    );
+    assert_eq!(listed["physicalPartitions"].as_array().unwrap().len(), 2);
+    sandbox.ok("alter data a/b --default-ttl off");
+    assert!(
+        sandbox
+            .ok("list data")
+            .stdout
+            .contains("20000 RU/s  /x             none         off")
+    );
+    sandbox.run("alter data a/b").exits(2);
+}
+
+#[test]
+fn a_database_can_share_its_throughput() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("create data pool --throughput 400");
+    sandbox.ok("create data pool/a --partition-key /x");
+    sandbox.ok("alter data pool --throughput 500");
+    assert_eq!(
+        sandbox.ok("list data pool --json").value()["sharedThroughput"],
+        json!({"manual": 500})
+    );
+}
+
+#[test]
+fn a_database_that_holds_containers_is_dropped_only_on_request() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.ok("create data farm/other --partition-key /x");
+    sandbox.ok("drop data farm/other");
+    sandbox.run("drop data farm/ --all").exits(2);
+    sandbox
+        .run("drop data farm")
+        .exits(1)
+        .says("holds 1 container;");
+    sandbox.ok("drop data farm --all");
+    assert_eq!(sandbox.ok("list data --json").stdout, "");
+}
+
+#[test]
+fn a_copy_reports_what_the_new_keys_refuse_and_can_be_repeated() {
+    let sandbox = Sandbox::with_sacks();
+    let copy =
+        "copy data farm/sacks mill/lots --partition-key /village --unique-key /lot --rejects left";
+    sandbox
+        .run(copy)
+        .exits(1)
+        .says("written: 2")
+        .says("rejected: 1")
+        .says("/lot");
+    sandbox.run(copy).exits(1).says("written: 0");
+    sandbox
+        .ok("import data mill/rest left --partition-key /id")
+        .says("written: 1");
+    sandbox
+        .ok("copy data farm/sacks farm/twin")
+        .says("written: 3");
+    sandbox.ok(r#"get data farm/twin rice --key ["east",1]"#);
+}
+
+#[test]
+fn a_split_keeps_every_item() {
+    let sandbox = Sandbox::with_sacks();
+    assert_eq!(sandbox.ok("split data farm/sacks").values().len(), 2);
+    sandbox
+        .run("split data farm/sacks 99")
+        .exits(1)
+        .says("no physical partition 99");
+    assert_eq!(
+        sandbox.ok("export data farm/sacks").ids(),
+        ["maize", "millet", "rice"]
+    );
+}

@@ -1,0 +1,170 @@
+use crate::sandbox::{SACKS, Sandbox};
+
+const IMPORT: &str = "import data farm/sacks - --partition-key /village";
+
+#[test]
+fn items_come_back_byte_for_byte_in_another_process() {
+    let exported = Sandbox::with_sacks().ok("export data farm/sacks --no-system-properties");
+    let (mut lines, mut given): (Vec<_>, Vec<_>) = (
+        exported.stdout.lines().collect(),
+        SACKS.trim().lines().collect(),
+    );
+    lines.sort();
+    given.sort();
+    assert_eq!(lines, given);
+}
+
+#[test]
+fn the_summary_counts_given_ids_and_missing_keys() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox
+        .pipe(
+            IMPORT,
+            r#"[{"village":"east"}, {}, {"id":"1","Village":"west"}]"#,
+        )
+        .exits(0);
+    assert_eq!((ran.noted("written"), ran.noted("given ids")), ("3", "2"));
+    ran.says("lacking the partition key: 2 (found /Village, which");
+    assert_eq!(
+        sandbox.ok("export data farm/sacks --key [{}]").ids().len(),
+        2
+    );
+}
+
+#[test]
+fn each_rejection_has_its_place_and_reason_and_is_kept() {
+    let sandbox = Sandbox::new();
+    let bad: [&[u8]; 5] = [
+        br#"{"id":"1","n":2}"#,
+        br#"{"ID":"2"}"#,
+        b"{\"id\":\"caf\xE9\"}",
+        br#"{"id":"3","n":[1,"#,
+        b"7",
+    ];
+    let bad = [&bad.join(&b'\n')[..], b"\n"].concat();
+    let input = [
+        b"{\"id\":\"1\"}\n",
+        &bad[..bad.len() - 2],
+        b"{\"id\":\"4\"}\n7",
+    ]
+    .concat();
+    sandbox
+        .pipe(&format!("{IMPORT} --rejects rejects"), input)
+        .exits(1)
+        .says("item 3 at line 3, column 1: the item has \"ID\" but no \"id\"")
+        .says("item 4 at line 4, column 1: the text is not valid UTF-8")
+        .says("item 5 at line 5, column 1: invalid JSON")
+        .says("item 7 at line 7, column 1: an item must be a JSON object")
+        .says("rejected: 5 (1 conflict)");
+    assert_eq!(sandbox.ok("export data farm/sacks").ids(), ["1", "4"]);
+    assert_eq!(std::fs::read(sandbox.path("rejects")).unwrap(), bad);
+}
+
+#[test]
+fn the_first_duplicate_wins_and_with_upsert_the_last() {
+    let sandbox = Sandbox::new();
+    let padding = "x".repeat(2000);
+    let input: String = (0..300)
+        .map(|n| format!(r#"{{"id":"a","n":{n},"p":"{padding}"}}"#))
+        .collect();
+    sandbox.pipe(IMPORT, &input).exits(1).says("299 conflicts");
+    assert_eq!(sandbox.ok("export data farm/sacks").value()["n"], 0);
+    sandbox
+        .pipe("import data farm/sacks - --upsert", &input)
+        .exits(0);
+    assert_eq!(sandbox.ok("export data farm/sacks").value()["n"], 299);
+}
+
+#[test]
+fn an_item_at_the_size_limit_survives_export_and_one_past_it_is_rejected_alone() {
+    let sandbox = Sandbox::new();
+    let item = |id, bytes: usize| format!(r#"{{"id":"{id}","p":"{}"}}"#, " ".repeat(bytes - 17));
+    let input = item("a", lumbung::ITEM_BYTES_MAX + 1) + &item("b", lumbung::ITEM_BYTES_MAX);
+    sandbox
+        .pipe(IMPORT, input)
+        .exits(1)
+        .says("over the limit")
+        .says("written: 1");
+    let exported = sandbox.ok("export data farm/sacks").stdout;
+    sandbox
+        .pipe("import data farm/again - --partition-key /id", exported)
+        .exits(0);
+    let again = sandbox.ok("export data farm/again --no-system-properties");
+    assert!(again.stdout.trim() == item("b", lumbung::ITEM_BYTES_MAX));
+}
+
+#[test]
+fn a_wrapper_makes_no_store_until_its_array_is_named() {
+    let (sandbox, input) = (
+        Sandbox::new(),
+        r#"{"page":1,"sacks":[{"id":"1"},{"id":"2"}]}"#,
+    );
+    sandbox
+        .pipe(IMPORT, input)
+        .exits(1)
+        .says("--array \"/sacks\"");
+    assert!(!sandbox.path("data").exists());
+    sandbox
+        .pipe(&format!("{IMPORT} --array /sacks"), input)
+        .exits(0)
+        .says("written: 2");
+}
+
+#[test]
+fn what_came_before_a_cut_is_kept_and_counted() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .pipe(IMPORT, r#"[{"id":"1"},"#)
+        .exits(1)
+        .says("written: 1")
+        .says("cut short");
+    assert_eq!(sandbox.ok("export data farm/sacks").ids(), ["1"]);
+}
+
+#[test]
+fn an_empty_input_is_named() {
+    Sandbox::new()
+        .run(IMPORT)
+        .exits(0)
+        .says("standard input holds no items");
+}
+
+#[test]
+fn flags_must_agree_with_a_container_that_exists() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("create data farm/sacks --partition-key /village --unique-key /lot");
+    sandbox.pipe(IMPORT, "[]").exits(0);
+    sandbox
+        .pipe(&format!("{IMPORT},/barn"), "[]")
+        .exits(1)
+        .says("another partitionKey");
+    sandbox
+        .pipe(&format!("{IMPORT} --default-ttl 5"), "[]")
+        .exits(1)
+        .says("another defaultTtl");
+}
+
+#[test]
+fn rejects_never_overwrite_the_input() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.write("in", SACKS);
+    sandbox
+        .run("import data farm/sacks in --rejects ./in")
+        .exits(2);
+    assert_eq!(std::fs::read_to_string(sandbox.path("in")).unwrap(), SACKS);
+}
+
+#[test]
+fn a_throttled_import_waits_and_says_so() {
+    let sandbox = Sandbox::new();
+    // Each item costs more than one second's budget.
+    let terms = vec!["0"; 2100].join(",");
+    let input: String = (0..3)
+        .map(|id| format!(r#"{{"id":"{id}","terms":[{terms}]}}"#))
+        .collect();
+    sandbox
+        .pipe(&format!("{IMPORT} --throughput 400"), input)
+        .exits(0)
+        .says("throttled")
+        .says("written: 3");
+}
