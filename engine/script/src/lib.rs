@@ -1,0 +1,59 @@
+//! The JavaScript sandbox of Lumbung: stored procedures, triggers and user-defined functions, with
+//! the server-side API of Azure Cosmos DB.
+//!
+//! This crate knows no storage and no clock. It reaches both through a [`Host`], and exchanges
+//! JSON text with it. The host owns the transaction: it commits when a run returns `Ok`, and
+//! rolls back on any [`Error`].
+//!
+//! | To | Call |
+//! |---|---|
+//! | vet a script at registration | [`check_syntax`] |
+//! | run a stored procedure | [`run_procedure`] |
+//! | run a trigger | [`run_pre_trigger`], [`run_post_trigger`] |
+//! | call functions from a query | [`Udfs`] |
+//!
+//! # The sandbox
+//!
+//! Each run has a fresh QuickJS runtime on the caller's thread, without files, network or modules.
+//!
+//! | Limit | Value | Past it |
+//! |---|---|---|
+//! | time | the host's [`Budget`] | [`Error::TimeLimit`], which a script cannot catch |
+//! | heap | [`HEAP_BYTES_MAX`] | [`Error::HeapLimit`], which a script cannot catch |
+//! | stack | [`STACK_BYTES_MAX`] | a `RangeError`; uncaught, [`Error::StackLimit`] |
+//! | response | [`RESPONSE_BYTES_MAX`] | an error numbered 413; uncaught, [`Error::ResponseLimit`] |
+//! | log | [`LOG_BYTES_MAX`] | the rest is dropped |
+//!
+//! The interpreter cannot be stopped in the middle of a built-in function such as a string search.
+//! The limits contain mistakes; code written to keep one such call busy can overrun its time.
+//!
+//! # What scripts see
+//!
+//! - **Numbers are doubles**, as in the service. An item that a script reads and writes back has its
+//!   integers beyond 2<sup>53</sup> rounded, and members named like array indexes moved to the
+//!   front. A body that a trigger leaves unchanged keeps its text.
+//! - A collection call takes effect at once. Its callback is queued, and runs after the calling code
+//!   has returned, in the order of the calls. Promise jobs run between callbacks.
+//! - `filter`, `map` and the other chainable functions run as JavaScript over the items of the
+//!   logical partition. They may use any code, but no index; `queryDocuments` uses the indexes.
+//! - The options `indexAction` and `enableScan` have no effect. Attachments are refused.
+//! - `Date` and `Math.random` are the interpreter's own, and do not follow the host's clock.
+
+mod bridge;
+mod error;
+mod heap;
+mod host;
+mod limits;
+mod prelude;
+mod run;
+mod sandbox;
+mod source;
+mod thrown;
+mod udf;
+
+pub use error::{Error, Thrown};
+pub use host::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
+pub use limits::{HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX};
+pub use run::{Operation, Output, run_post_trigger, run_pre_trigger, run_procedure};
+pub use source::check_syntax;
+pub use udf::Udfs;
