@@ -17,6 +17,7 @@ const WIND_UP_DIVISOR: u32 = 5;
 /// The state of one run that lives outside the interpreter.
 pub(crate) struct Bridge {
     host: RefCell<&'static mut dyn Host>,
+    host_panicked: Cell<bool>,
     wind_up_time: Duration,
     accepting: Cell<bool>,
     log: RefCell<String>,
@@ -32,16 +33,32 @@ impl Bridge {
         Self {
             wind_up_time: host.budget().time / WIND_UP_DIVISOR,
             host: RefCell::new(host),
+            host_panicked: Cell::new(false),
             accepting: Cell::new(true),
             log: RefCell::default(),
         }
     }
 
+    /// The interpreter turns a panic into an exception, which a script could catch and then commit.
+    fn with_host<T>(&self, call: impl FnOnce(&mut dyn Host) -> T) -> T {
+        let mut host = self.host.borrow_mut();
+        let panicked_before = self.host_panicked.replace(true);
+        let result = call(&mut **host);
+        self.host_panicked.set(panicked_before);
+        result
+    }
+
+    pub(crate) fn host_panicked(&self) -> bool {
+        self.host_panicked.get()
+    }
+
     pub(crate) fn time_left(&self) -> Duration {
-        // The allocator asks too, at times in the middle of a use of the host.
-        self.host
-            .try_borrow()
-            .map_or(Duration::MAX, |host| host.budget().time)
+        match self.host.try_borrow() {
+            Ok(_) if self.host_panicked() => Duration::ZERO,
+            Ok(host) => host.budget().time,
+            // The allocator asks too, at times in the middle of a use of the host.
+            Err(_) => Duration::MAX,
+        }
     }
 
     pub(crate) fn take_log(&self) -> String {
@@ -66,12 +83,12 @@ impl Bridge {
         native.set("accepts", Function::new(ctx.clone(), accepts)?)?;
 
         let bridge = self.clone();
-        let generate_id = move || bridge.host.borrow_mut().generate_id();
+        let generate_id = move || bridge.with_host(|host| host.generate_id());
         native.set("generateId", Function::new(ctx.clone(), generate_id)?)?;
 
         let bridge = self.clone();
         let quota = move || {
-            let quota = bridge.host.borrow().quota();
+            let quota = bridge.with_host(|host| host.quota());
             vec![quota.max, quota.usage]
         };
         native.set("quota", Function::new(ctx.clone(), quota)?)?;
@@ -98,7 +115,7 @@ impl Bridge {
 
     /// One refusal is final, so that the calls that took effect are the first so many.
     fn accepts(&self, write_bytes: usize) -> bool {
-        let budget = self.host.borrow().budget();
+        let budget = self.with_host(|host| host.budget());
         if budget.time <= self.wind_up_time || write_bytes as u64 > budget.write_bytes {
             self.accepting.set(false);
         }
@@ -131,16 +148,17 @@ impl Bridge {
             continuation: None,
         };
 
-        let mut host = self.host.borrow_mut();
-        Ok(match operation.as_str() {
-            "create" => host.create(&text).map(single),
-            "upsert" => host.upsert(&text, etag).map(single),
-            "replace" => host.replace(target, &text, etag).map(single),
-            "delete" => host.delete(target, etag).map(|()| Page::default()),
-            "read" => host.read(target).map(single),
-            "readAll" => host.read_all(paging),
-            "query" => host.query(&text, &parameters, paging),
-            _ => return Err(Exception::throw_type(call.ctx(), "unknown operation")),
+        self.with_host(|host| {
+            Ok(match operation.as_str() {
+                "create" => host.create(&text).map(single),
+                "upsert" => host.upsert(&text, etag).map(single),
+                "replace" => host.replace(target, &text, etag).map(single),
+                "delete" => host.delete(target, etag).map(|()| Page::default()),
+                "read" => host.read(target).map(single),
+                "readAll" => host.read_all(paging),
+                "query" => host.query(&text, &parameters, paging),
+                _ => return Err(Exception::throw_type(call.ctx(), "unknown operation")),
+            })
         })
     }
 }

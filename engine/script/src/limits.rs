@@ -13,6 +13,7 @@ pub const HEAP_BYTES_MAX: usize = 128 << 20;
 
 /// The stack that a script may use, beyond its caller's. A procedure whose query calls a
 /// user-defined function may use it twice, which leaves half of a 2 MiB thread to the host.
+/// It holds about 800 nested calls, or 150 where the interpreter is built without optimisation.
 pub const STACK_BYTES_MAX: usize = 512 << 10;
 
 /// The longest JSON text that a script may return.

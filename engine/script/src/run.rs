@@ -124,9 +124,12 @@ impl Run<'_> {
                 .or_thrown(ctx)?;
             sandbox.settle(ctx, returned, || run_callback.call(()))?;
             result_json(ctx, method("result")?.call(()).or_thrown(ctx)?)
-        })?;
+        });
+        if bridge.host_panicked() {
+            return Err(Error::Interpreter("its host panicked".to_owned()));
+        }
         Ok(Output {
-            body,
+            body: body?,
             log: bridge.take_log(),
         })
     }

@@ -6,11 +6,32 @@ const { apply, construct } = Reflect;
 const LONG = 2048;
 
 const ARRAY_WALKS = [
-    "concat", "copyWithin", "fill", "flat", "flatMap", "join", "reverse", "shift", "slice", "sort",
-    "splice", "toLocaleString", "unshift",
+    "concat",
+    "copyWithin",
+    "fill",
+    "flat",
+    "flatMap",
+    "includes",
+    "indexOf",
+    "join",
+    "lastIndexOf",
+    "reverse",
+    "shift",
+    "slice",
+    "sort",
+    "splice",
+    "toLocaleString",
+    "unshift",
 ];
 const TYPED_ARRAY_WALKS = [
-    "copyWithin", "fill", "includes", "indexOf", "lastIndexOf", "reverse", "set", "sort",
+    "copyWithin",
+    "fill",
+    "includes",
+    "indexOf",
+    "lastIndexOf",
+    "reverse",
+    "set",
+    "sort",
 ];
 const STRING_SEARCHES = ["includes", "indexOf", "lastIndexOf", "replace", "replaceAll", "split"];
 
@@ -29,6 +50,12 @@ function guard(prototype, names, beforeLongCall) {
         prototype[name] = function (...values) {
             const length = this?.length;
             if (length > LONG) beforeLongCall(Number(length));
+            // Of these methods, only concat also walks its arguments.
+            if (name === "concat") {
+                for (const value of values) {
+                    if (Array.isArray(value) && value.length > LONG) beforeLongCall(value.length);
+                }
+            }
             return apply(method, this, values);
         };
     }
@@ -39,7 +66,8 @@ function allowNumberedErrors() {
     /** @type {(target: ErrorConstructor, values: unknown[], subclass: Function) => Error} */
     const make = (target, values, subclass) => {
         const [number, message] = values;
-        if (typeof number !== "number" || values.length < 2) return construct(target, values, subclass);
+        if (typeof number !== "number" || values.length < 2)
+            return construct(target, values, subclass);
         return Object.assign(construct(target, [message], subclass), { number });
     };
     globalThis.Error = Error.prototype.constructor = new Proxy(Error, {

@@ -19,7 +19,8 @@ const TYPE_ORDER = ["undefined", "null", "boolean", "number", "string"];
  * @returns {Selector}
  */
 function selector(value) {
-    if (typeof value !== "function") throw badRequest("This query function needs a function to apply.");
+    if (typeof value !== "function")
+        throw badRequest("This query function needs a function to apply.");
     return /** @type {Selector} */ (value);
 }
 
@@ -158,7 +159,11 @@ function sortedPage(native, { before, after }, { key, direction }, { pageSize, c
     /** @type {Page} */
     let page = { items: [] };
     do {
-        page = perform(native, { operation: "readAll", pageSize: SCAN_ITEMS_MAX, continuation: page.continuation });
+        page = perform(native, {
+            operation: "readAll",
+            pageSize: SCAN_ITEMS_MAX,
+            continuation: page.continuation,
+        });
         for (const item of page.items) {
             const id = item.id;
             expand(before, [item]).forEach((value, index) => {
@@ -196,7 +201,11 @@ export function addChainableFunctions(collection, native, defaultCallback) {
         const paging = readPaging(options);
         if (!native.accepts("")) return { isAccepted: false };
         dispatch(callback ?? defaultCallback, () =>
-            feedResults(plan.sort ? sortedPage(native, plan, plan.sort, paging) : scanPage(native, plan.before, paging)),
+            feedResults(
+                plan.sort
+                    ? sortedPage(native, plan, plan.sort, paging)
+                    : scanPage(native, plan.before, paging),
+            ),
         );
         return { isAccepted: true };
     }
@@ -204,7 +213,10 @@ export function addChainableFunctions(collection, native, defaultCallback) {
     /** @type {(plan: Plan) => Record<string, unknown>} */
     function chain(plan) {
         /** @type {Record<string, unknown>} */
-        const link = { isAccepted: native.accepts(""), value: (/** @type {Tail} */ ...tail) => run(plan, tail) };
+        const link = {
+            isAccepted: native.accepts(""),
+            value: (/** @type {Tail} */ ...tail) => run(plan, tail),
+        };
         for (const name of Object.keys(STEPS)) {
             link[name] = (/** @type {unknown[]} */ ...values) => {
                 const step = STEPS[name](values);

@@ -18,13 +18,16 @@ function trimSlashes(link) {
  */
 function itemText(item) {
     if (typeof item === "string") return item;
-    if (typeof item === "object" && item !== null && !Array.isArray(item)) return JSON.stringify(item);
+    if (typeof item === "object" && item !== null && !Array.isArray(item))
+        return JSON.stringify(item);
     throw badRequest("A document must be an object, or an object's JSON text.");
 }
 
 /** @returns {never} */
 function refuseAttachments() {
-    throw badRequest("Attachments are not supported. Keep the content in a document, or link to it.");
+    throw badRequest(
+        "Attachments are not supported. Keep the content in a document, or link to it.",
+    );
 }
 
 /** @param {Native} native */
@@ -84,15 +87,21 @@ export function makeCollection(native) {
      * @param {"create" | "upsert"} operation
      * @returns {(link: unknown, item: unknown, ...tail: Tail) => boolean}
      */
-    const insert = (operation) => (link, item, ...tail) => {
-        checkCollectionLink(link);
-        let text = itemText(item);
-        if (readTail(tail).options.disableAutomaticIdGeneration !== true) {
-            const members = typeof item === "string" ? JSON.parse(item) : item;
-            if (!members?.id) text = JSON.stringify({ ...JSON.parse(itemText(members)), id: native.generateId() });
-        }
-        return write({ operation, text }, text, tail);
-    };
+    const insert =
+        (operation) =>
+        (link, item, ...tail) => {
+            checkCollectionLink(link);
+            let text = itemText(item);
+            if (readTail(tail).options.disableAutomaticIdGeneration !== true) {
+                const members = typeof item === "string" ? JSON.parse(item) : item;
+                if (!members?.id)
+                    text = JSON.stringify({
+                        ...JSON.parse(itemText(members)),
+                        id: native.generateId(),
+                    });
+            }
+            return write({ operation, text }, text, tail);
+        };
 
     /**
      * @param {unknown} link
@@ -118,15 +127,20 @@ export function makeCollection(native) {
         },
 
         /** @type {(link: unknown, ...tail: Tail) => boolean} */
-        deleteDocument: (link, ...tail) => write({ operation: "delete", ...target(link) }, String(link), tail),
+        deleteDocument: (link, ...tail) =>
+            write({ operation: "delete", ...target(link) }, String(link), tail),
 
         /** @type {(link: unknown, ...tail: Tail) => boolean} */
         readDocument(link, ...tail) {
             const { options, callback } = readTail(tail);
-            return submit({ operation: "read", ...target(link) }, "", callback, ({ items: [item] }) =>
-                options.ifNoneMatch && options.ifNoneMatch === item._etag
-                    ? [undefined, { notModified: true }]
-                    : [item, {}],
+            return submit(
+                { operation: "read", ...target(link) },
+                "",
+                callback,
+                ({ items: [item] }) =>
+                    options.ifNoneMatch && options.ifNoneMatch === item._etag
+                        ? [undefined, { notModified: true }]
+                        : [item, {}],
             );
         },
 
@@ -138,9 +152,15 @@ export function makeCollection(native) {
             const text = typeof query === "string" ? query : query?.query;
             const parameters = query?.parameters ?? [];
             if (typeof text !== "string" || !Array.isArray(parameters)) {
-                throw badRequest("A query must be a string, or { query, parameters: [{ name, value }] }.");
+                throw badRequest(
+                    "A query must be a string, or { query, parameters: [{ name, value }] }.",
+                );
             }
-            return feed(link, { operation: "query", text, parameters: JSON.stringify(parameters) }, tail);
+            return feed(
+                link,
+                { operation: "query", text, parameters: JSON.stringify(parameters) },
+                tail,
+            );
         },
 
         createAttachment: refuseAttachments,

@@ -15,7 +15,9 @@ import { makeMessage } from "./message.js";
 function format(values) {
     const [first = "", ...rest] = values.map((value) => String(value));
     if (rest.length === 0) return first;
-    const filled = first.replace(/%[%s]/g, (mark) => (mark === "%%" ? "%" : (rest.shift() ?? mark)));
+    const filled = first.replace(/%[%s]/g, (mark) =>
+        mark === "%%" ? "%" : (rest.shift() ?? mark),
+    );
     return [filled, ...rest].join(" ");
 }
 
@@ -70,7 +72,10 @@ export default function install(native, run) {
     });
     Object.assign(globalThis, {
         getContext: () => context,
-        __: Object.assign(Object.create(collection), isPreTrigger ? { request } : { request, response }),
+        __: Object.assign(
+            Object.create(collection),
+            isPreTrigger ? { request } : { request, response },
+        ),
         console: { log: (/** @type {unknown[]} */ ...values) => native.log(format(values)) },
         ErrorCodes,
     });

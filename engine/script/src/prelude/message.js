@@ -21,7 +21,9 @@ export function makeMessage(values, bodyLengthMax) {
         const text = typeof value === "string" ? value : JSON.stringify(value);
         if (text !== undefined && text.length > bodyLengthMax) {
             const message = "The body would be too large. Return it in parts, with a continuation.";
-            throw Object.assign(failure(ErrorCodes.RequestEntityTooLarge, message), { responseLimit: true });
+            throw Object.assign(failure(ErrorCodes.RequestEntityTooLarge, message), {
+                responseLimit: true,
+            });
         }
         values.Body = value;
     }

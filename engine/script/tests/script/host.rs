@@ -162,6 +162,7 @@ impl Host for Memory {
         parameters: &str,
         paging: Paging<'_>,
     ) -> Result<Page, HostError> {
+        assert_ne!(text, "panic");
         let items = vec![
             json!(text).to_string(),
             parameters.to_owned(),

@@ -15,6 +15,7 @@ fn endless_loops_run_out_of_time() {
         "(function f() { try { f(); } finally { f(); } })();",
         "var text = 'a'.repeat(1e6); for (;;) text.indexOf('b');",
         "for (;;) 'a'.repeat(1e6);",
+        "var list = new Array(1e5).fill(1); for (;;) list.indexOf(2);",
         "reply({ toJSON() { for (;;); } });",
         "throw { toJSON() { for (;;); } };",
     ] {
@@ -33,6 +34,7 @@ fn memory_bombs_meet_the_heap_limit() {
         "try { new ArrayBuffer(1e9); } catch (e) {}",
         "var text = 'a'; for (;;) text += text;",
         "new Array(4e9).join('');",
+        "[].concat(new Array(4e9));",
     ] {
         assert_eq!(run(statements), Err(Error::HeapLimit), "{statements}");
     }
@@ -127,4 +129,10 @@ fn runs_share_no_state() {
         run("reply(typeof left + typeof {}.over)"),
         Ok(json!("undefinedundefined"))
     );
+}
+
+#[test]
+fn a_script_cannot_swallow_the_hosts_panic() {
+    let result = run("__.queryDocuments(link, 'panic', () => {})");
+    assert_eq!(result, Err(Error::Interpreter("its host panicked".into())));
 }
