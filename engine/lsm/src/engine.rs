@@ -226,6 +226,14 @@ impl<R: Rules> Engine<R> {
         }
     }
 
+    /// Fails once the store is closed, or a fault has stopped its writes.
+    pub fn health(&self) -> Result<()> {
+        if self.closed.load(SeqCst) {
+            return Err(Error::Closed);
+        }
+        self.writer().map_or(Ok(()), Writer::check)
+    }
+
     pub(crate) fn writer(&self) -> Result<&Writer<R>> {
         match &self.role {
             Role::Writer(writer) => Ok(writer),

@@ -124,6 +124,15 @@ impl Container {
         Ok(partitions.collect())
     }
 
+    /// The id of the physical partition that holds a whole partition key, until it splits.
+    pub fn physical_partition_of(&self, key: &crate::PartitionKey) -> Result<u32> {
+        let snapshot = self.state.snapshot()?;
+        let logical = snapshot.rules().schema.logical(key)?;
+        let tree = snapshot.tree_of(logical.as_bytes());
+        tree.map(|tree| tree.meta().id.0)
+            .ok_or_else(|| Error::malformed("the list of physical partitions"))
+    }
+
     /// Splits a physical partition into halves by size, while reads and writes go on.
     /// One that holds a single logical partition, or none, is cut in the middle of its range.
     pub fn split(&self, physical_partition: u32) -> Result<()> {

@@ -114,6 +114,16 @@ impl Store {
             .container(container)
     }
 
+    /// The sequence number of the last transaction that reads see.
+    pub fn lsn(&self) -> u64 {
+        self.engine().visible_lsn().0
+    }
+
+    /// Fails once the store is closed, or a fault of the disk has stopped its writes.
+    pub fn health(&self) -> Result<()> {
+        Ok(self.engine().health()?)
+    }
+
     /// Makes every write so far durable. Only [relaxed](crate::Durability::Relaxed) writes need it.
     pub fn sync(&self) -> Result<()> {
         Ok(self.engine().sync()?)

@@ -16,19 +16,29 @@ pub enum Throughput {
     Manual(u32),
     /// The most that the budget scales to, which it does at once: at least 1,000, in steps of 1,000.
     Autoscale(u32),
+    /// Autoscale with Cosmos DB's auto-upgrade policy, which is only kept and given back.
+    #[serde(rename_all = "camelCase")]
+    AutoscaleWithIncrement {
+        /// The most that the budget scales to.
+        units: u32,
+        /// By how much the service would raise that.
+        increment_percent: u32,
+    },
 }
 
 impl Throughput {
     /// The units for each second above which calls are throttled.
     pub fn units_per_second(self) -> u32 {
-        let (Self::Manual(units) | Self::Autoscale(units)) = self;
+        let (Self::Manual(units)
+        | Self::Autoscale(units)
+        | Self::AutoscaleWithIncrement { units, .. }) = self;
         units
     }
 
     pub(crate) fn first_partitions(self) -> u32 {
         match self {
             Self::Manual(units) => units.div_ceil(UNITS_PER_FIRST_MANUAL_PARTITION),
-            Self::Autoscale(_) => self.partitions_needed(),
+            _ => self.partitions_needed(),
         }
     }
 
@@ -61,7 +71,7 @@ impl Offer {
             .min(UNITS_MAX);
         let (kind, step, least) = match throughput {
             Throughput::Manual(_) => ("manual", 100, 400.max(gigabytes).max(highest_units / 100)),
-            Throughput::Autoscale(_) => (
+            _ => (
                 "autoscale",
                 1000,
                 1000.max(10 * gigabytes).max(highest_units / 10),

@@ -4,6 +4,7 @@ use super::Committed;
 use super::operation::{Checked, Verb};
 use super::transaction::not_found;
 use crate::catalog::ContainerState;
+use crate::read::PAGE_BYTES_MAX;
 use crate::{
     Container, Error, ErrorKind, ITEM_BYTES_MAX, Item, Operation, Outcome, PartitionKey,
     PatchOperation, Pending, Response, Result, ToJson, Transaction,
@@ -52,7 +53,8 @@ impl Container {
     }
 
     /// Runs 1 to 100 operations on one logical partition, in order and all or none. Their items may
-    /// have 2 MiB together. The error of a failed batch [names the culprit](Error::failed_operation).
+    /// have 2 MiB together, and those that they give back 4 MiB.
+    /// The error of a failed batch [names the culprit](Error::failed_operation).
     ///
     /// ```
     /// # use lumbung::*;
@@ -192,12 +194,27 @@ impl ContainerState {
             return Committed::refused(Error::new(ErrorKind::TooLarge, message));
         }
         self.transact_until_done(key, |transaction| {
+            let mut given_bytes = 0;
             let run = |(place, operation)| {
                 transaction
                     .execute_borrowed(operation)
+                    .and_then(|response| {
+                        given_bytes += response.item().map_or(0, |item| item.body().len());
+                        check_given_bytes(given_bytes).map(|()| response)
+                    })
                     .map_err(|error| error.in_batch(place, operations.len()))
             };
             operations.iter().enumerate().map(run).collect()
         })
     }
+}
+
+fn check_given_bytes(bytes: usize) -> Result<()> {
+    if bytes <= PAGE_BYTES_MAX {
+        return Ok(());
+    }
+    let message = format!(
+        "the items that a batch gives back may have {PAGE_BYTES_MAX} bytes together; divide it, or use a transaction"
+    );
+    Err(Error::new(ErrorKind::TooLarge, message))
 }

@@ -108,6 +108,6 @@ fn budget(offer: Option<Offer>) -> String {
     match offer.map(|offer| offer.throughput()) {
         None => "unlimited".into(),
         Some(Throughput::Manual(units)) => format!("{units} RU/s"),
-        Some(Throughput::Autoscale(units)) => format!("up to {units} RU/s"),
+        Some(autoscale) => format!("up to {} RU/s", autoscale.units_per_second()),
     }
 }

@@ -14,6 +14,7 @@ mod import;
 mod list;
 mod patch;
 mod put;
+mod serve;
 mod split;
 
 use anyhow::Result;
@@ -35,6 +36,7 @@ pub(crate) enum Command {
     Changes(changes::Args),
     Copy(copy::Args),
     Split(split::Args),
+    Serve(serve::Args),
     Dump(dump::Args),
     Completions(completions::Args),
 }
@@ -55,6 +57,7 @@ impl Command {
             Self::Changes(args) => args.run(out),
             Self::Copy(args) => args.run(),
             Self::Split(args) => args.run(out),
+            Self::Serve(args) => args.run(out),
             Self::Dump(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }

@@ -2,8 +2,13 @@
 #![cfg(test)]
 
 mod changes;
+#[cfg(unix)]
+#[path = "../../../gateway/tests/gateway/client.rs"]
+mod client;
 mod containers;
 mod conventions;
 mod import;
 mod items;
 mod sandbox;
+#[cfg(unix)]
+mod serve;

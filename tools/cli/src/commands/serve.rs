@@ -1,0 +1,153 @@
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use lumbung::Options;
+use lumbung_gateway::{AccountKey, Certificate, Gateway};
+use tokio::net::TcpListener;
+
+use crate::arguments::WrongCall;
+use crate::output::{Output, note};
+
+/// The store's subdirectory for the key and the certificate that `serve` makes.
+const SECRETS_DIR: &str = "gateway";
+
+/// Serve the store over Cosmos DB's REST protocol, for Microsoft's SDKs, until SIGTERM or Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "\
+Without a key, one is made and kept in DIR/gateway, and the connection string goes to standard
+output. GET /ready and GET /metrics need no key.
+
+Example:
+  lumbung serve data --tls")]
+pub(crate) struct Args {
+    /// The store's directory
+    dir: PathBuf,
+    /// The IP address and port to listen on; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
+    listen: SocketAddr,
+    /// The account key; other users of the machine can see arguments, but not the variable
+    #[arg(
+        long,
+        value_name = "BASE64",
+        env = "LUMBUNG_KEY",
+        hide_env_values = true
+    )]
+    key: Option<String>,
+    /// Serve HTTPS, with a self-signed certificate that is made once and kept in DIR/gateway
+    #[arg(long)]
+    tls: bool,
+    /// Serve HTTPS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_certificate: Option<PathBuf>,
+    /// The private key of that certificate, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_certificate")]
+    tls_key: Option<PathBuf>,
+    /// Charge request units, but never refuse a request for lack of throughput
+    #[arg(long)]
+    no_throttle: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        tracing_subscriber::fmt()
+            .with_writer(io::stderr)
+            .with_target(false)
+            .init();
+        tokio::runtime::Runtime::new()?.block_on(self.serve(out))
+    }
+
+    async fn serve(self, out: &mut Output) -> Result<()> {
+        // The key is parsed here because clap would repeat a mistyped one in its message.
+        let given_key = (self
+            .key
+            .as_deref()
+            .map(str::parse::<AccountKey>)
+            .transpose())
+        .context(WrongCall("mend --key or LUMBUNG_KEY"))?;
+        let given_certificate = (self.tls_certificate.as_ref().zip(self.tls_key.as_ref()))
+            .map(|(chain, key)| Certificate::load(chain, key))
+            .transpose()?;
+        let stop = stop_signal()?;
+        // Before the store, so that a port that is taken leaves no new store behind.
+        let listener = self.bind().await?;
+        let store = Options::new()
+            .throttling(!self.no_throttle)
+            .open(&self.dir)?;
+        let secrets = store.path().join(SECRETS_DIR);
+        let certificate = match given_certificate {
+            None if self.tls => Some(Certificate::load_or_create(&secrets)?),
+            given => given,
+        };
+        let address = listener.local_addr()?;
+        let endpoint = endpoint(address, certificate.is_some());
+        let key = match given_key {
+            Some(key) => key,
+            None => {
+                let key = AccountKey::load_or_create(&secrets)?;
+                out.line(format_args!(
+                    "AccountEndpoint={endpoint};AccountKey={};",
+                    key.reveal()
+                ))?;
+                out.flush()?;
+                key
+            }
+        };
+        let mut gateway = Gateway::new(store.clone(), key);
+        if let Some(certificate) = certificate {
+            note(format_args!(
+                "certificate: {}",
+                certificate.path().display()
+            ));
+            gateway = gateway.tls(certificate);
+        } else if !address.ip().is_loopback() {
+            note("warning: items cross the network unencrypted; add --tls");
+        }
+        note(format_args!("serving {} at {endpoint}", self.dir.display()));
+        gateway.serve(listener, stop).await;
+        store.close()?;
+        note("stopped");
+        Ok(())
+    }
+
+    async fn bind(&self) -> Result<TcpListener> {
+        TcpListener::bind(self.listen).await.map_err(|cause| match cause.kind() {
+            io::ErrorKind::AddrInUse => anyhow!(
+                "another program already listens on {}; stop it, or choose another port with --listen",
+                self.listen
+            ),
+            _ => anyhow!("cannot listen on {}: {cause}", self.listen),
+        })
+    }
+}
+
+/// Where a client on this machine connects.
+fn endpoint(mut address: SocketAddr, has_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{address}/", if has_tls { "https" } else { "http" })
+}
+
+/// Catches the signals from now on, so that one that comes while the store opens is not lost.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}

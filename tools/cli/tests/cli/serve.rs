@@ -1,0 +1,193 @@
+//! `serve` as a process. The gateway's own tests cover the protocol.
+
+use std::io::{BufRead, BufReader, Read};
+use std::net::SocketAddr;
+use std::process::{Child, ChildStderr, Command};
+use std::sync::mpsc;
+use std::thread;
+use std::time::SystemTime;
+
+use serde_json::json;
+
+use crate::client::{KEY, Request};
+use crate::sandbox::{Ran, Sandbox};
+
+const SERVE: &str = "serve data --listen 127.0.0.1:0";
+
+struct Serving {
+    child: Child,
+    address: SocketAddr,
+    log: BufReader<ChildStderr>,
+    logged: String,
+}
+
+impl Serving {
+    fn start(command: &mut Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let (mut log, mut logged) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+        while !logged.contains("serving") {
+            assert_ne!(log.read_line(&mut logged).unwrap(), 0, "{logged}");
+        }
+        let address = logged
+            .trim_end()
+            .rsplit('/')
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
+        Self {
+            child,
+            address,
+            log,
+            logged,
+        }
+    }
+
+    fn with_key(sandbox: &Sandbox) -> Self {
+        Self::start(sandbox.command(SERVE).env("LUMBUNG_KEY", KEY))
+    }
+
+    fn terminate(mut self) -> Ran {
+        let id = self.child.id().to_string();
+        assert!(
+            Command::new("sh")
+                .args(["-c", "kill -TERM $0", &id])
+                .status()
+                .unwrap()
+                .success()
+        );
+        self.log.read_to_string(&mut self.logged).unwrap();
+        Ran {
+            stdout: std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap(),
+            stderr: self.logged.clone(),
+            code: self.child.wait().unwrap().code().unwrap(),
+        }
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+fn create(address: SocketAddr, id: &str) -> Request {
+    Request::new(address, "POST /dbs/farm/colls/bags/docs")
+        .key(id)
+        .json(json!({"id": id}))
+}
+
+fn with_bags() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ok("create data farm/bags --partition-key /id");
+    sandbox
+}
+
+#[test]
+fn sigterm_is_a_clean_stop() {
+    let sandbox = with_bags();
+    let serving = Serving::with_key(&sandbox);
+    let made = create(serving.address, "rice")
+        .gets(201)
+        .has("x-ms-alt-content-path", "dbs/farm/colls/bags");
+    let _idle = crate::client::connect(serving.address).unwrap();
+    serving.terminate().exits(0).says("stopped");
+    assert_eq!(
+        sandbox.ok("get data farm/bags rice --key rice").value(),
+        made.json()
+    );
+}
+
+#[test]
+fn a_made_key_is_private_printed_and_lasting() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    let start = || Serving::start(sandbox.command(SERVE).env_remove("LUMBUNG_KEY"));
+    let first = start();
+    let printed = format!("AccountEndpoint=http://{}/;AccountKey=", first.address);
+    let ran = first.terminate();
+    let key = ran
+        .stdout
+        .strip_prefix(&printed)
+        .unwrap()
+        .trim_end_matches([';', '\n']);
+    assert!(!ran.stderr.contains(key));
+    let file = sandbox.path("data/gateway/account.key").metadata().unwrap();
+    assert_eq!(file.permissions().mode() & 0o777, 0o600);
+
+    let second = start();
+    let list = Request::new(second.address, "GET /dbs");
+    list.gets(401).says("check the account key");
+    list.sign(key, SystemTime::now()).gets(200);
+}
+
+#[test]
+fn a_given_key_is_never_shown() {
+    let sandbox = with_bags();
+    let serving = Serving::start(&mut sandbox.command(&format!("{SERVE} --key {KEY}")));
+    create(serving.address, "rice").gets(201);
+    create(serving.address, "rice")
+        .header("authorization", KEY)
+        .gets(401);
+    let help = sandbox
+        .command("serve --help")
+        .env("LUMBUNG_KEY", KEY)
+        .output()
+        .unwrap();
+    let (ran, mistyped) = (
+        serving.terminate(),
+        sandbox.run(&format!("{SERVE} --key {KEY}!")).exits(2),
+    );
+    for text in [
+        ran.stdout,
+        ran.stderr,
+        mistyped.stderr,
+        String::from_utf8(help.stdout).unwrap(),
+    ] {
+        assert!(!text.contains(&KEY[..16]), "{text}");
+    }
+}
+
+#[test]
+fn a_taken_port_or_store_is_named() {
+    let sandbox = Sandbox::new();
+    let serving = Serving::with_key(&sandbox);
+    let address = serving.address;
+    sandbox
+        .run(&format!("serve other --listen {address}"))
+        .exits(1)
+        .says(&format!("already listens on {address}"));
+    assert!(!sandbox.path("other").exists());
+    sandbox.run(SERVE).exits(1).says("already open for writing");
+}
+
+#[test]
+fn every_acknowledged_write_survives_a_kill_under_load() {
+    let sandbox = with_bags();
+    let mut acknowledged = Vec::new();
+    for round in 0..3 {
+        let serving = Serving::with_key(&sandbox);
+        let (address, (acknowledge, ids)) = (serving.address, mpsc::channel());
+        for writer in 0..16 {
+            let acknowledge = acknowledge.clone();
+            thread::spawn(move || {
+                for id in (0..).map(|number| format!("{round}-{writer}-{number}")) {
+                    match create(address, &id).try_send() {
+                        Ok(answer) if answer.status == 201 => acknowledge.send(id).unwrap(),
+                        _ => break,
+                    }
+                }
+            });
+        }
+        drop(acknowledge);
+        acknowledged.extend(ids.iter().take(200));
+        drop(serving);
+        acknowledged.extend(ids);
+    }
+    let stored = sandbox.ok("export data farm/bags").ids();
+    assert!(acknowledged.len() >= 600);
+    acknowledged.retain(|id| stored.binary_search(id).is_err());
+    assert_eq!(acknowledged, [""; 0], "these were lost");
+}

@@ -1,0 +1,65 @@
+//! What all requests share.
+
+use std::sync::Arc;
+
+use lumbung::Store;
+use tokio::sync::Semaphore;
+
+use crate::lane::Lane;
+use crate::metrics::{Load, Metrics};
+use crate::{AccountKey, Limits};
+
+/// A write holds a thread only while it is checked and ordered, unless its partition key is in a
+/// long transaction. There are enough that other keys still get one then.
+const RUNNING_WRITES_MAX: usize = 256;
+const WAITING_WRITES_MAX: usize = 16 << 10;
+const WAITING_CATALOG_CHANGES_MAX: usize = 1024;
+
+/// A store as a Cosmos DB account.
+pub(crate) struct Account {
+    pub(crate) store: Store,
+    pub(crate) key: AccountKey,
+    pub(crate) has_tls: bool,
+    pub(crate) limits: Limits,
+    /// One permit for each byte of the bodies in flight.
+    pub(crate) body_bytes: Arc<Semaphore>,
+    /// Queries, scans, feed pages and whole-key deletes.
+    pub(crate) queries: Lane,
+    pub(crate) writes: Lane,
+    /// Runs one change at a time, so that an etag still holds when its change is made.
+    pub(crate) catalog: Lane,
+    pub(crate) metrics: Metrics,
+}
+
+impl Account {
+    pub(crate) fn new(store: Store, key: AccountKey, has_tls: bool, mut limits: Limits) -> Self {
+        limits.bodies_bytes_max = limits.bodies_bytes_max.min(Semaphore::MAX_PERMITS);
+        Self {
+            store,
+            key,
+            has_tls,
+            body_bytes: Arc::new(Semaphore::new(limits.bodies_bytes_max)),
+            queries: Lane::new(
+                "queries",
+                limits.running_queries_max,
+                limits.waiting_queries_max,
+            ),
+            writes: Lane::new("writes", RUNNING_WRITES_MAX, WAITING_WRITES_MAX),
+            catalog: Lane::new(
+                "changes to databases and containers",
+                1,
+                WAITING_CATALOG_CHANGES_MAX,
+            ),
+            limits,
+            metrics: Metrics::default(),
+        }
+    }
+
+    pub(crate) fn load(&self) -> Load {
+        Load {
+            queries: self.queries.load(),
+            writes: self.writes.load(),
+            body_bytes: self.limits.bodies_bytes_max - self.body_bytes.available_permits(),
+        }
+    }
+}

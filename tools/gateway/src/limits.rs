@@ -1,0 +1,47 @@
+//! The bounds on what clients can make the gateway hold or wait for.
+
+use std::time::Duration;
+
+/// Room for the largest item or batch, and for the JSON that a batch puts around its items.
+pub(crate) const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
+/// A request's line and headers together.
+pub(crate) const HEADER_BYTES_MAX: u32 = 64 << 10;
+/// Requests in flight on one HTTP/2 connection.
+pub(crate) const STREAMS_MAX: u32 = 128;
+
+/// The bounds that depend on the machine and its clients.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Open connections. More wait to be accepted. The default is 900, which leaves the store
+    /// some of the usual 1,024 file descriptors.
+    pub connections_max: usize,
+    /// How long a connection may go without a request, to within a factor of two. The default
+    /// is 60 seconds.
+    pub idle_timeout: Duration,
+    /// How long a TLS handshake or a request's body may take to arrive, and how long a closing
+    /// connection may take to finish. The default is 10 seconds.
+    pub transfer_timeout: Duration,
+    /// The bodies of all requests in flight. Beyond it writes get 429. The default is 128 MiB.
+    pub bodies_bytes_max: usize,
+    /// Queries, scans and feed pages that run at once. The default is two for each core.
+    pub running_queries_max: usize,
+    /// How many more may wait for their turn. Beyond it they get 429. The default is 1,024.
+    pub waiting_queries_max: usize,
+    /// How long one page of a query may take. The default is 30 seconds.
+    pub query_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections_max: 900,
+            idle_timeout: Duration::from_secs(60),
+            transfer_timeout: Duration::from_secs(10),
+            bodies_bytes_max: 128 << 20,
+            running_queries_max: 2 * std::thread::available_parallelism().map_or(1, usize::from),
+            waiting_queries_max: 1024,
+            query_timeout: Duration::from_secs(30),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A response under construction.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use axum::body::Body;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::response::Response;
+use lumbung::Charge;
+use serde_json::Value;
+
+/// Enough for an item's headers, so that the map does not grow.
+const HEADERS_USUAL: usize = 12;
+
+#[must_use]
+pub(crate) struct Reply {
+    pub(crate) status: StatusCode,
+    pub(crate) charge: Charge,
+    headers: HeaderMap,
+    body: Option<Vec<u8>>,
+}
+
+impl Reply {
+    pub(crate) fn empty(status: StatusCode) -> Self {
+        Self {
+            status,
+            charge: Charge::ZERO,
+            headers: HeaderMap::with_capacity(HEADERS_USUAL),
+            body: None,
+        }
+    }
+
+    /// `json` is JSON text.
+    pub(crate) fn text(status: StatusCode, json: Vec<u8>) -> Self {
+        Self {
+            body: Some(json),
+            ..Self::empty(status)
+        }
+    }
+
+    pub(crate) fn json(status: StatusCode, json: &Value) -> Self {
+        Self::text(status, json.to_string().into())
+    }
+
+    /// A database, a container or the like, with its etag.
+    pub(crate) fn resource(status: StatusCode, json: &Value) -> Self {
+        Self::json(status, json).header_if("etag", json.get("_etag").and_then(Value::as_str))
+    }
+
+    /// One page of a feed or a query: `{_rid, <list>, _count}`. `write` appends one entry's JSON.
+    pub(crate) fn page<T>(
+        owner_rid: &str,
+        list: &str,
+        entries: &[T],
+        write: impl Fn(&T, &mut Vec<u8>),
+    ) -> Self {
+        let mut json = format!(r#"{{"_rid":"{owner_rid}","{list}":["#).into_bytes();
+        for (place, entry) in entries.iter().enumerate() {
+            if place > 0 {
+                json.push(b',');
+            }
+            write(entry, &mut json);
+        }
+        _ = write!(json, r#"],"_count":{}}}"#, entries.len());
+        Self::text(StatusCode::OK, json).header("x-ms-item-count", entries.len())
+    }
+
+    pub(crate) fn charge(self, charge: Charge) -> Self {
+        Self { charge, ..self }
+    }
+
+    /// A value that no header can hold is left out, so encode any text that a user chose.
+    pub(crate) fn header(mut self, name: &'static str, value: impl Display) -> Self {
+        if let Ok(value) = HeaderValue::try_from(value.to_string()) {
+            self.headers.insert(HeaderName::from_static(name), value);
+        }
+        self
+    }
+
+    pub(crate) fn header_if(self, name: &'static str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.header(name, value),
+            None => self,
+        }
+    }
+
+    pub(crate) fn into_response(self) -> Response {
+        let units = self.charge.units();
+        let Self {
+            status,
+            mut headers,
+            body,
+            ..
+        } = self.header("x-ms-request-charge", units);
+        if body.is_some() {
+            headers.insert(
+                header::CONTENT_TYPE,
+                HeaderValue::from_static("application/json"),
+            );
+        }
+        let mut response = Response::new(body.map_or_else(Body::empty, Body::from));
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        response
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads a request's body within the bounds, and decodes it to JSON text.
+
+use axum::body::{Body as Incoming, HttpBody};
+use axum::http::StatusCode;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+
+use crate::account::Account;
+use crate::limits::BODY_BYTES_MAX;
+use crate::refusal::{Refusal, Result};
+
+/// A refused body up to this size is read to its end. Closing the connection instead would make
+/// most clients report a reset, and retry, where they should show the refusal.
+const DISCARDED_BYTES_MAX: u64 = 16 << 20;
+
+/// JSON text, not yet checked.
+#[derive(Default)]
+pub(crate) struct Body {
+    json: Vec<u8>,
+    /// Its share of the memory for bodies.
+    share: Option<OwnedSemaphorePermit>,
+}
+
+impl Body {
+    pub(crate) async fn read(incoming: &mut Incoming, account: &Account) -> Result<Self> {
+        if incoming.is_end_stream() {
+            return Ok(Self::default());
+        }
+        let patience = account.limits.transfer_timeout;
+        let Self { json, share } = timeout(patience, Self::collect(incoming, account))
+            .await
+            .map_err(|_| {
+                Refusal::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    format!("the body did not arrive within {patience:?}"),
+                )
+            })??;
+        Ok(Self {
+            json: decode(json)?,
+            share,
+        })
+    }
+
+    async fn collect(incoming: &mut Incoming, account: &Account) -> Result<Self> {
+        let mut body = Self::default();
+        check_size(incoming.size_hint().lower())?;
+        while let Some(frame) = incoming.frame().await {
+            let frame = frame
+                .map_err(|cause| Refusal::invalid(format!("the body is incomplete: {cause}")))?;
+            let Some(chunk) = frame.data_ref() else {
+                continue;
+            };
+            check_size((body.json.len() + chunk.len()) as u64)?;
+            // Only bytes that have come count, so a slow client cannot reserve what it does not use.
+            let share = (account
+                .body_bytes
+                .clone()
+                .try_acquire_many_owned(chunk.len() as u32))
+            .map_err(|_| Refusal::busy("large requests"))?;
+            match &mut body.share {
+                Some(held) => held.merge(share),
+                none => *none = Some(share),
+            }
+            body.json.extend_from_slice(chunk);
+        }
+        Ok(body)
+    }
+
+    pub(crate) fn json(&self) -> &[u8] {
+        &self.json
+    }
+
+    /// `what` names the expected thing in the refusal.
+    pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a self, what: &str) -> Result<T> {
+        serde_json::from_slice(&self.json)
+            .map_err(|cause| Refusal::invalid(format!("the body is not {what}: {cause}")))
+    }
+}
+
+/// Turns a body as it was sent into JSON text. The first byte tells the encoding.
+fn decode(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    match bytes.first() {
+        Some(0x80) => Err(Refusal::invalid(
+            "Cosmos binary JSON is not supported by Lumbung; switch the client's binary encoding off",
+        )),
+        Some(0x81) => Err(Refusal::invalid(
+            "the binary (HybridRow) batch and bulk requests of the .NET SDK are not supported by Lumbung; send the operations singly",
+        )),
+        _ => Ok(bytes),
+    }
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    if bytes <= BODY_BYTES_MAX as u64 {
+        return Ok(());
+    }
+    let message = format!(
+        "Request size is too large. An item or a batch may have {} bytes; send less at once",
+        lumbung::ITEM_BYTES_MAX
+    );
+    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message))
+}
+
+/// Reads and forgets what is left of a refused request's body.
+pub(crate) async fn discard(mut incoming: Incoming, account: &Account) {
+    let drain = async {
+        let mut bytes = 0_u64;
+        while bytes.saturating_add(incoming.size_hint().lower()) <= DISCARDED_BYTES_MAX
+            && let Some(Ok(frame)) = incoming.frame().await
+        {
+            bytes += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
+        }
+    };
+    _ = timeout(account.limits.transfer_timeout, drain).await;
+}

@@ -1,0 +1,94 @@
+//! A request's headers, as the values that they stand for.
+
+use std::str::FromStr;
+
+use axum::http::{HeaderMap, StatusCode};
+use lumbung::PartitionKey;
+
+use crate::refusal::{Refusal, Result};
+
+/// The service's page size where a client states none.
+const PAGE_ENTRIES_DEFAULT: usize = 100;
+/// Where a client leaves the choice to the server. A page also ends at 4 MiB.
+const PAGE_ENTRIES_MAX: usize = 100_000;
+
+pub(crate) struct Headers(pub(super) HeaderMap);
+
+impl Headers {
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    /// An empty header counts as absent.
+    pub(crate) fn text(&self, name: &str) -> Result<Option<&str>> {
+        let value = self.0.get(name).filter(|value| !value.is_empty());
+        (value
+            .map(|value| str::from_utf8(value.as_bytes()))
+            .transpose())
+        .map_err(|_| Refusal::invalid(format!("the header {name} is not UTF-8")))
+    }
+
+    pub(crate) fn flag(&self, name: &str) -> bool {
+        self.0
+            .get(name)
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"true"))
+    }
+
+    pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        (self.text(name)?.map(str::parse).transpose()).map_err(|_| {
+            Refusal::invalid(format!(
+                "the header {name} is not a whole number in its range"
+            ))
+        })
+    }
+
+    /// The partition key, or a prefix of one.
+    pub(crate) fn partition_key(&self) -> Result<Option<PartitionKey>> {
+        let json = self
+            .text("x-ms-documentdb-partitionkey")?
+            .filter(|&json| json != "[]");
+        json.map(PartitionKey::from_json)
+            .transpose()
+            .map_err(Refusal::invalid)
+    }
+
+    pub(crate) fn required_partition_key(&self) -> Result<PartitionKey> {
+        self.partition_key()?.ok_or_else(|| {
+            Refusal::invalid("PartitionKey value must be supplied for this operation. Send it in x-ms-documentdb-partitionkey")
+        })
+    }
+
+    pub(crate) fn page_entries_max(&self) -> Result<usize> {
+        match self.number::<i64>("x-ms-max-item-count")? {
+            None => Ok(PAGE_ENTRIES_DEFAULT),
+            Some(-1 | 0) => Ok(PAGE_ENTRIES_MAX),
+            Some(count) => usize::try_from(count)
+                .map(|count| count.min(PAGE_ENTRIES_MAX))
+                .map_err(|_| Refusal::invalid("x-ms-max-item-count must be positive, or -1")),
+        }
+    }
+
+    pub(crate) fn continuation(&self) -> Result<Option<&str>> {
+        self.text("x-ms-continuation")
+    }
+
+    /// Whether the client does not want a written item back.
+    pub(crate) fn prefers_no_body(&self) -> bool {
+        self.0
+            .get("prefer")
+            .is_some_and(|value| value == "return=minimal")
+    }
+
+    /// Checks `If-Match` for a resource other than an item. The store checks those.
+    pub(crate) fn check_if_match(&self, etag: &str) -> Result<()> {
+        match self.text("if-match")? {
+            Some(wanted) if wanted != "*" && wanted.trim_matches('"') != etag.trim_matches('"') => {
+                Err(Refusal::new(
+                    StatusCode::PRECONDITION_FAILED,
+                    "the resource has changed since the given etag; read it again",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Turns an HTTP request into one resource and one action.
+
+mod body;
+mod headers;
+mod resource;
+
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{Method, StatusCode};
+
+pub(crate) use body::{Body, discard};
+pub(crate) use headers::Headers;
+pub(crate) use resource::{Kind, Resource};
+
+use crate::refusal::{Refusal, Result};
+
+/// All of a request but its body, which is read only once the request is authorised.
+pub(crate) struct Request {
+    pub(crate) resource: Resource,
+    pub(crate) action: Action,
+    pub(crate) method: Method,
+    pub(crate) headers: Headers,
+    /// The host and port that an HTTP/2 client called. HTTP/1.1 has them in a header.
+    pub(crate) authority: Option<Authority>,
+}
+
+/// What is to be done. The first five address one resource, and the others a feed of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Read,
+    Replace,
+    Patch,
+    Delete,
+    Execute,
+    List,
+    Changes,
+    Plan,
+    Query,
+    Batch,
+    Upsert,
+    Create,
+}
+
+impl Request {
+    pub(crate) fn parse(parts: Parts) -> Result<Self> {
+        let (resource, headers) = (Resource::parse(parts.uri.path())?, Headers(parts.headers));
+        Ok(Self {
+            action: Action::of(&parts.method, &resource, &headers)?,
+            resource,
+            method: parts.method,
+            headers,
+            authority: parts.uri.into_parts().authority,
+        })
+    }
+
+    /// The refusal of an action that the resource does not have.
+    pub(crate) fn not_allowed(&self) -> Refusal {
+        let message = format!(
+            "there is no {} of {}",
+            self.action.name(),
+            self.resource.kind.plural()
+        );
+        Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
+    }
+}
+
+impl Action {
+    fn of(method: &Method, resource: &Resource, headers: &Headers) -> Result<Self> {
+        let is_query = || {
+            let content_type = headers.text("content-type")?.unwrap_or_default();
+            Ok::<_, Refusal>(
+                headers.flag("x-ms-documentdb-isquery")
+                    || content_type.starts_with("application/query+json"),
+            )
+        };
+        Ok(match (method, resource.is_feed) {
+            (&Method::POST, _) if resource.kind == Kind::LogicalPartition => Self::Delete,
+            (&Method::GET | &Method::HEAD, false) => Self::Read,
+            (&Method::PUT, false) => Self::Replace,
+            (&Method::PATCH, false) => Self::Patch,
+            (&Method::DELETE, false) => Self::Delete,
+            (&Method::POST, false) => Self::Execute,
+            (&Method::GET, true) if headers.has("a-im") => Self::Changes,
+            (&Method::GET, true) => Self::List,
+            (&Method::POST, true) if headers.flag("x-ms-cosmos-is-query-plan-request") => {
+                Self::Plan
+            }
+            (&Method::POST, true) if is_query()? => Self::Query,
+            (&Method::POST, true) if headers.flag("x-ms-cosmos-is-batch-request") => Self::Batch,
+            (&Method::POST, true) if headers.flag("x-ms-documentdb-is-upsert") => Self::Upsert,
+            (&Method::POST, true) => Self::Create,
+            _ => {
+                let message = format!("{method} has no meaning on this path");
+                return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message));
+            }
+        })
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Replace => "replace",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+            Self::Execute => "execute",
+            Self::List => "list",
+            Self::Changes => "changes",
+            Self::Plan => "plan",
+            Self::Query => "query",
+            Self::Batch => "batch",
+            Self::Upsert => "upsert",
+            Self::Create => "create",
+        }
+    }
+}

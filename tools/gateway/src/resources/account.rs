@@ -1,0 +1,68 @@
+//! The account document, from which clients learn where to connect.
+
+use axum::http::StatusCode;
+use axum::http::uri::Authority;
+use serde_json::json;
+
+use super::Call;
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+
+const NAME: &str = "lumbung";
+const REGION: &str = "Local";
+
+pub(super) fn read(call: &Call) -> Result<Reply> {
+    // Clients move to the endpoint that they find here, so it must be the one that they called.
+    let host = call
+        .headers()
+        .text("host")?
+        .and_then(|host| host.parse::<Authority>().ok());
+    let authority = (call.request.authority.clone().or(host))
+        .ok_or_else(|| Refusal::invalid("the request needs a valid Host header"))?;
+    let is_https =
+        call.account.has_tls || call.headers().text("x-forwarded-proto")? == Some("https");
+    let scheme = if is_https { "https" } else { "http" };
+    let locations =
+        json!([{"name": REGION, "databaseAccountEndpoint": format!("{scheme}://{authority}/")}]);
+    let replicas =
+        json!({"asyncReplication": false, "minReplicaSetSize": 1, "maxReplicasetSize": 1});
+    // A client that plans queries itself takes its limits from here.
+    let query_engine = json!({
+        "maxSqlQueryInputLength": 524_288,
+        "maxJoinsPerSqlQuery": 10,
+        "maxLogicalAndPerSqlQuery": 2000,
+        "maxLogicalOrPerSqlQuery": 2000,
+        "maxUdfRefPerSqlQuery": 10,
+        "maxInExpressionItemsCount": 16_000,
+        "queryMaxInMemorySortDocumentCount": 500,
+        "maxQueryRequestTimeoutFraction": 0.9,
+        "maxSpatialQueryCells": 12,
+        "spatialMaxGeometryPointCount": 256,
+        "sqlAllowNonFiniteNumbers": false,
+        "sqlAllowAggregateFunctions": true,
+        "sqlAllowSubQuery": true,
+        "sqlAllowScalarSubQuery": true,
+        "sqlAllowLike": true,
+        "sqlAllowGroupByClause": true,
+        "sqlAllowTop": true,
+        "allowNewKeywords": true,
+        "enableSpatialIndexing": true,
+    });
+    let account = json!({
+        "id": NAME,
+        "_rid": authority.host(),
+        "_self": "",
+        "_dbs": "//dbs/",
+        "media": "//media/",
+        "addresses": "//addresses/",
+        "writableLocations": locations,
+        "readableLocations": locations,
+        "enableMultipleWriteLocations": false,
+        "userConsistencyPolicy": {"defaultConsistencyLevel": "Session"},
+        "userReplicationPolicy": replicas,
+        "systemReplicationPolicy": replicas,
+        "readPolicy": {"primaryReadCoefficient": 1, "secondaryReadCoefficient": 1},
+        "queryEngineConfiguration": query_engine.to_string(),
+    });
+    Ok(Reply::json(StatusCode::OK, &account))
+}

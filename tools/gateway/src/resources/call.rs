@@ -1,0 +1,87 @@
+//! An authorised request with its body, and the owners that its path names.
+
+use std::sync::Arc;
+
+use lumbung::{Container, Database};
+
+use crate::account::Account;
+use crate::refusal::{Refusal, Result, sub_status};
+use crate::reply::Reply;
+use crate::request::{Body, Headers, Kind, Request};
+
+pub(crate) struct Call {
+    pub(crate) account: Arc<Account>,
+    pub(crate) request: Request,
+    pub(crate) body: Body,
+}
+
+impl Call {
+    pub(super) fn headers(&self) -> &Headers {
+        &self.request.headers
+    }
+
+    /// The database on the path.
+    pub(super) fn database(&self) -> Result<Database> {
+        let (resource, store) = (&self.request.resource, &self.account.store);
+        let id = resource.database();
+        let found = if resource.is_by_rid {
+            (store
+                .databases()
+                .into_iter()
+                .find(|database| database.system_properties().rid == id))
+            .ok_or_else(|| Refusal::not_found(format!("there is no database with the _rid {id:?}")))
+        } else {
+            store.database(id).map_err(Refusal::from)
+        };
+        found.map_err(|refusal| self.blame(Kind::Database, refusal))
+    }
+
+    /// The container on the path, provided that it is the one that the client believes it to be.
+    pub(super) fn container(&self) -> Result<Container> {
+        let (resource, database) = (&self.request.resource, self.database()?);
+        let id = resource.container();
+        let found = if resource.is_by_rid {
+            (database
+                .containers()
+                .into_iter()
+                .find(|container| container.system_properties().rid == id))
+            .ok_or_else(|| {
+                Refusal::not_found(format!("there is no container with the _rid {id:?}"))
+            })
+        } else {
+            database.container(id).map_err(Refusal::from)
+        };
+        let container = found.map_err(|refusal| self.blame(Kind::Container, refusal))?;
+        match self.headers().text("x-ms-cosmos-intended-collection-rid")? {
+            Some(intended)
+                if resource.kind != Kind::Container
+                    && intended != container.system_properties().rid =>
+            {
+                let message = format!(
+                    "container {id:?} has been dropped and made again; read its definition anew"
+                );
+                Err(Refusal::invalid(message).sub_status(sub_status::CONTAINER_RECREATED))
+            }
+            _ => Ok(container),
+        }
+    }
+
+    fn blame(&self, missing: Kind, refusal: Refusal) -> Refusal {
+        if self.request.resource.kind == missing {
+            refusal
+        } else {
+            refusal.of_owner()
+        }
+    }
+
+    pub(super) async fn as_query(
+        self,
+        work: impl FnOnce(&Self) -> Result<Reply> + Send + 'static,
+    ) -> Result<Reply> {
+        self.account.clone().queries.run(move || work(&self)).await
+    }
+
+    pub(super) async fn as_catalog_change(self, work: fn(&Self) -> Result<Reply>) -> Result<Reply> {
+        self.account.clone().catalog.run(move || work(&self)).await
+    }
+}

@@ -1,0 +1,58 @@
+//! The change feed. Its position travels as an etag, which is a quoted LSN.
+
+use axum::http::StatusCode;
+use lumbung::{FeedMode, FeedStart};
+
+use super::Call;
+use super::scope::Target;
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+use crate::request::Headers;
+
+pub(super) fn page(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    let (target, mode) = (Target::of(call, &container)?, mode(call.headers())?);
+    let mut feed = container.changes(mode, target.scope, start(call.headers(), mode)?)?;
+    let changes = feed.next_page(call.headers().page_entries_max()?)?;
+    let reply = if changes.is_empty() {
+        Reply::empty(StatusCode::NOT_MODIFIED)
+    } else {
+        let rid = container.system_properties().rid;
+        Reply::page(&rid, "Documents", &changes, |change, out| {
+            out.extend(change.to_json())
+        })
+    };
+    Ok(reply
+        .charge(changes.charge)
+        .header("etag", format_args!("\"{}\"", feed.lsn()))
+        .session(call, &container, target.range_id))
+}
+
+fn mode(headers: &Headers) -> Result<FeedMode> {
+    match headers
+        .text("a-im")?
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        "incremental feed" => Ok(FeedMode::LatestVersion),
+        "full-fidelity feed" => Ok(FeedMode::AllVersions),
+        _ => Err(Refusal::invalid(
+            "A-IM must be Incremental Feed or Full-Fidelity Feed",
+        )),
+    }
+}
+
+fn start(headers: &Headers, mode: FeedMode) -> Result<FeedStart> {
+    match (headers.text("if-none-match")?, headers.text("if-modified-since")?) {
+        (Some("*"), _) => Ok(FeedStart::Now),
+        (Some(etag), _) => (etag.trim_matches('"').parse().map(FeedStart::AfterLsn))
+            .map_err(|_| Refusal::invalid("If-None-Match must be * or an etag that the change feed gave")),
+        (None, _) if mode == FeedMode::AllVersions => Err(Refusal::invalid(
+            "the feed of all versions and deletes can start only from now or from a continuation",
+        )),
+        (None, Some(date)) => (httpdate::parse_http_date(date).map(FeedStart::Time))
+            .map_err(|_| Refusal::invalid("If-Modified-Since must be a date from 1970 on, like Tue, 01 Nov 1994 08:12:31 GMT")),
+        (None, None) => Ok(FeedStart::Beginning),
+    }
+}

@@ -1,0 +1,139 @@
+//! Containers.
+
+use axum::http::StatusCode;
+use lumbung::{Container, ContainerDefinition, Throughput};
+use serde_json::{Value, json};
+
+use super::{Call, listing, offers};
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+
+/// What the service gives a container that asks for no throughput and can share none.
+const DEFAULT_THROUGHPUT: Throughput = Throughput::Manual(400);
+const KEY_PATHS_MAX: usize = 3;
+
+pub(super) fn read(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    let mut json = to_json(&container);
+    let partitions = container.physical_partitions()?;
+    if call
+        .headers()
+        .flag("x-ms-documentdb-populatepartitionstatistics")
+        && let Some(members) = json.as_object_mut()
+    {
+        let statistics = partitions.iter().map(|partition| {
+            json!({"id": partition.id.to_string(), "sizeInKB": partition.data_bytes / 1024, "partitionKeys": []})
+        });
+        members.insert("statistics".into(), statistics.collect());
+    }
+    let reply = Reply::resource(StatusCode::OK, &json);
+    if !call.headers().flag("x-ms-documentdb-populatequotainfo") {
+        return Ok(reply);
+    }
+    let kilobytes = partitions
+        .iter()
+        .map(|partition| partition.data_bytes)
+        .sum::<u64>()
+        / 1024;
+    Ok(reply
+        .header(
+            "x-ms-resource-usage",
+            format_args!("documentsSize={kilobytes};collectionSize={kilobytes};"),
+        )
+        .header(
+            "x-ms-resource-quota",
+            "documentsSize=-1;documentsCount=-1;collectionSize=-1;",
+        )
+        // Queries follow a new indexing policy at once: they scan what is not yet rebuilt.
+        .header(
+            "x-ms-documentdb-collection-index-transformation-progress",
+            100,
+        ))
+}
+
+pub(super) fn list(call: &Call) -> Result<Reply> {
+    let database = call.database()?;
+    let containers = database.containers().iter().map(to_json).collect();
+    listing::page(
+        call,
+        &database.system_properties().rid,
+        "DocumentCollections",
+        containers,
+    )
+}
+
+pub(super) fn list_conflicts(call: &Call) -> Result<Reply> {
+    listing::page(
+        call,
+        &call.container()?.system_properties().rid,
+        "Conflicts",
+        Vec::new(),
+    )
+}
+
+pub(super) fn create(call: &Call) -> Result<Reply> {
+    let (database, (mut definition, _)) = (call.database()?, definition(call)?);
+    definition.throughput = offers::requested(call.headers())?
+        .or(database.offer().is_none().then_some(DEFAULT_THROUGHPUT));
+    Ok(Reply::resource(
+        StatusCode::CREATED,
+        &to_json(&database.create_container(definition)?),
+    ))
+}
+
+pub(super) fn replace(call: &Call) -> Result<Reply> {
+    let (container, (mut new, states_version)) = (call.container()?, definition(call)?);
+    call.headers()
+        .check_if_match(&container.system_properties().etag)?;
+    container.update(|old| {
+        (new.throughput, new.physical_partitions) = (old.throughput, old.physical_partitions);
+        if !states_version {
+            new.hash_version = old.hash_version;
+        }
+        *old = new;
+    })?;
+    Ok(Reply::resource(StatusCode::OK, &to_json(&container)))
+}
+
+pub(super) fn delete(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    call.headers()
+        .check_if_match(&container.system_properties().etag)?;
+    container.database().drop_container(container.name())?;
+    Ok(Reply::empty(StatusCode::NO_CONTENT))
+}
+
+/// The definition in the body, and whether it states a hash version.
+fn definition(call: &Call) -> Result<(ContainerDefinition, bool)> {
+    let json: Value = call.body.parse("a container")?;
+    let paths = json
+        .pointer("/partitionKey/paths")
+        .and_then(Value::as_array)
+        .map_or(0, Vec::len);
+    if paths > KEY_PATHS_MAX {
+        return Err(Refusal::invalid(format!(
+            "Too many partition key paths ({paths}) specified. Give at most {KEY_PATHS_MAX}"
+        )));
+    }
+    let states_version = json
+        .pointer("/partitionKey/version")
+        .is_some_and(Value::is_number);
+    Ok((
+        ContainerDefinition::from_json(call.body.json())?,
+        states_version,
+    ))
+}
+
+/// With the two settings that the service fills in, and that mean nothing on one node.
+fn to_json(container: &Container) -> Value {
+    let mut json = container.to_json();
+    if let Some(members) = json.as_object_mut() {
+        members.entry("conflictResolutionPolicy").or_insert_with(
+            || json!({"mode": "LastWriterWins", "conflictResolutionPath": "/_ts", "conflictResolutionProcedure": ""}),
+        );
+        members
+            .entry("geospatialConfig")
+            .or_insert_with(|| json!({"type": "Geography"}));
+    }
+    json
+}

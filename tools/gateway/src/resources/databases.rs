@@ -1,0 +1,45 @@
+//! Databases.
+
+use axum::http::StatusCode;
+use lumbung::Database;
+use serde::Deserialize;
+
+use super::{Call, listing, offers};
+use crate::refusal::Result;
+use crate::reply::Reply;
+
+#[derive(Deserialize)]
+struct NewDatabase {
+    id: String,
+}
+
+pub(super) fn read(call: &Call) -> Result<Reply> {
+    Ok(Reply::resource(StatusCode::OK, &call.database()?.to_json()))
+}
+
+pub(super) fn list(call: &Call) -> Result<Reply> {
+    let databases = call.account.store.databases();
+    listing::page(
+        call,
+        "",
+        "Databases",
+        databases.iter().map(Database::to_json).collect(),
+    )
+}
+
+pub(super) fn create(call: &Call) -> Result<Reply> {
+    let NewDatabase { id } = call.body.parse("a database")?;
+    let database = match offers::requested(call.headers())? {
+        Some(throughput) => call.account.store.create_shared_database(&id, throughput),
+        None => call.account.store.create_database(&id),
+    }?;
+    Ok(Reply::resource(StatusCode::CREATED, &database.to_json()))
+}
+
+pub(super) fn delete(call: &Call) -> Result<Reply> {
+    let database = call.database()?;
+    call.headers()
+        .check_if_match(&database.system_properties().etag)?;
+    call.account.store.drop_database(database.name())?;
+    Ok(Reply::empty(StatusCode::NO_CONTENT))
+}

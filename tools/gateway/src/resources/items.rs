@@ -1,0 +1,166 @@
+//! One item at a time, all items page by page, and the deletion of a whole partition key.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use lumbung::{Item, Json, Operation, Outcome, PartitionKey, PatchOperation, Response};
+use serde::Deserialize;
+
+use super::scope::Target;
+use super::{Call, query};
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+use crate::request::Action;
+
+#[derive(Deserialize)]
+pub(super) struct Patch {
+    operations: Vec<PatchOperation>,
+    condition: Option<String>,
+}
+
+impl Patch {
+    pub(super) fn of<'a>(self, id: impl Into<Cow<'a, str>>) -> Operation<'a> {
+        let operation = Operation::patch(id, self.operations);
+        match self.condition.filter(|condition| !condition.is_empty()) {
+            Some(condition) => operation.only_if(condition),
+            None => operation,
+        }
+    }
+}
+
+/// Adds the etag conditions that are given.
+pub(super) fn conditional<'a>(
+    mut operation: Operation<'a>,
+    if_match: Option<&str>,
+    if_none_match: Option<&str>,
+) -> Operation<'a> {
+    if let Some(etag) = if_match {
+        operation = operation.if_match(etag);
+    }
+    if let Some(etag) = if_none_match {
+        operation = operation.if_none_match(etag);
+    }
+    operation
+}
+
+pub(super) async fn operate(call: Call) -> Result<Reply> {
+    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    let range_id = container.physical_partition_of(&key)?;
+    let call = Arc::new(call);
+    let resource = &call.request.resource;
+    let outcome = async {
+        let id = if resource.is_by_rid && !resource.is_feed {
+            let (container, key, rid) = (container.clone(), key.clone(), resource.id().to_owned());
+            Cow::Owned(
+                call.account
+                    .queries
+                    .run(move || query::id_of(&container, key, &rid))
+                    .await?,
+            )
+        } else {
+            Cow::Borrowed(resource.id())
+        };
+        if call.request.action == Action::Read {
+            return Ok(container.execute(operation(&call, key, &id)?)?);
+        }
+        let (owned, container, id) = (call.clone(), container.clone(), id.into_owned());
+        let submit = move || Ok(container.submit(operation(&owned, key, &id)?));
+        Ok(call.account.writes.run(submit).await?.await?)
+    };
+    let reply = match outcome.await {
+        Ok(response) => reply(&call, response),
+        Err(refusal) if Refusal::rests_on_items(&refusal) => refusal.into_reply(),
+        Err(refusal) => return Err(refusal),
+    };
+    Ok(reply.session(&call, &container, range_id))
+}
+
+fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Operation<'a>> {
+    let (headers, item) = (call.headers(), Json(call.body.json()));
+    if headers.has("x-ms-documentdb-pre-trigger-include")
+        || headers.has("x-ms-documentdb-post-trigger-include")
+    {
+        return Err(Refusal::unsupported("triggers"));
+    }
+    let operation = match call.request.action {
+        Action::Read => Operation::read(id),
+        Action::Create => Operation::create(item),
+        Action::Upsert => Operation::upsert(item),
+        Action::Replace => Operation::replace(id, item),
+        Action::Patch => call.body.parse::<Patch>("a patch")?.of(id),
+        Action::Delete => Operation::delete(id),
+        _ => return Err(call.request.not_allowed()),
+    };
+    Ok(conditional(
+        operation.key(key),
+        headers.text("if-match")?,
+        headers.text("if-none-match")?,
+    ))
+}
+
+fn reply(call: &Call, response: Response<Outcome>) -> Reply {
+    let status = StatusCode::from_u16(response.status()).unwrap_or_default();
+    let reply = match wanted_item(call, &response) {
+        Some(item) => Reply::text(status, item.to_json()),
+        None => Reply::empty(status),
+    };
+    reply
+        .charge(response.charge)
+        .header_if("etag", response.item().map(Item::etag))
+}
+
+/// The item that goes back to the client, if one does.
+pub(super) fn wanted_item<'a>(call: &Call, outcome: &'a Outcome) -> Option<&'a Item> {
+    match outcome {
+        Outcome::Read(item) => Some(item),
+        Outcome::Created(item) | Outcome::Replaced(item) => {
+            (!call.headers().prefers_no_body()).then_some(item)
+        }
+        Outcome::NotModified(_) | Outcome::Deleted => None,
+    }
+}
+
+pub(super) fn list(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    let (target, headers) = (Target::of(call, &container)?, call.headers());
+    let page = container.scan_page(
+        target.scope,
+        headers.continuation()?,
+        headers.page_entries_max()?,
+    )?;
+    Ok(Reply::page(
+        &container.system_properties().rid,
+        "Documents",
+        &page.results,
+        Item::write_json,
+    )
+    .charge(page.charge)
+    .header_if("x-ms-continuation", page.token.as_ref())
+    .session(call, &container, target.range_id))
+}
+
+/// Answers when all is deleted. The service does this in the background, within the throughput,
+/// so a throttled job waits and goes on.
+pub(super) async fn delete_all(call: Call) -> Result<Reply> {
+    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    // This also refuses a prefix, as the service does.
+    let range_id = container.physical_partition_of(&key)?;
+    let mut job = container.delete_all(key)?;
+    loop {
+        let outcome;
+        (outcome, job) = call
+            .account
+            .queries
+            .run(move || Ok((job.run(), job)))
+            .await?;
+        match outcome {
+            Ok(_) => {
+                return Ok(Reply::empty(StatusCode::OK)
+                    .charge(job.charge())
+                    .session(&call, &container, range_id));
+            }
+            Err(error) => tokio::time::sleep(error.retry_after().ok_or(error)?).await,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Accepts connections until it is told to stop.
+
+mod connection;
+mod routes;
+mod tls;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lumbung::Store;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use connection::Connections;
+pub use tls::Certificate;
+
+use crate::account::Account;
+use crate::{AccountKey, Limits};
+
+/// After a failed `accept`, which mostly means that file descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// A server for one store. It speaks HTTP/1.1 and HTTP/2 on one port, with or without TLS.
+#[must_use]
+pub struct Gateway {
+    store: Store,
+    key: AccountKey,
+    certificate: Option<Certificate>,
+    limits: Limits,
+}
+
+impl Gateway {
+    /// A gateway that serves `store`, in plain HTTP, to those who sign with `key`.
+    pub fn new(store: Store, key: AccountKey) -> Self {
+        Self {
+            store,
+            key,
+            certificate: None,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Serves HTTPS instead.
+    pub fn tls(self, certificate: Certificate) -> Self {
+        Self {
+            certificate: Some(certificate),
+            ..self
+        }
+    }
+
+    /// Sets other bounds than the default ones.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Serves until `stop` ends, and then lets the requests in flight finish, for at most
+    /// [`Limits::transfer_timeout`]. The store stays open.
+    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        let connections_max = self.limits.connections_max;
+        let account = Arc::new(Account::new(
+            self.store,
+            self.key,
+            self.certificate.is_some(),
+            self.limits,
+        ));
+        let (stopping, is_stopping) = watch::channel(false);
+        let connections = Arc::new(Connections::new(account, self.certificate, is_stopping));
+        let (mut open, mut stop) = (JoinSet::new(), pin!(stop));
+        loop {
+            tokio::select! {
+                () = &mut stop => break,
+                Some(_) = open.join_next() => {}
+                accepted = listener.accept(), if open.len() < connections_max => match accepted {
+                    Ok((stream, _)) => _ = open.spawn(connections.clone().serve(stream)),
+                    Err(cause) => {
+                        tracing::warn!(%cause, "cannot accept a connection");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
+                },
+            }
+        }
+        drop(listener);
+        stopping.send_replace(true);
+        while open.join_next().await.is_some() {}
+    }
+}

@@ -1,0 +1,93 @@
+//! The certificate with which a gateway serves HTTPS.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto};
+
+use crate::{Error, secret_file};
+
+const CHAIN_FILE_NAME: &str = "certificate.pem";
+const KEY_FILE_NAME: &str = "certificate.key";
+const SELF_SIGNED_NAMES: [&str; 4] = ["localhost", "127.0.0.1", "::1", "host.docker.internal"];
+
+/// A certificate chain with its private key.
+pub struct Certificate {
+    pub(super) acceptor: TlsAcceptor,
+    chain_path: PathBuf,
+}
+
+impl Certificate {
+    /// Reads a chain, the server's own certificate first, and its private key from PEM files.
+    pub fn load(chain_path: &Path, key_path: &Path) -> Result<Self, Error> {
+        let chain: Vec<_> = CertificateDer::pem_file_iter(chain_path)
+            .and_then(Iterator::collect)
+            .map_err(|cause| Error::file(chain_path, cause))?;
+        if chain.is_empty() {
+            return Err(Error::file(
+                chain_path,
+                "it holds no certificate in PEM form",
+            ));
+        }
+        let key = PrivateKeyDer::from_pem_file(key_path).map_err(|cause| {
+            Error::file(
+                key_path,
+                format!("cannot read an unencrypted private key in PEM form: {cause}"),
+            )
+        })?;
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds in seconds"
+        )]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|cause| {
+                Error::file(
+                    key_path,
+                    format!(
+                        "it is not a usable key of {}: {cause}",
+                        chain_path.display()
+                    ),
+                )
+            })?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Self {
+            acceptor: Arc::new(config).into(),
+            chain_path: chain_path.into(),
+        })
+    }
+
+    /// The self-signed certificate kept in the directory `dir`. The first call makes it, for the
+    /// names of this machine's loopback. It does not expire, and can sign no other.
+    pub fn load_or_create(dir: &Path) -> Result<Self, Error> {
+        let chain_path = dir.join(CHAIN_FILE_NAME);
+        if !secret_file::exists(&chain_path)? {
+            let (chain, key) = self_signed().map_err(|cause| Error::file(&chain_path, cause))?;
+            // The key first, so that a crash cannot leave a certificate without one.
+            secret_file::write(dir, KEY_FILE_NAME, &key)?;
+            secret_file::write(dir, CHAIN_FILE_NAME, &chain)?;
+        }
+        Self::load(&chain_path, &dir.join(KEY_FILE_NAME))
+    }
+
+    /// The file that holds the chain, which is what clients must trust.
+    pub fn path(&self) -> &Path {
+        &self.chain_path
+    }
+}
+
+/// The certificate and its key, in PEM.
+fn self_signed() -> Result<(String, String), rcgen::Error> {
+    let key = rcgen::KeyPair::generate()?;
+    let mut parameters = rcgen::CertificateParams::new(SELF_SIGNED_NAMES.map(String::from))?;
+    parameters
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, "Lumbung gateway");
+    parameters.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ServerAuth];
+    Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
+}

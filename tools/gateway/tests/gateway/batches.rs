@@ -1,0 +1,96 @@
+use serde_json::{Value, json};
+
+use crate::client::{Answer, Request};
+use crate::server::{RANGE_ID, SUB_STATUS, Server, sack};
+
+fn batch(server: &Server, operations: Value) -> Request {
+    server
+        .feed("POST")
+        .header("x-ms-cosmos-is-batch-request", "True")
+        .json(operations)
+}
+
+fn atomic(server: &Server, operations: Value) -> Request {
+    batch(server, operations)
+        .key("east")
+        .header("x-ms-cosmos-batch-atomic", "True")
+}
+
+fn statuses(answer: Answer) -> Vec<u64> {
+    let steps = answer.json();
+    steps
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["statusCode"].as_u64().unwrap())
+        .collect()
+}
+
+fn create(id: &str) -> Value {
+    json!({"operationType": "Create", "resourceBody": sack(id), "partitionKey": r#"["east"]"#})
+}
+
+fn read(id: &str) -> Value {
+    json!({"operationType": "Read", "id": id, "partitionKey": r#"["east"]"#})
+}
+
+#[test]
+fn a_batch_is_all_or_nothing() {
+    let server = Server::start();
+    let failed = atomic(
+        &server,
+        json!([create("rice"), read("maize"), create("millet")]),
+    );
+    assert_eq!(statuses(failed.gets(207)), [424, 404, 424]);
+    server.item("GET", "rice").gets(404);
+
+    let patch = json!({"operations": [{"op": "set", "path": "/kg", "value": 9}]});
+    let patch = json!({"operationType": "Patch", "id": "rice", "resourceBody": patch});
+    let done = atomic(&server, json!([create("rice"), patch, read("rice")])).gets(200);
+    assert_eq!(done.json()[2]["resourceBody"]["kg"], 9);
+    assert_eq!(statuses(done), [201, 200, 200]);
+}
+
+#[test]
+fn a_batch_has_1_to_100_operations() {
+    let server = Server::start();
+    atomic(&server, json!([])).gets(400);
+    atomic(&server, vec![read("rice"); 101].into()).gets(400);
+}
+
+#[test]
+fn bulk_goes_on_after_a_failure_only_when_asked() {
+    let server = Server::start();
+    let bulk = batch(
+        &server,
+        json!([create("rice"), read("maize"), create("millet")]),
+    )
+    .header(RANGE_ID, 0);
+    assert_eq!(statuses(bulk.gets(207)), [201, 404, 424]);
+    let bulk = bulk.header("x-ms-cosmos-batch-continue-on-error", "true");
+    assert_eq!(statuses(bulk.gets(207)), [409, 404, 201]);
+    server.sacks.split(0).unwrap();
+    bulk.gets(410).has(SUB_STATUS, "1002");
+}
+
+#[test]
+fn a_small_request_cannot_ask_for_a_huge_answer() {
+    let server = Server::start();
+    server
+        .sacks
+        .create(&json!({"id": "big", "village": "east", "grains": "x".repeat(1_500_000)}))
+        .unwrap();
+    let operations = json!([
+        create("rice"),
+        read("big"),
+        read("big"),
+        read("big"),
+        read("big")
+    ]);
+    assert_eq!(
+        statuses(atomic(&server, operations.clone()).gets(207)),
+        [424, 424, 424, 413, 424]
+    );
+    let bulk = batch(&server, operations).header("x-ms-cosmos-batch-continue-on-error", "true");
+    assert_eq!(statuses(bulk.gets(207)), [201, 200, 200, 413, 413]);
+}

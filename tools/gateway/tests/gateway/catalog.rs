@@ -1,0 +1,145 @@
+use serde_json::{Value, json};
+
+use crate::server::{SACKS, SUB_STATUS, Server, all_pages, entries, sorted_ids};
+
+fn barns() -> Value {
+    json!({"id": "barns", "partitionKey": {"paths": ["/village"], "version": 2}})
+}
+
+#[test]
+fn the_account_advertises_the_endpoint_that_was_called() {
+    let server = Server::start();
+    let mapped = server.request("GET /").header("host", "localhost:49153");
+    let endpoint =
+        |account: Value| account["writableLocations"][0]["databaseAccountEndpoint"].clone();
+    assert_eq!(endpoint(mapped.gets(200).json()), "http://localhost:49153/");
+    let proxied = mapped.header("x-forwarded-proto", "https");
+    assert_eq!(
+        endpoint(proxied.gets(200).json()),
+        "https://localhost:49153/"
+    );
+}
+
+#[test]
+fn databases_are_made_listed_and_dropped() {
+    let server = Server::start();
+    let create = server
+        .request("POST /dbs")
+        .json(json!({"id": "rice mill+é"}));
+    let made = create.gets(201).json();
+    assert_eq!(create.gets(409).json()["code"], "Conflict");
+    assert_eq!(
+        server.request("GET /dbs/rice mill+é").gets(200).json(),
+        made
+    );
+    let list = server.request("GET /dbs").header("x-ms-max-item-count", 1);
+    assert_eq!(
+        sorted_ids(&all_pages(list, "Databases")),
+        ["farm", "rice mill+é"]
+    );
+
+    let drop = server.request(&format!("DELETE /dbs/{}", made["_rid"].as_str().unwrap()));
+    drop.clone().header("if-match", "\"stale\"").gets(412);
+    drop.gets(204);
+    drop.gets(404);
+    server
+        .request("GET /dbs/rice mill+é/colls")
+        .gets(404)
+        .has(SUB_STATUS, "1003");
+}
+
+#[test]
+fn a_container_changes_but_for_its_keys() {
+    let server = Server::start();
+    let made = server
+        .request("POST /dbs/farm/colls")
+        .json(barns())
+        .gets(201);
+    let (mut changed, replace) = (made.json(), server.request("PUT /dbs/farm/colls/barns"));
+    changed["defaultTtl"] = 60.into();
+    let conditional = replace
+        .clone()
+        .header("if-match", &made.headers["etag"])
+        .json(changed.clone());
+    assert_eq!(conditional.gets(200).json()["defaultTtl"], 60);
+    conditional.gets(412);
+    changed["partitionKey"]["paths"] = json!(["/barn"]);
+    replace.json(changed).gets(400);
+}
+
+#[test]
+fn a_client_learns_that_its_container_was_made_anew() {
+    let server = Server::start();
+    let create = server.request("POST /dbs/farm/colls").json(barns());
+    let rid = create.gets(201).json()["_rid"].clone();
+    let list = server.request("GET /dbs/farm/colls/barns/docs");
+    let list = list.header("x-ms-cosmos-intended-collection-rid", rid.as_str().unwrap());
+    list.gets(200);
+    server.request("DELETE /dbs/farm/colls/barns").gets(204);
+    list.gets(404).has(SUB_STATUS, "1003");
+    create.gets(201);
+    list.gets(400).has(SUB_STATUS, "1024");
+}
+
+#[test]
+fn raising_an_offer_splits_the_container() {
+    let server = Server::start();
+    server
+        .request("POST /dbs/farm/colls")
+        .header("x-ms-offer-throughput", 12_000)
+        .json(barns())
+        .gets(201);
+    let ranges = || {
+        entries(
+            &server
+                .request("GET /dbs/farm/colls/barns/pkranges")
+                .gets(200),
+            "PartitionKeyRanges",
+        )
+    };
+    assert_eq!(ranges().len(), 2);
+
+    let mut offer = all_pages(server.request("GET /offers"), "Offers").remove(0);
+    let replace = server.request(&format!("PUT /offers/{}", offer["id"].as_str().unwrap()));
+    offer["content"]["offerThroughput"] = 100.into();
+    replace
+        .clone()
+        .json(offer.clone())
+        .gets(400)
+        .says("minimum throughput");
+    offer["content"]["offerThroughput"] = 30_000.into();
+    assert_eq!(
+        replace.json(offer).gets(200).json()["content"]["offerThroughput"],
+        30_000
+    );
+    server.store.settle().unwrap();
+    assert_eq!(ranges().len(), 3);
+}
+
+#[test]
+fn what_is_unsupported_is_a_clear_400() {
+    let server = Server::start();
+    server
+        .request("GET /addresses")
+        .gets(400)
+        .says("connection mode to gateway");
+    server
+        .request(&format!("GET {SACKS}/docs/rice/attachments"))
+        .gets(400)
+        .says("not supported");
+    let batch = server
+        .feed("POST")
+        .key("east")
+        .header("x-ms-cosmos-is-batch-request", "True");
+    batch
+        .body([0x81, 0xF0, 0xD8, 0xFF, 0x7F])
+        .gets(400)
+        .says("HybridRow");
+    let mut vectors = barns();
+    vectors["vectorEmbeddingPolicy"] = json!({"vectorEmbeddings": []});
+    server
+        .request("POST /dbs/farm/colls")
+        .json(vectors)
+        .gets(400)
+        .says("not supported");
+}

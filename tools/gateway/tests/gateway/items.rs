@@ -1,0 +1,150 @@
+use lumbung::{ContainerDefinition, Throughput};
+use serde_json::json;
+
+use crate::server::{SACKS, SUB_STATUS, Server, all_pages, sack, sorted_ids};
+
+#[test]
+fn an_item_lives_through_every_verb() {
+    let server = Server::start();
+    let made = server.create("rice").gets(201);
+    server.create("rice").gets(409);
+    let read = server
+        .item("GET", "rice")
+        .gets(200)
+        .has("x-ms-request-charge", "1");
+    assert_eq!(
+        read.has("x-ms-alt-content-path", &SACKS[1..]).text,
+        made.text
+    );
+    let etag = &made.headers["etag"];
+    assert_eq!(
+        server
+            .item("GET", "rice")
+            .header("if-none-match", etag)
+            .gets(304)
+            .text,
+        ""
+    );
+
+    let replace = server
+        .item("PUT", "rice")
+        .header("if-match", etag)
+        .json(sack("rice"));
+    replace.gets(200);
+    replace.gets(412);
+    let patch = json!({"operations": [{"op": "incr", "path": "/kg", "value": 2}], "condition": "FROM c WHERE c.kg = 5"});
+    let patch = server.item("PATCH", "rice").json(patch);
+    assert_eq!(patch.gets(200).json()["kg"], 7);
+    patch.gets(412);
+
+    let upsert = server
+        .create("rice")
+        .header("x-ms-documentdb-is-upsert", "True");
+    assert_eq!(
+        upsert
+            .clone()
+            .header("prefer", "return=minimal")
+            .gets(200)
+            .text,
+        ""
+    );
+    server.item("DELETE", "rice").gets(204);
+    assert_eq!(
+        server.item("GET", "rice").gets(404).json()["code"],
+        "NotFound"
+    );
+    upsert.gets(201);
+}
+
+#[test]
+fn the_session_token_moves_with_each_write() {
+    let server = Server::start();
+    let lsn = |id| {
+        let token = &server.create(id).gets(201).headers["x-ms-session-token"];
+        token.strip_prefix("0:-1#").unwrap().parse::<u64>().unwrap()
+    };
+    assert_eq!(lsn("rice") + 1, lsn("maize"));
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let server = Server::start();
+    server
+        .create("rice")
+        .key("west")
+        .gets(400)
+        .has(SUB_STATUS, "1001");
+    server
+        .feed("POST")
+        .json(sack("rice"))
+        .gets(400)
+        .says("PartitionKey value must be supplied");
+    server
+        .create("rice")
+        .header("x-ms-documentdb-partitionkey", "east")
+        .gets(400);
+    for body in [
+        &b""[..],
+        b"[]",
+        b"{\"id\":",
+        b"{\"village\":\"east\"}",
+        b"\xFF\xFE",
+    ] {
+        server.create("rice").body(body).gets(400);
+    }
+    server
+        .feed("GET")
+        .header("x-ms-continuation", "nonsense")
+        .gets(400);
+    server
+        .feed("GET")
+        .header("x-ms-max-item-count", -2)
+        .gets(400);
+    server.feed("PUT").gets(405);
+    assert!(all_pages(server.feed("GET"), "Documents").is_empty());
+}
+
+#[test]
+fn a_whole_partition_key_is_deleted() {
+    let server = Server::start();
+    let others = server.fill(5);
+    server.create("rice").gets(201);
+    server.create("maize").gets(201);
+    server
+        .request(&format!("POST {SACKS}/operations/partitionkeydelete"))
+        .key("east")
+        .gets(200);
+    let list = server.feed("GET").header("x-ms-max-item-count", 2);
+    assert_eq!(sorted_ids(&all_pages(list, "Documents")), others);
+}
+
+#[test]
+fn a_spent_budget_is_a_429_that_says_when_to_return() {
+    let server = Server::start();
+    let mut definition = ContainerDefinition::new("small", ["/village"]);
+    definition.throughput = Some(Throughput::Manual(400));
+    server
+        .sacks
+        .database()
+        .create_container(definition)
+        .unwrap();
+    let upsert = server
+        .request("POST /dbs/farm/colls/small/docs")
+        .header("x-ms-documentdb-is-upsert", "true");
+    let upsert = upsert
+        .key("east")
+        .json(json!({"id": "rice", "village": "east", "grains": "x".repeat(1 << 20)}));
+    let mut answers = (0..50).map(|_| upsert.try_send().unwrap());
+    let refusal = answers
+        .find(|answer| answer.status == 429)
+        .unwrap()
+        .has(SUB_STATUS, "3200");
+    assert!(
+        refusal.headers["x-ms-retry-after-ms"]
+            .parse::<u64>()
+            .unwrap()
+            > 0
+    );
+    assert_eq!(refusal.json()["code"], "TooManyRequests");
+    server.create("rice").gets(201);
+}

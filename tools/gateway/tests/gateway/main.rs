@@ -1,0 +1,12 @@
+//! Talks to a gateway over loopback, as an SDK would.
+#![cfg(test)]
+
+mod auth;
+mod batches;
+mod catalog;
+mod client;
+mod items;
+mod limits;
+mod ranges;
+mod server;
+mod transport;
