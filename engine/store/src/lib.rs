@@ -28,6 +28,7 @@
 //! | write with a condition, or patch | [`Operation`] |
 //! | write several items at once | [`Container::batch`], [`Container::transaction`] |
 //! | write from async code | [`Container::submit`] |
+//! | find items by their properties | [`Container::query`], [`Query`] |
 //! | follow changes | [`Container::changes`] |
 //! | let items expire | [`DefaultTtl`] |
 //! | meter or limit a tenant | [`Charge`], [`Throughput`] |
@@ -43,6 +44,7 @@ mod item;
 mod jobs;
 mod options;
 mod property_index;
+mod query;
 mod read;
 mod store;
 mod ttl;
@@ -59,7 +61,11 @@ pub use jobs::{CopyConflict, CopyJob, DeleteJob};
 pub use lumbung_index::property::{CompositePath, Direction, IndexingMode, IndexingPolicy};
 pub use lumbung_index::{HashVersion, ITEM_BYTES_MAX, KeyValue, PartitionKey, PatchOperation};
 pub use lumbung_lsm::{Access, Counters, Durability};
+pub use lumbung_sql::{Aggregate, ClientPlan, DistinctType, Feature as QueryFeature};
 pub use options::Options;
+pub use query::{
+    Cancel, Query, QueryBuilder, QueryMetrics, QueryPage, ResumeFilter, Row, Rows, ToQuery,
+};
 pub use read::{FeedRange, Items, Page, Scope, effective_partition_key};
 pub use store::Store;
 pub use ttl::DefaultTtl;

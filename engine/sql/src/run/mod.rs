@@ -114,6 +114,12 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// Counts one step of the caller's own work, and fails if the run has been interrupted.
+    #[inline]
+    pub fn poll(&mut self) -> Result<()> {
+        self.env.budget.tick()
+    }
+
     /// Forgets the previous item.
     pub(crate) fn start_item(&mut self, item: &dyn Item) -> Result<()> {
         self.reader.start_item(&self.program.members);

@@ -49,11 +49,7 @@ impl Run<'_> {
             values: Vec::new(),
         };
         let values = if !statement.select.reads_items {
-            let values = self.results(&statement.select, usize::MAX, NO_ITEM)?;
-            values
-                .into_iter()
-                .map(|value| self.returnable(value))
-                .collect::<Result<_>>()?
+            self.results_without_items()?
         } else if statement.select.is_grouped() {
             let mut groups = Groups::new(&self);
             items
@@ -76,6 +72,15 @@ impl Run<'_> {
             results.push(value)?;
         }
         Ok(results.values)
+    }
+
+    /// The results, before the [`Window`], of a query that [reads no items](crate::Query::reads_items).
+    pub fn results_without_items(&mut self) -> Result<Vec<Value>> {
+        let values = self.results(&self.program.statement.select, usize::MAX, NO_ITEM)?;
+        values
+            .into_iter()
+            .map(|value| self.returnable(value))
+            .collect()
     }
 
     fn stream<I: Item>(

@@ -118,6 +118,13 @@ impl ContainerRid {
         rid_text([self.0, serial.to_le_bytes()].as_flattened())
     }
 
+    /// The number in the `_rid` of one of this container's items.
+    pub(crate) fn serial_of(self, rid: &str) -> Option<u64> {
+        let bytes = STANDARD.decode(rid.replace('-', "/")).ok()?;
+        let serial = bytes.strip_prefix(&self.0)?.try_into().ok()?;
+        Some(u64::from_le_bytes(serial))
+    }
+
     pub(crate) fn write_link(self, out: &mut Vec<u8>) {
         let (database, container) = (rid_text::<8>(&self.0[..4]), rid_text::<12>(&self.0));
         for part in [&b"dbs/"[..], &database.0, b"/colls/", &container.0, b"/"] {

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 pub(crate) enum TokenKind {
     Scan = 1,
     Feed = 2,
+    Query = 3,
 }
 
 impl ContainerState {

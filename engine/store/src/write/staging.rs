@@ -8,6 +8,7 @@ use lumbung_lsm::{Entry, Flags, KeyRange, Lsn, Stamp};
 
 use crate::catalog::{ContainerState, Snapshot};
 use crate::item::Header;
+use crate::query::Staged;
 use crate::{ChangeKind, Item, Result};
 
 pub(super) const ITEM: Flags = Flags {
@@ -121,6 +122,19 @@ impl<'a> Staging<'a> {
             .take(items_max)
             .map(|entry| self.item(entry))
             .collect()
+    }
+
+    /// What a query must lay over the snapshot. Like a scan, it rests on all that is pending.
+    pub(super) fn overlay(&mut self) -> Staged {
+        self.rests_on = self.rests_on.max(self.container.keyspace.last_lsn());
+        let rows = self.rows.values().filter(|entry| !entry.flags.auxiliary);
+        // A staged row's header was encoded here, so it decodes.
+        let item = |entry: &Entry| {
+            self.item(entry.clone())
+                .ok()
+                .filter(|_| !entry.flags.tombstone)
+        };
+        rows.map(|entry| (entry.key.clone(), item(entry))).collect()
     }
 
     fn item(&self, entry: Entry) -> Result<Item> {

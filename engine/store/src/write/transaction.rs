@@ -8,10 +8,11 @@ use super::operation::{Checked, Verb};
 use super::staging::Staging;
 use crate::catalog::{Etag, Settings};
 use crate::item::{Header, UniqueEntry};
+use crate::query::Target;
 use crate::units::cost;
 use crate::{
     ChangeKind, Charge, Error, ErrorKind, Item, Operation, Outcome, PartitionKey, PatchOperation,
-    Response, Result, ToJson,
+    QueryBuilder, Response, Result, ToJson, ToQuery,
 };
 
 /// The most that one transaction may write.
@@ -58,6 +59,19 @@ impl Transaction<'_> {
                 .map(|item| cost::item_in_page(item.body().len()))
                 .sum();
         Ok(items)
+    }
+
+    /// Sets up a query over the logical partition, as this transaction has left it so far.
+    pub fn query(&mut self, query: impl ToQuery) -> QueryBuilder<'_> {
+        let staged = self.staging.overlay();
+        let target = Target::Transaction {
+            container: self.staging.container,
+            snapshot: &self.staging.snapshot,
+            key: self.key,
+            staged,
+            charge: &mut self.charge,
+        };
+        QueryBuilder::new(target, query)
     }
 
     /// See [`Operation::create`].

@@ -1,0 +1,97 @@
+//! Finds the key ranges that can hold a query's items, from its equalities on the partition key.
+
+use lumbung_lsm::KeyRange;
+use lumbung_sql::{Comparison, Filter, Step, Value};
+
+use crate::catalog::Settings;
+use crate::{KeyValue, PartitionKey};
+
+/// A level that would multiply the keys beyond this many is left to the index.
+const KEYS_MAX: usize = 1024;
+
+/// The parts of `scope` that `filter` leaves: in order, apart, and none empty.
+pub(super) fn ranges(filter: &Filter, scope: &KeyRange, settings: &Settings) -> Vec<KeyRange> {
+    let mut ranges = match keys(filter, settings) {
+        None => vec![scope.clone()],
+        Some(keys) => {
+            // No item has a key that the schema refuses.
+            let prefixes = keys.into_iter().filter_map(|values| {
+                let key = PartitionKey::from_values(values).ok()?;
+                settings.schema.prefix(&key).ok()
+            });
+            let ranges = prefixes.map(|prefix| {
+                scope.intersection(&KeyRange {
+                    start: prefix.start().to_vec(),
+                    end: Some(prefix.end().to_vec()),
+                })
+            });
+            ranges.collect()
+        }
+    };
+    ranges.retain(|range| range.ends_after(&range.start));
+    ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
+    ranges.dedup();
+    ranges
+}
+
+/// The partition keys, or prefixes of one length, that `filter` allows, unless it allows any.
+fn keys(filter: &Filter, settings: &Settings) -> Option<Vec<Vec<KeyValue>>> {
+    if *filter == Filter::Nothing {
+        return Some(Vec::new());
+    }
+    let mut keys: Option<Vec<Vec<KeyValue>>> = None;
+    for path in settings.schema.partition_paths() {
+        let names = path.segments();
+        let is_hidden = (settings.computed.iter())
+            .any(|computed| names.first().is_some_and(|top| top == computed.name()));
+        let Some(values) = values_at(filter, names).filter(|values| {
+            !is_hidden && values.len() * keys.as_ref().map_or(1, Vec::len) <= KEYS_MAX
+        }) else {
+            break;
+        };
+        let prefixes = keys.unwrap_or_else(|| vec![Vec::new()]);
+        let longer = prefixes.iter().flat_map(|prefix| {
+            (values.iter()).map(move |value| [prefix, std::slice::from_ref(value)].concat())
+        });
+        keys = Some(longer.collect());
+    }
+    keys
+}
+
+/// The values that `filter` allows at the path of `names`, unless it allows any.
+fn values_at(filter: &Filter, names: &[String]) -> Option<Vec<KeyValue>> {
+    let is_here = |path: &[Step]| {
+        path.len() == names.len()
+            && (path.iter().zip(names))
+                .all(|(step, name)| matches!(step, Step::Member(member) if **member == **name))
+    };
+    match filter {
+        Filter::Compare {
+            path,
+            comparison: Comparison::Equal,
+            value,
+        } if is_here(path) => Some(vec![key_value(value)?]),
+        Filter::In { path, values } if is_here(path) => values.iter().map(key_value).collect(),
+        Filter::Not(inner) if matches!(&**inner, Filter::Defined(path) if is_here(path)) => {
+            Some(vec![KeyValue::Missing])
+        }
+        Filter::And(parts) => (parts.iter())
+            .filter_map(|part| values_at(part, names))
+            .min_by_key(Vec::len),
+        Filter::Or(parts) => {
+            let each = parts.iter().map(|part| values_at(part, names));
+            Some(each.collect::<Option<Vec<_>>>()?.concat())
+        }
+        _ => None,
+    }
+}
+
+fn key_value(value: &Value) -> Option<KeyValue> {
+    match value {
+        Value::Null => Some(KeyValue::Null),
+        Value::Bool(truth) => Some((*truth).into()),
+        Value::Number(number) => Some(number.as_f64().into()),
+        Value::String(text) => Some(KeyValue::from(&**text)),
+        _ => None,
+    }
+}

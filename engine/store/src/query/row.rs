@@ -1,0 +1,95 @@
+//! One result of a query.
+
+use std::fmt;
+
+use lumbung_sql::{Output, Value};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Item, Result};
+
+/// One result of a query: a whole item, or any JSON value. Cheap to clone. It displays as its JSON.
+#[derive(Clone)]
+pub struct Row(Content);
+
+#[derive(Clone)]
+enum Content {
+    Item(Item),
+    Value(Value),
+}
+
+impl Row {
+    pub(super) fn of_item(item: Item) -> Self {
+        Self(Content::Item(item))
+    }
+
+    pub(super) fn of_value(value: Value) -> Self {
+        Self(Content::Value(value))
+    }
+
+    pub(super) fn of_output(output: Output, item: &Item) -> Self {
+        match output {
+            Output::Item => Self::of_item(item.clone()),
+            Output::Value(value) => Self::of_value(value),
+        }
+    }
+
+    pub(super) fn value(&self) -> Option<&Value> {
+        match &self.0 {
+            Content::Item(_) => None,
+            Content::Value(value) => Some(value),
+        }
+    }
+
+    /// About how much memory it keeps alive.
+    pub(super) fn memory_bytes(&self) -> usize {
+        match &self.0 {
+            Content::Item(item) => size_of::<Self>() + item.key.len() + item.body().len(),
+            Content::Value(value) => value.memory_bytes(),
+        }
+    }
+
+    /// The stored item, if the query is a `SELECT *` of items without `DISTINCT`.
+    pub fn item(&self) -> Option<&Item> {
+        match &self.0 {
+            Content::Item(item) => Some(item),
+            Content::Value(_) => None,
+        }
+    }
+
+    /// The JSON, on one line.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = Vec::new();
+        self.write_json(&mut json);
+        json
+    }
+
+    /// Appends the same to `out`.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        match &self.0 {
+            Content::Item(item) => item.write_json(out),
+            Content::Value(value) => value.write_json(out),
+        }
+    }
+
+    /// The result as a value of any type.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let json = self.to_json();
+        let mut parser = serde_json::Deserializer::from_slice(&json);
+        // The language's own limit on nesting has bounded the recursion.
+        parser.disable_recursion_limit();
+        T::deserialize(&mut parser)
+            .map_err(|error| Error::invalid(format!("a result does not fit the type: {error}")))
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(&self.to_json()))
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
