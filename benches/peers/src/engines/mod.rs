@@ -4,6 +4,7 @@ mod document;
 mod fjall;
 mod key_value;
 mod lmdb;
+mod lumbung;
 mod rocksdb;
 mod sqlite;
 
@@ -71,6 +72,7 @@ pub enum Layout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EngineName {
+    Lumbung,
     Rocksdb,
     Fjall,
     Lmdb,
@@ -80,6 +82,7 @@ pub enum EngineName {
 impl EngineName {
     pub fn title(self) -> &'static str {
         match self {
+            Self::Lumbung => "Lumbung",
             Self::Rocksdb => "RocksDB",
             Self::Fjall => "fjall",
             Self::Lmdb => "LMDB",
@@ -100,6 +103,7 @@ impl EngineName {
     pub fn open(self, dir: &Path, mode: Mode, layout: Layout) -> Result<Box<dyn Engine>> {
         let index = mode.indexed.then_some(layout);
         Ok(match self {
+            Self::Lumbung => Box::new(lumbung::Lumbung::open(dir, mode)?),
             Self::Rocksdb => Box::new(ItemStore::new(rocksdb::Rocksdb::open(dir, mode)?, index)),
             Self::Fjall => Box::new(ItemStore::new(fjall::Fjall::open(dir, mode)?, index)),
             Self::Lmdb => Box::new(ItemStore::new(lmdb::Lmdb::open(dir, mode)?, index)),
