@@ -59,6 +59,8 @@ pub struct Counters {
     pub buffered_bytes: u64,
     /// The memory in the block cache.
     pub cached_bytes: u64,
+    /// The bytes of blocks unpacked from tables, by reads that missed the cache and by compactions.
+    pub read_bytes: u64,
     /// The bytes of records written to the log.
     pub logged_bytes: u64,
     /// How often memtables were flushed.
@@ -215,6 +217,7 @@ impl<R: Rules> Engine<R> {
         Counters {
             buffered_bytes: self.buffer.bytes() as u64,
             cached_bytes: self.tables.cached_bytes(),
+            read_bytes: self.tables.read_bytes(),
             logged_bytes: self.writer().map_or(0, Writer::logged_bytes),
             flushes: tally.flushes.load(SeqCst),
             flushed_bytes: tally.flushed_bytes.load(SeqCst),

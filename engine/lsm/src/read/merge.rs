@@ -224,7 +224,6 @@ impl RunCursor {
             if block < table.locate(table.table.blocks())? {
                 let rows = table.locate(
                     table
-                        .table
                         .block(block)
                         .and_then(|block| block.seek(&range.start)),
                 )?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::{ArcSwapOption, Guard};
 use lumbung_sstable::{Block, BlockCursor, Fault, KeyHash, Table};
@@ -169,11 +170,20 @@ impl MappedTable {
         Ok(self.blocks_in(range)?.len() as f32 / self.locate(self.table.blocks())?.max(1) as f32)
     }
 
+    /// Reads a block past the cache.
+    pub(crate) fn block(&self, number: usize) -> std::result::Result<Block, Fault> {
+        let block = self.table.block(number)?;
+        self.commons
+            .read_bytes
+            .fetch_add(block.len_bytes() as u64, Relaxed);
+        Ok(block)
+    }
+
     fn cached_block(&self, number: usize) -> std::result::Result<Block, Fault> {
         if let Some(block) = self.commons.blocks.get(&(self.id, number)) {
             return Ok(block);
         }
-        let block = self.table.block(number)?;
+        let block = self.block(number)?;
         self.commons.blocks.insert((self.id, number), block.clone());
         Ok(block)
     }

@@ -21,6 +21,7 @@ const CACHE_ENTRY_OVERHEAD_BYTES: u64 = 128;
 pub(crate) struct Commons {
     pub(super) dir: Dir,
     pub(super) blocks: Cache<(FileId, usize), Block, BlockWeigher>,
+    pub(super) read_bytes: AtomicU64,
     /// In the order they were mapped.
     mapped: Mutex<VecDeque<Weak<TableFile>>>,
 }
@@ -64,6 +65,7 @@ impl Tables {
         let commons = Arc::new(Commons {
             dir,
             blocks,
+            read_bytes: AtomicU64::new(0),
             mapped: Mutex::default(),
         });
         Self {
@@ -102,6 +104,10 @@ impl Tables {
 
     pub(crate) fn cached_bytes(&self) -> u64 {
         self.commons.blocks.weight()
+    }
+
+    pub(crate) fn read_bytes(&self) -> u64 {
+        self.commons.read_bytes.load(SeqCst)
     }
 
     /// Forgets the files that nothing uses, and returns their numbers.

@@ -55,7 +55,7 @@ fn the_log_page_shows_a_real_segment() {
         salt: 0x1122_3344_5566_7788,
     };
     let mut transaction = Transaction::with_capacity(0);
-    transaction.add(ROW.key, Flags::default(), &[ROW.value]);
+    transaction.add(ROW.key, Flags::default(), ROW.value);
     let stamp = Stamp {
         lsn: Lsn(ROW.lsn),
         time_micros: ROW.time_micros,

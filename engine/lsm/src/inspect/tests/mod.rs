@@ -120,7 +120,7 @@ impl Fixture {
             auxiliary: false,
         };
         let mut transaction = Transaction::with_capacity(0);
-        transaction.add(key.as_bytes(), flags, value.as_slice());
+        transaction.add(key.as_bytes(), flags, value.unwrap_or_default());
         let keyspace = self.engine.keyspace(KEYSPACE).unwrap();
         self.engine.commit(&keyspace, transaction).unwrap();
     }
