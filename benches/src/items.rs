@@ -122,6 +122,16 @@ impl Items {
         }
     }
 
+    /// The same, with its description cut or lengthened so that the JSON has `bytes`, at least 1,000.
+    pub fn sized(&self, number: u64, revision: u32, bytes: usize) -> Item {
+        let mut item = self.revision(number, revision);
+        item.json.truncate(item.json.len() - 2);
+        self.push_text(&mut item.json, bytes, &mut Rng::with_seed(number));
+        item.json.truncate(bytes - 2);
+        item.json.push_str(r#""}"#);
+        item
+    }
+
     /// Appends words until they fill `bytes_min`.
     fn push_text(&self, json: &mut String, bytes_min: usize, rng: &mut Rng) {
         let end = json.len() + bytes_min;

@@ -1,7 +1,9 @@
-//! The seeded items that all of Lumbung's benchmarks store, so that their figures are comparable.
-//!
-//! This crate knows no storage engine.
+//! What Lumbung's benchmarks share: the seeded items that make their figures comparable, a store to
+//! put them in, and Linux's counters of a process.
 
 mod items;
+pub mod process;
+mod scratch;
 
 pub use items::{Item, Items, PARTITION_KEY_PATH, UNIQUE_KEY_PATH};
+pub use scratch::{Scratch, definition};

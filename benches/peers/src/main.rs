@@ -51,6 +51,9 @@ struct Arguments {
     /// Where to put the temporary stores [default: the build directory, since /tmp may be memory]
     #[arg(long)]
     dir: Option<PathBuf>,
+    /// For read-uncached: memory.max or memory.limit_in_bytes of a control group that holds this run alone
+    #[arg(long, value_name = "FILE")]
+    memory_limit_file: Option<PathBuf>,
     /// What a child process is to measure, as JSON
     #[arg(long, hide = true)]
     measure: Option<String>,
@@ -83,7 +86,11 @@ fn measure(arguments: &Arguments) -> Result<Vec<Sample>> {
         None => std::env::current_exe()?.with_file_name(""),
     };
     let mut jobs = BTreeMap::<Job, Vec<Workload>>::new();
-    for workload in chosen_or_all(&arguments.workloads) {
+    let mut workloads = chosen_or_all(&arguments.workloads);
+    if arguments.workloads.is_empty() && arguments.memory_limit_file.is_none() {
+        workloads.retain(|workload| *workload != Workload::ReadUncached);
+    }
+    for workload in workloads {
         jobs.entry(workload.job()).or_default().push(workload);
     }
     let mut engines = chosen_or_all(&arguments.engines);
@@ -103,6 +110,7 @@ fn measure(arguments: &Arguments) -> Result<Vec<Sample>> {
                         items: arguments.items,
                         load_time_max: Duration::from_secs(arguments.time_cap),
                         dir: dir.path().to_owned(),
+                        memory_limit_file: arguments.memory_limit_file.clone(),
                     };
                     samples.extend(measurement.run_in_child()?);
                 }

@@ -6,17 +6,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use lumbung_benches::{Item, Items};
+use lumbung_benches::{Item, Items, process};
 use serde::{Deserialize, Serialize};
 
+use crate::check;
 use crate::engines::{Engine, EngineName, Layout};
 use crate::phases::{Loaded, Mix, PHASE};
 use crate::timing::{Latency, Timing};
 use crate::workload::{Job, Workload};
-use crate::{check, usage};
 
 /// More than any engine creates durably in a phase.
 const DURABLE_ITEMS_MAX: u64 = 300_000;
+/// How much smaller than the items the page cache is for `read-uncached`.
+const JSON_BYTES_PER_CACHED_BYTE: f64 = 8.0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Measurement {
@@ -29,6 +31,8 @@ pub struct Measurement {
     pub load_time_max: Duration,
     /// An empty directory for the store.
     pub dir: PathBuf,
+    /// The file that sets the memory limit of this process's control group.
+    pub memory_limit_file: Option<PathBuf>,
 }
 
 /// One workload's result in one round.
@@ -90,7 +94,7 @@ impl Measurement {
         let capped_at_items = Some(load.operations()).filter(|&count| count < items.len());
         items.truncate(load.operations());
         let json_bytes = items.iter().map(|item| item.json.len()).sum::<usize>() as f64;
-        let written = usage::written_bytes()? as f64 / json_bytes;
+        let written = process::written_bytes()? as f64 / json_bytes;
         let disk = engine.disk_bytes(&self.dir)? as f64 / json_bytes;
         let load = (load.per_second(), load.latency());
         check::stored(engine, &items)?;
@@ -116,6 +120,10 @@ impl Measurement {
                 Workload::Disk => (disk, None),
                 Workload::Written => (ensure_counted(written, &self.dir)?, None),
                 Workload::Read => (store.read()?.per_second(), None),
+                Workload::ReadUncached => {
+                    let cache_bytes = (json_bytes / JSON_BYTES_PER_CACHED_BYTE) as u64;
+                    (self.read_uncached(&store, cache_bytes)?.per_second(), None)
+                }
                 Workload::PartitionRead => (store.read_partitions()?.per_second(), None),
                 Workload::Equality => (store.query_users()?.per_second(), None),
                 Workload::ReplaceIndexed => (store.replace()?.per_second(), None),
@@ -134,6 +142,24 @@ impl Measurement {
             });
         }
         Ok(samples)
+    }
+
+    /// Reads while the control group leaves the page cache only `cache_bytes` beside the heap.
+    fn read_uncached(&self, store: &Loaded<'_>, cache_bytes: u64) -> Result<Timing> {
+        let file = self
+            .memory_limit_file
+            .as_ref()
+            .context("read-uncached needs --memory-limit-file")?;
+        let limit =
+            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let timing = store.read_after(|| {
+            Ok(std::fs::write(
+                file,
+                (process::heap_bytes()? + cache_bytes).to_string(),
+            )?)
+        });
+        std::fs::write(file, limit)?;
+        timing
     }
 
     fn sample(&self, workload: Workload, value: f64) -> Sample {

@@ -56,12 +56,25 @@ impl<'a> Loaded<'a> {
     }
 
     pub fn read(&self) -> Result<Timing> {
+        let steps = self.plan_reads()?;
+        warmed_up(steps.iter().cycle(), |step| self.perform(step))
+    }
+
+    /// Like [`Loaded::read`], but calls `squeeze` once the engine's own cache has filled.
+    pub fn read_after(&self, squeeze: impl FnOnce() -> Result<()>) -> Result<Timing> {
+        let steps = self.plan_reads()?;
+        let mut steps = steps.iter().cycle();
+        Timing::of(PHASE, &mut steps, |step| self.perform(step))?;
+        squeeze()?;
+        warmed_up(steps, |step| self.perform(step))
+    }
+
+    fn plan_reads(&self) -> Result<Vec<Step>> {
         let mix = Mix {
             replace_percent: 0,
             reads_before_replace: false,
         };
-        let steps = self.plan(mix, |rng| rng.usize(..self.items.len()))?;
-        warmed_up(steps.iter().cycle(), |step| self.perform(step))
+        self.plan(mix, |rng| rng.usize(..self.items.len()))
     }
 
     pub fn read_partitions(&self) -> Result<Timing> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 /// The length of all files under `dir`, except those whose names end in `log_suffix`.
 pub fn disk_bytes(dir: &Path, log_suffix: &str) -> Result<u64> {
@@ -17,13 +17,4 @@ pub fn disk_bytes(dir: &Path, log_suffix: &str) -> Result<u64> {
         }
     }
     Ok(bytes)
-}
-
-/// The bytes that this process's threads have sent towards the disk, by calls or through maps.
-pub fn written_bytes() -> Result<u64> {
-    let counters = fs::read_to_string("/proc/self/io").context("cannot read /proc/self/io")?;
-    let bytes = counters
-        .lines()
-        .find_map(|line| line.strip_prefix("write_bytes: "));
-    Ok(bytes.context("/proc/self/io has no write_bytes")?.parse()?)
 }

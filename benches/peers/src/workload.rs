@@ -26,6 +26,8 @@ pub enum Workload {
     Durable16Unindexed,
     /// Read a random item
     Read,
+    /// The same, with a page cache an eighth the size of the items; needs --memory-limit-file
+    ReadUncached,
     /// Read a random logical partition of about 100 items
     PartitionRead,
     /// Run a prepared query on userId and fetch its items, about 10
@@ -51,9 +53,8 @@ impl Workload {
             CreateIndexed | ReplaceIndexed | Equality | Disk | Written => {
                 Job::Load { indexed: true }
             }
-            CreateUnindexed | Read | PartitionRead | YcsbA | YcsbB | YcsbC | YcsbF => {
-                Job::Load { indexed: false }
-            }
+            CreateUnindexed | Read | ReadUncached | PartitionRead | YcsbA | YcsbB | YcsbC
+            | YcsbF => Job::Load { indexed: false },
             Durable1 => Job::Durable {
                 indexed: true,
                 threads: 1,

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use lumbung::{
-    Container, ContainerDefinition, Durability, ErrorKind, IndexingPolicy, Item, Json, Options,
-    Response, Scope, Store,
+    Container, Durability, ErrorKind, IndexingPolicy, Item, Json, Options, Query, Response, Scope,
+    Store,
 };
-use lumbung_benches::{PARTITION_KEY_PATH, UNIQUE_KEY_PATH};
 
 use super::{CACHE_BYTES, Engine, Mode, Outcome, Visit};
 
@@ -19,16 +18,33 @@ thread_local! {
 pub struct Lumbung {
     store: Store,
     items: Container,
+    by_user: Query,
 }
 
 impl Lumbung {
     pub fn open(dir: &Path, mode: Mode) -> Result<Self> {
-        let durability = if mode.durable { Durability::Durable } else { Durability::Relaxed };
-        let store = Options::new().durability(durability).memory_bytes(CACHE_BYTES).open(dir)?;
-        let policy = if mode.indexed { IndexingPolicy::default() } else { IndexingPolicy::none() };
-        let definition = ContainerDefinition::new("items", [PARTITION_KEY_PATH]).unique_key([UNIQUE_KEY_PATH]).indexing_policy(policy);
+        let durability = if mode.durable {
+            Durability::Durable
+        } else {
+            Durability::Relaxed
+        };
+        let store = Options::new()
+            .durability(durability)
+            .memory_bytes(CACHE_BYTES)
+            .open(dir)?;
+        let policy = if mode.indexed {
+            IndexingPolicy::default()
+        } else {
+            IndexingPolicy::none()
+        };
+        let definition = lumbung_benches::definition().indexing_policy(policy);
         let items = store.create_database("job")?.create_container(definition)?;
-        Ok(Self { store, items })
+        let by_user = Query::prepare("SELECT * FROM c WHERE c.userId = @user")?;
+        Ok(Self {
+            store,
+            items,
+            by_user,
+        })
     }
 }
 
@@ -73,8 +89,17 @@ impl Engine for Lumbung {
         Ok(())
     }
 
-    fn query_user(&self, _user: &str, _visit: Visit) -> Result<()> {
-        anyhow::bail!("Lumbung has no queries yet")
+    fn query_user(&self, user: &str, visit: Visit) -> Result<()> {
+        for row in self
+            .items
+            .query(&self.by_user)
+            .parameter("@user", user)
+            .run()?
+        {
+            let row = row?;
+            visit_json(|json| row.write_json(json), visit);
+        }
+        Ok(())
     }
 
     fn settle(&self) -> Result<()> {
