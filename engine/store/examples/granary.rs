@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let store = Store::open(dir.path())?;
     let definition = ContainerDefinition::new("sacks", ["/farm"]).unique_key(["/label"]);
     let sacks = store
-        .ensure_database("granary")?
+        .ensure_database("mill")?
         .ensure_container(definition)?;
 
     // Each write is on disk when it returns.
@@ -16,8 +16,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     sacks.create(&json!({"id": "2", "farm": "hill", "label": "maize", "kg": 15}))?;
     sacks.patch("hill", "2", [PatchOperation::incr("/kg", 10)])?;
 
-    if let Err(error) = sacks.create(&json!({"id": "3", "farm": "hill", "label": "maize"})) {
-        println!("{}: {error}", error.status());
+    let heavy = sacks.query("SELECT c.label, c.kg FROM c WHERE c.kg > @kg ORDER BY c.kg");
+    for row in heavy.parameter("@kg", 20).run()? {
+        println!("{}", row?); // {"label":"maize","kg":25}, then the rice
     }
 
     let mut feed = sacks.changes(FeedMode::LatestVersion, Scope::All, FeedStart::Beginning)?;
