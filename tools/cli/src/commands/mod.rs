@@ -14,6 +14,7 @@ mod import;
 mod list;
 mod patch;
 mod put;
+mod query;
 mod serve;
 mod split;
 
@@ -29,6 +30,7 @@ pub(crate) enum Command {
     Drop(drop::Args),
     Import(import::Args),
     Export(export::Args),
+    Query(query::Args),
     Get(get::Args),
     Put(put::Args),
     Patch(patch::Args),
@@ -50,6 +52,7 @@ impl Command {
             Self::Drop(args) => args.run(),
             Self::Import(args) => args.run(),
             Self::Export(args) => args.run(out),
+            Self::Query(args) => args.run(out),
             Self::Get(args) => args.run(out),
             Self::Put(args) => args.run(out),
             Self::Patch(args) => args.run(out),

@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use lumbung::{Query, QueryMetrics};
+use serde_json::value::RawValue;
+
+use crate::arguments::ScopeArgs;
+use crate::output::{Output, note};
+use crate::progress::Progress;
+use crate::store::ContainerArgs;
+
+/// Run a query in Cosmos DB's SQL, and print its results as JSON Lines
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  lumbung query data shop/orders 'SELECT c.id FROM c WHERE c.kg > @kg' --param @kg=2 --explain")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    container: ContainerArgs,
+    /// The query's text
+    sql: String,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// A parameter's value, such as @kg=2 or '@name="ayu"'
+    #[arg(long = "param", value_name = "@NAME=JSON", value_parser = parameter)]
+    parameters: Vec<(String, Box<RawValue>)>,
+    /// Also tell which partitions and indexes were used, and how many items were read
+    #[arg(long)]
+    explain: bool,
+    /// The most memory that one sort, grouping or DISTINCT may take
+    #[arg(long, value_name = "MIB", default_value_t = 128)]
+    memory: usize,
+    /// Fail if the query takes longer
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let query = Query::prepare(&self.sql)?;
+        let (container, mut progress) = (self.container.read()?, Progress::new());
+        let mut rows = progress.retry(|| {
+            let mut builder = (container.query(&query))
+                .scope(self.scope.scope())
+                .memory_bytes(self.memory.saturating_mul(1 << 20));
+            for (name, value) in &self.parameters {
+                builder = builder.parameter(name, value);
+            }
+            if let Some(seconds) = self.timeout {
+                builder = builder.timeout(Duration::from_secs(seconds));
+            }
+            builder.run()
+        })?;
+        while let Some(row) = progress.retry(|| rows.next().transpose())? {
+            out.json_text(&row.to_json())?;
+        }
+        if self.explain {
+            out.flush()?;
+            explain(&rows.metrics());
+        }
+        out.charge(rows.charge())
+    }
+}
+
+fn parameter(text: &str) -> Result<(String, Box<RawValue>), String> {
+    let (name, json) = (text.split_once('='))
+        .filter(|(name, _)| name.starts_with('@'))
+        .ok_or("write it as @NAME=JSON")?;
+    let value = serde_json::from_str(json).map_err(|error| {
+        format!("the value is not JSON ({error}); a string needs quotes, as in '{name}=\"text\"'")
+    })?;
+    Ok((name.into(), value))
+}
+
+fn explain(metrics: &QueryMetrics) {
+    let list = |label: &str, names: &[String]| match names {
+        [] => note(format_args!("{label}: none")),
+        _ => note(format_args!("{label}: {}", names.join("; "))),
+    };
+    let partitions = metrics.physical_partitions.iter().map(u32::to_string);
+    list("physical partitions", &Vec::from_iter(partitions));
+    list("indexes", &metrics.indexes);
+    if !metrics.unindexed_paths.is_empty() {
+        list("not indexed", &metrics.unindexed_paths);
+    }
+    note(format_args!("items read: {}", metrics.items_read));
+    note(format_args!("results: {}", metrics.rows_returned));
+}
