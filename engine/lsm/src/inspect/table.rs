@@ -1,6 +1,6 @@
 //! What can be read of one table file.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, Bytes};
@@ -8,8 +8,8 @@ use lumbung_sstable::{Block, KeyHash, Section, Table, rescue};
 
 use super::{Fault, Found};
 use crate::disk::FileName;
-use crate::table::IDENTITY;
-use crate::{Disk, Entry, Error, FileId, KeyspaceId};
+use crate::table::{IDENTITY, order};
+use crate::{Disk, Entry, Error, FileId, KeyspaceId, Lsn};
 
 /// A table file. Without its footer or block index, its blocks are found by their checksums.
 #[derive(Debug)]
@@ -76,6 +76,11 @@ impl TableReader {
     /// All of a section's bytes, checked.
     pub fn read<'a>(&self, section: &'a Section) -> Result<&'a [u8], Fault> {
         self.locate(section.read_all())
+    }
+
+    /// If `section` is the change order and can be read: its number of rows, and their LSNs.
+    pub fn change_order(&self, section: &Section) -> Option<(usize, RangeInclusive<Lsn>)> {
+        (section.name() == order::SECTION).then(|| order::span(section.read_all().ok()?))?
     }
 
     /// What the table says of itself.

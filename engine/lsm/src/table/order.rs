@@ -3,6 +3,8 @@
 //! The section is the lowest sequence number and a width, and then for each row that is not
 //! auxiliary its distance from that number, in that many bytes, and its row number in four.
 
+use std::ops::RangeInclusive;
+
 use lumbung_sstable::{Section, SectionName};
 
 use super::MappedTable;
@@ -24,6 +26,16 @@ pub(crate) fn encode(mut rows: Vec<(Lsn, u32)>) -> Vec<u8> {
         out.extend(row.to_le_bytes());
     }
     out
+}
+
+/// How many rows a whole section lists, with their lowest and highest LSN. None if it lists none.
+pub(crate) fn span(section: &[u8]) -> Option<(usize, RangeInclusive<Lsn>)> {
+    let (base, rest) = section.split_first_chunk()?;
+    let (&width, rows) = rest.split_first()?;
+    let (base, width) = (u64::from_le_bytes(*base), usize::from(width));
+    let rows = rows.chunks_exact(width + ROW_NUMBER_BYTES);
+    let distance = little_endian(rows.clone().next_back()?.get(..width)?);
+    Some((rows.len(), Lsn(base)..=Lsn(base.saturating_add(distance))))
 }
 
 pub(crate) struct Order<'a> {

@@ -22,7 +22,6 @@ use crate::{PartitionKey, Result};
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
-#[non_exhaustive]
 pub enum Finding {
     /// A part of a file could not be read.
     Loss {

@@ -16,7 +16,6 @@ use crate::inspect::Fault;
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the format pages")]
 pub enum Part {
     /// An edit of the manifest.
@@ -91,6 +90,12 @@ pub enum Part {
         terms: u32,
         postings: u32,
         rows: u32,
+    },
+    /// The rows that the table lists for the change feed, and the span of their transactions.
+    ChangeOrder {
+        rows: usize,
+        first_lsn: u64,
+        last_lsn: u64,
     },
     /// A block of the table.
     Block {

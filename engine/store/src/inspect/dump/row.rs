@@ -24,8 +24,9 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(super) fn is_open(&self) -> bool {
-        *self == Self::default()
+    /// Of the containers that it admits.
+    pub(super) fn admits_every_row(&self) -> bool {
+        self.key.is_none() && self.id.is_none() && self.first_lsn.or(self.last_lsn).is_none()
     }
 
     pub(super) fn admits_container(&self, container: Option<&str>) -> bool {

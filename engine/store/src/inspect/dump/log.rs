@@ -1,0 +1,78 @@
+//! The dump of the log.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lumbung_lsm::inspect::{Files, LogEvent};
+use lumbung_lsm::{KeyspaceId, SystemDisk};
+
+use super::names::container_names;
+use super::{Filter, Part, rows, text};
+use crate::Error;
+use crate::inspect::Directory;
+
+/// Shows one segment of the log. Its containers are named if it lies in its store's directory.
+pub fn dump_segment<E>(
+    path: impl AsRef<Path>,
+    filter: &Filter,
+    mut visit: impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    let path = path.as_ref();
+    let store = std::path::absolute(path)
+        .ok()
+        .and_then(|path| Directory::new(path.parent()?).files().ok());
+    let names = store.as_ref().map(container_names).unwrap_or_default();
+    Files::walk_segment(&SystemDisk, path, |event| {
+        log_event(event, &names, filter, &mut visit)
+    })
+}
+
+impl Directory {
+    /// Shows the log: its segments, and their transactions with their rows.
+    pub fn dump_log<E: From<Error>>(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(Part) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let files = self.files_for(filter, &mut visit)?;
+        let names = container_names(&files);
+        files.walk_log(|event| log_event(event, &names, filter, &mut visit))
+    }
+}
+
+fn log_event<E>(
+    event: LogEvent<'_>,
+    names: &BTreeMap<KeyspaceId, String>,
+    filter: &Filter,
+    visit: &mut impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    match event {
+        LogEvent::Segment { file, file_bytes } => visit(Part::Segment {
+            file: text(file),
+            bytes: file_bytes,
+        }),
+        LogEvent::Fault(fault) => visit(Part::Fault(fault)),
+        LogEvent::End { offset } => visit(Part::End { offset }),
+        LogEvent::Transaction(logged) => {
+            let name = || {
+                names
+                    .get(&logged.keyspace)
+                    .cloned()
+                    .unwrap_or_else(|| format!("#{}", logged.keyspace))
+            };
+            let container = (!logged.rows.is_empty()).then(name);
+            if !filter.admits_container(container.as_deref()) {
+                return Ok(());
+            }
+            let (offset, bytes, stamp) = (logged.offset, logged.bytes, logged.stamp);
+            let transaction = Part::Transaction {
+                offset,
+                bytes,
+                lsn: stamp.lsn.0,
+                time_micros: stamp.time_micros,
+                container,
+            };
+            rows(transaction, &logged.rows, filter, visit)
+        }
+    }
+}

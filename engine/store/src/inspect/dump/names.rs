@@ -1,0 +1,38 @@
+//! The names of containers, as far as the manifest can be read.
+
+use std::collections::BTreeMap;
+
+use lumbung_lsm::inspect::Files;
+use lumbung_lsm::{KeyspaceId, Rules};
+
+use crate::catalog::Settings;
+use crate::inspect::full_name;
+use crate::{Error, ErrorKind};
+
+pub(super) fn find(files: &Files, container: &str) -> crate::Result<(KeyspaceId, Settings)> {
+    let keyspaces = files.manifest().keyspaces().into_iter().rev();
+    let mut known = keyspaces
+        .filter_map(|keyspace| Some((keyspace.id, Settings::decode(&keyspace.definition).ok()?)));
+    let missing = || {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("the manifest has no container {container:?}"),
+        )
+    };
+    known
+        .find(|(_, settings)| full_name(settings) == container)
+        .ok_or_else(missing)
+}
+
+pub(super) fn name_of(id: KeyspaceId, definition: &[u8]) -> String {
+    Settings::decode(definition).map_or_else(|_| format!("#{id}"), |settings| full_name(&settings))
+}
+
+pub(super) fn container_names(files: &Files) -> BTreeMap<KeyspaceId, String> {
+    files
+        .manifest()
+        .keyspaces()
+        .iter()
+        .map(|keyspace| (keyspace.id, name_of(keyspace.id, &keyspace.definition)))
+        .collect()
+}

@@ -1,0 +1,149 @@
+//! The dump of tables.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use lumbung_index::property::Section;
+use lumbung_lsm::inspect::TableReader;
+use lumbung_lsm::{Disk, SystemDisk};
+
+use super::names::name_of;
+use super::{Filter, Part, faults, rows, text};
+use crate::Error;
+use crate::inspect::{Directory, Fault, Faults};
+
+/// Shows one table file: its sections, its indexed paths, and its blocks with their rows.
+/// With a filter, only the blocks and rows that match.
+pub fn dump_table<E>(
+    path: impl AsRef<Path>,
+    filter: &Filter,
+    mut visit: impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    table(&SystemDisk, path.as_ref(), filter, &mut visit)
+}
+
+impl Directory {
+    /// Shows each table that the manifest lists, as [`dump_table`] does.
+    pub fn dump_tables<E: From<Error>>(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(Part) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let files = self.files_for(filter, &mut visit)?;
+        for keyspace in files.manifest().keyspaces() {
+            if filter.admits_container(Some(&name_of(keyspace.id, &keyspace.definition))) {
+                let ids = BTreeSet::from_iter(
+                    keyspace
+                        .trees
+                        .iter()
+                        .flat_map(|tree| tree.tables())
+                        .map(|table| table.file),
+                );
+                ids.into_iter().try_for_each(|id| {
+                    table(
+                        &*self.options.engine.disk,
+                        &files.table_path(id),
+                        filter,
+                        &mut visit,
+                    )
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn table<E>(
+    disk: &dyn Disk,
+    path: &Path,
+    filter: &Filter,
+    visit: &mut impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    let reader = match TableReader::open(disk, path) {
+        Ok(reader) => reader,
+        Err(fault) => return visit(Part::Fault(fault)),
+    };
+    // One fault can stand in the way of several parts, and is told once.
+    let mut damage = Faults::default();
+    let container = damage
+        .note(reader.identity())
+        .map(|identity| name_of(identity.keyspace, &identity.definition));
+    let is_wanted = container.is_none() || filter.admits_container(container.as_deref());
+    visit(Part::Table {
+        file: text(path),
+        bytes: reader.len_bytes(),
+        container,
+    })?;
+    if !is_wanted {
+        return Ok(());
+    }
+    if filter.admits_every_row() {
+        sections(&reader, &mut damage, visit)?;
+    }
+    faults(&damage, visit)?;
+    for block in reader.blocks() {
+        match block {
+            Ok(block) => {
+                let holder = Part::Block {
+                    offset: block.bytes.start as u64,
+                    bytes: block.bytes.len() as u64,
+                    plain_bytes: block.plain_bytes as u64,
+                    rows: block.rows.len(),
+                };
+                rows(holder, &block.rows, filter, visit)?;
+            }
+            Err(fault) if damage.listed.contains(&fault) => {}
+            Err(fault) => visit(Part::Fault(fault))?,
+        }
+    }
+    Ok(())
+}
+
+fn sections<E>(
+    reader: &TableReader,
+    damage: &mut Faults,
+    visit: &mut impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    for section in damage.note(reader.sections()).into_iter().flatten() {
+        visit(Part::Section {
+            name: section.name().trim_ascii_end().escape_ascii().to_string(),
+            offset: section.offset(),
+            bytes: section.len_bytes() as u64,
+        })?;
+        let Some(bytes) = damage.note(reader.read(section)) else {
+            continue;
+        };
+        if section.name() == crate::property_index::SECTION {
+            let reason = indexed_paths(bytes, visit)?;
+            damage.extend(reason.map(|reason| Fault::new(reader.path(), section.offset(), reason)));
+        } else if let Some((rows, lsns)) = reader.change_order(section) {
+            visit(Part::ChangeOrder {
+                rows,
+                first_lsn: lsns.start().0,
+                last_lsn: lsns.end().0,
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns what is wrong with the index, if anything is.
+fn indexed_paths<E>(
+    index: &[u8],
+    visit: &mut impl FnMut(Part) -> Result<(), E>,
+) -> Result<Option<String>, E> {
+    let mut visited = Ok(());
+    let listed = Section::open(index).and_then(|section| {
+        section.list_paths(|path, counts| {
+            if visited.is_ok() {
+                visited = visit(Part::IndexedPath {
+                    path: path.to_string(),
+                    terms: counts.terms,
+                    postings: counts.postings,
+                    rows: counts.rows,
+                });
+            }
+        })
+    });
+    visited.map(|()| listed.err().map(|error| error.to_string()))
+}
