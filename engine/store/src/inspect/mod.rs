@@ -27,6 +27,8 @@ mod backup;
 mod dump;
 mod salvage;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,175 @@
+use super::*;
+
+fn salvage(fixture: &Fixture) -> (Salvaged, Vec<Finding>) {
+    let mut findings = Vec::new();
+    let sum = fixture
+        .directory(STORE)
+        .salvage(COPY, |finding| findings.push(finding))
+        .unwrap();
+    (sum, findings)
+}
+
+#[test]
+fn a_backup_from_a_reader_restores_to_the_moment_it_was_taken() {
+    let fixture = Fixture::new();
+    fixture.put("ubud", "rice", 7);
+    fixture.store.flush().unwrap();
+    fixture.put("ubud", "corn", 8);
+    let expected = items(&fixture.store);
+    assert_eq!(
+        fixture
+            .open(STORE, Access::Read)
+            .back_up("/mnt/backup")
+            .unwrap()
+            .items,
+        2
+    );
+    fixture.put("ubud", "soy", 9);
+
+    assert_eq!(
+        fixture
+            .directory("/mnt/backup")
+            .restore(COPY)
+            .unwrap()
+            .items,
+        2
+    );
+    assert_eq!(items(&fixture.open(COPY, Access::Write)), expected);
+}
+
+#[test]
+fn no_copy_overwrites_anything() {
+    let fixture = Fixture::new();
+    _ = fixture.store.back_up(COPY).unwrap();
+    let errors = [
+        fixture.store.back_up(COPY).unwrap_err(),
+        fixture.directory(COPY).restore(STORE).unwrap_err(),
+        fixture.directory(COPY).salvage(STORE, drop).unwrap_err(),
+    ];
+    assert_eq!(errors.map(|error| error.kind()), [ErrorKind::Conflict; 3]);
+}
+
+#[test]
+fn damage_fails_a_backup_and_stops_a_restore_before_it_writes() {
+    let fixture = Fixture::new();
+    fixture.put("ubud", "rice", 7);
+    fixture.store.flush().unwrap();
+    fixture.flip(&fixture.files(STORE, ".table")[0], 5);
+    assert_eq!(
+        fixture.store.back_up(COPY).unwrap_err().kind(),
+        ErrorKind::Corrupt
+    );
+    assert_eq!(
+        fixture
+            .directory(COPY)
+            .restore("/restored")
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Corrupt
+    );
+    assert!(fixture.disk.list("/restored".as_ref()).is_err());
+}
+
+#[test]
+fn a_salvage_keeps_system_properties_and_expiry_and_leaves_the_source_alone() {
+    let fixture = Fixture::new();
+    for ttl in [5, 20] {
+        fixture
+            .crops
+            .create(&json!({"id": ttl.to_string(), "farm": "ubud", "lot": ttl, "ttl": ttl}))
+            .unwrap();
+    }
+    fixture.crops.split(0).unwrap();
+    fixture.put("amed", "rice", 7);
+    fixture.clock.jump_seconds(10);
+    let expected = items(&fixture.store);
+    fixture.disk.take_moments();
+    assert!(salvage(&fixture).0.is_complete());
+    let mut calls = fixture
+        .disk
+        .take_moments()
+        .into_iter()
+        .map(|moment| moment.call);
+    assert!(!calls.any(|call| call.kind.is_change() && call.path.starts_with(STORE)));
+
+    let copy = fixture.open(COPY, Access::Write);
+    assert_eq!((items(&copy), expected.len()), (expected, 2));
+    fixture.clock.jump_seconds(10);
+    assert_eq!(items(&copy).len(), 1);
+}
+
+#[test]
+fn an_uncovered_item_gives_way_to_the_newer_holder_of_its_unique_value() {
+    let fixture = Fixture::new();
+    for (id, lot) in [("rice", 7), ("rice", 8), ("corn", 7)] {
+        fixture.put("ubud", id, lot);
+        fixture.store.flush().unwrap();
+    }
+    // A backup has no log that could stand in for the table.
+    _ = fixture.store.back_up("/backup").unwrap();
+    fixture
+        .disk
+        .remove(&fixture.files("/backup", ".table")[1])
+        .unwrap();
+    let mut findings = Vec::new();
+    fixture
+        .directory("/backup")
+        .salvage(COPY, |finding| findings.push(finding))
+        .unwrap();
+    assert!(
+        matches!(&findings[..], [Finding::Loss { .. }, Finding::ItemLeftOut { item, .. }] if item.id == "rice"),
+        "{findings:?}"
+    );
+
+    let crops = fixture
+        .open(COPY, Access::Write)
+        .container("granary", "crops")
+        .unwrap();
+    let twin = crops
+        .create(&json!({"id": "soy", "farm": "ubud", "lot": 7}))
+        .unwrap_err();
+    assert_eq!(twin.unique_conflict().unwrap().holder_id, "corn");
+}
+
+#[test]
+fn without_a_manifest_the_tables_define_the_store_and_the_latest_container_has_the_name() {
+    let fixture = Fixture::new();
+    fixture.put("ubud", "dropped", 7);
+    fixture.store.flush().unwrap();
+    // A reader keeps the dropped container's table on the disk.
+    let _reader = fixture.open(STORE, Access::Read);
+    fixture.store.drop_database("granary").unwrap();
+    let crops = fixture
+        .store
+        .create_database("granary")
+        .unwrap()
+        .create_container(definition())
+        .unwrap();
+    let rice = crops
+        .create(&json!({"id": "rice", "farm": "ubud", "lot": 7}))
+        .unwrap();
+    let expected = items(&fixture.store);
+    fixture.store.close().unwrap();
+    fixture
+        .disk
+        .remove(&fixture.files(STORE, "MANIFEST")[0])
+        .unwrap();
+
+    let (sum, findings) = salvage(&fixture);
+    assert!(
+        matches!(
+            &findings[..],
+            [Finding::Loss { .. }, Finding::ContainerLeftOut { .. }]
+        ),
+        "{findings:?}"
+    );
+    assert_eq!(sum.items["granary/crops"], 1);
+    let copy = fixture.open(COPY, Access::Write);
+    assert_eq!(items(&copy), expected);
+    let corn = copy
+        .container("granary", "crops")
+        .unwrap()
+        .create(&json!({"id": "corn", "farm": "ubud"}))
+        .unwrap();
+    assert!(corn.lsn() > rice.lsn() && corn.header.serial > rice.header.serial);
+}
