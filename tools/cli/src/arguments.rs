@@ -140,6 +140,14 @@ impl ScopeArgs {
     }
 }
 
+/// `[--json]`.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct FormatArgs {
+    /// Print JSON, one value a line
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
 /// Reads the value of `--hash-version`.
 pub(crate) fn hash_version(text: &str) -> Result<HashVersion, &'static str> {
     match text {

@@ -3,6 +3,7 @@
 //! Each command is a module of [`commands`]. The other modules are what commands share.
 
 mod arguments;
+mod chart;
 mod commands;
 mod definition;
 mod input;

@@ -77,7 +77,12 @@ impl Output {
             let body = rows
                 .iter()
                 .map(|row| row.get(column).map_or("", String::as_str));
-            let is_figure = |cell: &str| cell.chars().all(|c| "0123456789.%".contains(c));
+            // A unit may follow a figure.
+            let is_figure = |cell: &str| {
+                cell.chars()
+                    .take_while(|c| *c != ' ')
+                    .all(|c| "0123456789.%-".contains(c))
+            };
             let is_figures = body.clone().all(is_figure);
             let cells: Vec<_> = [heading].into_iter().chain(body).map(printable).collect();
             let widths = cells.iter().map(|cell| cell.chars().count());

@@ -42,6 +42,15 @@ impl Progress {
         self.bar.enable_steady_tick(Duration::from_millis(200));
     }
 
+    /// Shows how long `job` has run, until it ends.
+    pub(crate) fn during<T>(activity: &'static str, job: impl FnOnce() -> T) -> T {
+        let progress = Self::new();
+        progress.show(activity);
+        let result = job();
+        progress.bar.finish_and_clear();
+        result
+    }
+
     /// Prints a message above the line.
     pub(crate) fn note(&self, text: impl Display) {
         self.bar.suspend(|| note(text));

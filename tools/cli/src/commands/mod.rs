@@ -1,6 +1,7 @@
 //! One module for each command. Its `Args` holds the help, with an example, and has a `run`.
 
 mod alter;
+mod backup;
 mod changes;
 mod completions;
 mod copy;
@@ -15,8 +16,12 @@ mod list;
 mod patch;
 mod put;
 mod query;
+mod restore;
+mod salvage;
 mod serve;
 mod split;
+mod stats;
+mod verify;
 
 use anyhow::Result;
 
@@ -39,6 +44,11 @@ pub(crate) enum Command {
     Copy(copy::Args),
     Split(split::Args),
     Serve(serve::Args),
+    Stats(stats::Args),
+    Verify(verify::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
+    Salvage(salvage::Args),
     Dump(dump::Args),
     Completions(completions::Args),
 }
@@ -61,7 +71,13 @@ impl Command {
             Self::Copy(args) => args.run(),
             Self::Split(args) => args.run(out),
             Self::Serve(args) => args.run(out),
+            Self::Stats(args) => args.run(out),
+            Self::Verify(args) => args.run(out),
+            Self::Backup(args) => args.run(out),
+            Self::Restore(args) => args.run(out),
+            Self::Salvage(args) => args.run(out),
             Self::Dump(args) => args.run(out),
+
             Self::Completions(args) => args.run(out),
         }
     }

@@ -30,6 +30,8 @@ fn a_mistyped_store_or_container_is_an_error_and_makes_nothing() {
         "drop @",
         "list @",
         "split @",
+        "stats @",
+        "dump item @ rice --key east",
         "copy @ a/b",
     ] {
         for place in ["dta farm/sacks", "data frm/sacks", "data farm/Sacks"] {

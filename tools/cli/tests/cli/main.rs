@@ -7,8 +7,11 @@ mod changes;
 mod client;
 mod containers;
 mod conventions;
+mod dump;
 mod import;
 mod items;
+mod recovery;
 mod sandbox;
 #[cfg(unix)]
 mod serve;
+mod stats;

@@ -48,6 +48,23 @@ impl Sandbox {
         std::fs::write(self.path(name), bytes).unwrap();
     }
 
+    /// The files of the store in `dir` whose names end in `ending`, oldest first.
+    pub(crate) fn files(&self, dir: &str, ending: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(dir)).unwrap();
+        let names = entries.map(|entry| format!("{dir}/{}", entry.unwrap().file_name().display()));
+        let mut names = Vec::from_iter(names.filter(|name| name.ends_with(ending)));
+        names.sort();
+        names
+    }
+
+    /// Changes one bit. The file is made anew, so that its hard links keep the old bytes.
+    pub(crate) fn damage(&self, name: &str, offset: usize) {
+        let mut bytes = std::fs::read(self.path(name)).unwrap();
+        bytes[offset] ^= 1;
+        std::fs::remove_file(self.path(name)).unwrap();
+        self.write(name, bytes);
+    }
+
     /// `line` is split at spaces, except within single quotes.
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lumbung"));
@@ -105,6 +122,26 @@ impl Ran {
             self.stderr
         );
         self
+    }
+
+    /// Checks that standard output holds `text`.
+    #[track_caller]
+    pub(crate) fn prints(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text),
+            "{text:?} is not in:\n{}",
+            self.stdout
+        );
+        self
+    }
+
+    /// The printed values whose `type` is `kind`.
+    pub(crate) fn values_of(&self, kind: &str) -> Vec<Value> {
+        Vec::from_iter(
+            self.values()
+                .into_iter()
+                .filter(|value| value["type"] == kind),
+        )
     }
 
     /// The rest of the last line of standard error that begins with `label: `.

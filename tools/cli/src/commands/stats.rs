@@ -1,0 +1,177 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lumbung::inspect::{ContainerStats, Contents, StoreStats};
+
+use crate::arguments::{ContainerName, FormatArgs};
+use crate::chart::{self, Scale, size};
+use crate::output::{Output, count};
+use crate::progress::Progress;
+use crate::store;
+
+/// Count items, bytes, tables and request units, with bars that show skew and hot partitions
+#[derive(clap::Args)]
+#[command(after_help = "\
+This reads every item. Units and throttled calls are those that the store's writers have saved.
+
+Examples:
+  lumbung stats data
+  lumbung stats data shop/orders --json")]
+pub(crate) struct Args {
+    /// The store's directory
+    dir: PathBuf,
+    /// Only this container
+    #[arg(value_name = "DATABASE/CONTAINER")]
+    name: Option<ContainerName>,
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let store = store::read(&self.dir)?;
+        if let Some(name) = &self.name {
+            let stats = Progress::during("counting", || store::container(&store, name)?.stats())?;
+            return if self.format.json {
+                out.json(&stats)
+            } else {
+                print_container(out, &stats)
+            };
+        }
+        let stats = Progress::during("counting", || store.stats())?;
+        if self.format.json {
+            return out.json(&stats);
+        }
+        print_store(out, &stats)?;
+        stats.containers.iter().try_for_each(|container| {
+            out.line("")?;
+            print_container(out, container)
+        })
+    }
+}
+
+fn print_store(out: &mut Output, stats: &StoreStats) -> Result<()> {
+    let (work, containers) = (
+        stats.work,
+        count(stats.containers.len() as u64, "container"),
+    );
+    out.line(format_args!("store: {containers}, at LSN {}", stats.lsn))?;
+    print_contents(out, &stats.contents)?;
+    out.line(format_args!(
+        "  written: {} logged, {} flushed, {} compacted; write amplification {}",
+        size(work.logged_bytes),
+        size(work.flushed_bytes),
+        size(work.compacted_bytes),
+        factor(stats.write_amplification),
+    ))?;
+    out.line(format_args!(
+        "  upkeep:  flushes {}, compactions {}, splits {}, stalls {}; writes slowed for {:.1} s",
+        work.flushes,
+        work.compactions,
+        work.splits,
+        work.stalls,
+        work.slowed_micros as f64 / 1e6,
+    ))
+}
+
+fn print_contents(out: &mut Output, contents: &Contents) -> Result<()> {
+    out.line(format_args!(
+        "  items:   {} of {} in {}; {} expired and not yet reclaimed",
+        contents.items,
+        size(contents.item_bytes),
+        count(contents.logical_partitions, "logical partition"),
+        contents.expired_items,
+    ))?;
+    out.line(format_args!(
+        "  tables:  {} of {}, {} waiting to be indexed; {}; space amplification {}",
+        contents.tables,
+        size(contents.table_bytes),
+        contents.unindexed_tables,
+        count(contents.history_rows, "history row"),
+        factor(contents.space_amplification),
+    ))
+}
+
+fn print_container(out: &mut Output, stats: &ContainerStats) -> Result<()> {
+    let (partitions, usage) = (stats.physical_partitions.len() as u64, stats.usage);
+    out.line(format_args!(
+        "{}: {}",
+        stats.name,
+        count(partitions, "physical partition")
+    ))?;
+    print_contents(out, &stats.contents)?;
+    out.line(format_args!(
+        "  used:    {}; {} throttled",
+        usage.charge,
+        count(usage.throttled, "call")
+    ))?;
+    out.line("")?;
+    print_sizes(out, stats)?;
+    out.line("")?;
+    print_usage(out, stats)?;
+    chart::largest_logical_partitions(out, stats)
+}
+
+fn print_sizes(out: &mut Output, stats: &ContainerStats) -> Result<()> {
+    let partitions = stats.physical_partitions.iter();
+    let scale = Scale::of(
+        partitions
+            .clone()
+            .map(|partition| partition.contents.item_bytes as f64),
+    );
+    let rows = partitions.map(|partition| {
+        let contents = partition.contents;
+        let [share, bar] = scale.cells(contents.item_bytes as f64);
+        vec![
+            partition.id.to_string(),
+            contents.tables.to_string(),
+            size(contents.table_bytes),
+            partition.read_amplification.to_string(),
+            factor(contents.space_amplification),
+            contents.items.to_string(),
+            size(contents.item_bytes),
+            share,
+            bar,
+        ]
+    });
+    let headings = [
+        "PARTITION",
+        "TABLES",
+        "ON DISK",
+        "READ AMP",
+        "SPACE AMP",
+        "ITEMS",
+        "SIZE",
+        "SHARE",
+        "",
+    ];
+    out.table(&headings, &Vec::from_iter(rows))
+}
+
+fn print_usage(out: &mut Output, stats: &ContainerStats) -> Result<()> {
+    let partitions = stats.physical_partitions.iter();
+    let scale = Scale::of(
+        partitions
+            .clone()
+            .map(|partition| partition.usage.charge.units()),
+    );
+    let rows = partitions.map(|partition| {
+        let (id, usage) = (partition.id, partition.usage);
+        let [share, bar] = scale.cells(usage.charge.units());
+        vec![
+            id.to_string(),
+            usage.throttled.to_string(),
+            usage.charge.to_string(),
+            share,
+            bar,
+        ]
+    });
+    out.table(
+        &["PARTITION", "THROTTLED", "USED", "SHARE", ""],
+        &Vec::from_iter(rows),
+    )
+}
+
+fn factor(factor: Option<f64>) -> String {
+    factor.map_or("-".into(), |factor| format!("{factor:.2}"))
+}

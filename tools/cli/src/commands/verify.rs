@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use lumbung::inspect::{Directory, Verification};
+
+use crate::arguments::FormatArgs;
+use crate::chart::size;
+use crate::output::{Output, count};
+use crate::progress::Progress;
+
+/// Check every checksum, order, bound and index, and that items and unique keys agree
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each fault is printed with its file and offset, and makes the exit code 1. Nothing is changed.
+
+Example:
+  lumbung verify data")]
+pub(crate) struct Args {
+    /// The store's directory
+    dir: PathBuf,
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        let found = Progress::during("verifying", || Directory::new(&self.dir).verify())?;
+        // A closed pipe must not turn damage into success.
+        let printed = print(out, &found, self.format);
+        let faults = count(
+            found.faults.listed.len() as u64 + found.faults.unlisted,
+            "fault",
+        );
+        ensure!(
+            found.is_sound(),
+            "found {faults}; restore a backup, or copy what can be read with `lumbung salvage`"
+        );
+        printed
+    }
+}
+
+/// Prints what was found, and what was checked.
+pub(super) fn print(out: &mut Output, found: &Verification, format: FormatArgs) -> Result<()> {
+    if format.json {
+        return out.json(found);
+    }
+    for fault in &found.faults.listed {
+        out.line(format_args!("FAULT {fault}"))?;
+    }
+    if found.faults.unlisted > 0 {
+        out.line(format_args!("and {} more", found.faults.unlisted))?;
+    }
+    out.line(format_args!(
+        "checked: {} of {} with {}, and {} in the log",
+        count(found.tables, "table"),
+        size(found.table_bytes),
+        count(found.table_rows, "row"),
+        count(found.logged_transactions, "transaction"),
+    ))?;
+    if found.is_sound() {
+        let (items, values) = (
+            count(found.items, "item"),
+            count(found.unique_entries, "unique value"),
+        );
+        out.line(format_args!("sound: {items}, {values}"))?;
+    }
+    Ok(())
+}

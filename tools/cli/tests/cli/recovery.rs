@@ -1,0 +1,130 @@
+//! `verify`, `backup`, `restore` and `salvage`.
+
+use lumbung::{ContainerDefinition, Operation, Options, Scope, Store};
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn a_backup_under_writes_holds_whole_transactions_without_a_gap() {
+    let sandbox = Sandbox::new();
+    let store = Options::new()
+        .memory_bytes(256 << 10)
+        .open(sandbox.path("data"))
+        .unwrap();
+    let definition = ContainerDefinition::new("sacks", ["/barn"]).unique_key(["/lot"]);
+    let sacks = store
+        .create_database("farm")
+        .unwrap()
+        .create_container(definition)
+        .unwrap();
+    let write_pair = |pair: u64| {
+        let sack = |lot: u64| {
+            Operation::create(
+                &json!({"id": lot.to_string(), "barn": pair % 7, "lot": lot, "note": "x".repeat(500)}),
+            )
+        };
+        sacks
+            .batch(pair as u32 % 7, [sack(2 * pair), sack(2 * pair + 1)])
+            .unwrap();
+    };
+    (0..50).for_each(write_pair);
+    std::thread::scope(|scope| {
+        let operator = scope.spawn(|| {
+            [
+                "verify data",
+                "stats data",
+                "dump wal data",
+                "backup data backup",
+            ]
+            .map(|line| sandbox.ok(line))
+        });
+        (50..)
+            .take_while(|_| !operator.is_finished())
+            .for_each(write_pair);
+    });
+
+    let items = sandbox.ok("restore backup restored --json").value()["items"]
+        .as_u64()
+        .unwrap();
+    assert!(items >= 100 && items.is_multiple_of(2), "{items}");
+    let restored = Store::open(sandbox.path("restored")).unwrap();
+    let scan = restored
+        .container("farm", "sacks")
+        .unwrap()
+        .scan(Scope::All)
+        .unwrap();
+    let mut lots = Vec::from_iter(scan.map(|item| item.unwrap().id().parse::<u64>().unwrap()));
+    lots.sort();
+    assert_eq!(lots, Vec::from_iter(0..items));
+}
+
+#[test]
+fn damage_is_found_salvaged_around_and_undone_by_a_restore() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.ok(r#"put data farm/sacks {"id":"rice","village":"east","barn":1,"kg":99}"#);
+    sandbox.ok("backup data backup").prints("sound: 3 items");
+    let expected = sandbox.ok("export data farm/sacks").stdout;
+    let table = sandbox.files("data", ".table").pop().unwrap();
+    sandbox.damage(&table, 5);
+
+    sandbox
+        .run("verify data")
+        .exits(1)
+        .prints(&format!("{table} at offset 0"))
+        .says("lumbung salvage");
+    let faults = &sandbox.run("verify data --json").exits(1).value()["faults"]["listed"];
+    assert!(faults[0]["file"].as_str().unwrap().ends_with(&table));
+    sandbox
+        .run("backup data damaged")
+        .exits(1)
+        .says("do not rely on it");
+    sandbox.run("restore damaged nothing").exits(1);
+    assert!(!sandbox.path("nothing").exists());
+
+    // The lost table held the newer rice, so the older one is back, and the report says so.
+    let report = sandbox
+        .run("salvage data rescued --json")
+        .exits(1)
+        .says("sound store");
+    assert_eq!(report.values_of("loss").len(), 1);
+    let doubts = Vec::from_iter(
+        report
+            .values_of("doubt")
+            .iter()
+            .map(|doubt| doubt["id"].clone()),
+    );
+    assert_eq!(doubts, ["rice"]);
+    assert_eq!(
+        report.values_of("summary")[0]["items"],
+        json!({"farm/sacks": 3})
+    );
+    sandbox.ok("verify rescued");
+    sandbox
+        .run("salvage data again")
+        .exits(1)
+        .prints(r#"in doubt: farm/sacks ["east",1] "rice""#);
+
+    sandbox.ok("restore backup restored");
+    assert_eq!(sandbox.ok("export restored farm/sacks").stdout, expected);
+}
+
+#[test]
+fn no_copy_overwrites_anything_or_comes_from_nowhere() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox
+        .ok("salvage data copy")
+        .prints("kept: 3 items of farm/sacks");
+    for command in ["backup", "restore", "salvage"] {
+        sandbox
+            .run(&format!("{command} copy data"))
+            .exits(1)
+            .says("is not empty");
+        sandbox
+            .run(&format!("{command} dta new"))
+            .exits(1)
+            .says("no store");
+    }
+    sandbox.run("verify dta").exits(1).says("no store");
+    assert!(!sandbox.path("dta").exists() && !sandbox.path("new").exists());
+}

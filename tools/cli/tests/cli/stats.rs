@@ -1,0 +1,52 @@
+use lumbung::{ErrorKind, Store};
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn items_and_bytes_are_counted_by_container_and_by_key() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.ok("create data farm/bins --partition-key /id");
+    let stats = sandbox.ok("stats data --json").value();
+    let [bins, sacks] = &stats["containers"].as_array().unwrap()[..] else {
+        panic!("{stats}")
+    };
+    assert_eq!(
+        [&stats["items"], &bins["items"], &sacks["items"]],
+        [3, 0, 3]
+    );
+    assert_eq!(
+        sacks["largestLogicalPartitions"][0]["partitionKey"],
+        json!(["west", 1])
+    );
+    assert_eq!(sandbox.ok("stats data farm/sacks --json").value(), *sacks);
+    sandbox
+        .ok("stats data")
+        .prints("store: 2 containers")
+        .prints("3 logical partitions");
+}
+
+#[test]
+fn a_hot_partition_has_the_only_bar_and_the_throttled_calls() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(
+        "create data farm/sacks --partition-key /barn --throughput 400 --physical-partitions 4",
+    );
+    let store = Store::open(sandbox.path("data")).unwrap();
+    let sacks = store.container("farm", "sacks").unwrap();
+    let sack = json!({"id": "rice", "barn": "hot", "note": "x".repeat(500_000)});
+    let refusal = std::iter::repeat_with(|| sacks.upsert(&sack)).find_map(Result::err);
+    assert_eq!(refusal.unwrap().kind(), ErrorKind::Throttled);
+    store.close().unwrap();
+
+    let text = sandbox.ok("stats data").prints("1 call throttled").stdout;
+    let usage = text
+        .lines()
+        .skip_while(|line| !line.contains("THROTTLED"))
+        .skip(1)
+        .take(4);
+    let (hot, cold): (Vec<_>, Vec<_>) = usage.partition(|line| line.contains('█'));
+    assert_eq!((hot.len(), cold.len()), (1, 3), "{text}");
+    let cells = Vec::from_iter(hot[0].split_whitespace());
+    assert_eq!((cells[1], cells[4]), ("1", "100.0%"));
+}
