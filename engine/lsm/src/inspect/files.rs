@@ -76,11 +76,12 @@ impl Files {
     }
 
     /// Every table in the directory, whether the manifest lists it or not.
-    pub(super) fn table_ids(&self) -> impl DoubleEndedIterator<Item = FileId> {
+    pub fn table_ids(&self) -> impl DoubleEndedIterator<Item = FileId> {
         self.names.iter().filter_map(FileName::table)
     }
 
-    pub(super) fn is_manifest_whole(&self) -> bool {
+    /// Whether the manifest has no fault, and so tells which files are current.
+    pub fn is_manifest_whole(&self) -> bool {
         self.manifest.faults.is_empty()
     }
 

@@ -76,14 +76,14 @@ fn print_store(out: &mut Output, stats: &StoreStats) -> Result<()> {
 
 fn print_contents(out: &mut Output, contents: &Contents) -> Result<()> {
     out.line(format_args!(
-        "  items:   {} of {} in {}; {} expired and not yet reclaimed",
+        "  items:   {} ({}) in {}; {} expired and not yet reclaimed",
         contents.items,
         size(contents.item_bytes),
         count(contents.logical_partitions, "logical partition"),
         contents.expired_items,
     ))?;
     out.line(format_args!(
-        "  tables:  {} of {}, {} waiting to be indexed; {}; space amplification {}",
+        "  tables:  {} ({}), {} waiting to be indexed; {}; space amplification {}",
         contents.tables,
         size(contents.table_bytes),
         contents.unindexed_tables,

@@ -51,7 +51,7 @@ pub(super) fn print(out: &mut Output, found: &Verification, format: FormatArgs) 
         out.line(format_args!("and {} more", found.faults.unlisted))?;
     }
     out.line(format_args!(
-        "checked: {} of {} with {}, and {} in the log",
+        "checked: {} ({}) with {}, and {} in the log",
         count(found.tables, "table"),
         size(found.table_bytes),
         count(found.table_rows, "row"),

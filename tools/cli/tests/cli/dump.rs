@@ -134,4 +134,8 @@ fn a_dump_goes_on_behind_damage_and_fails() {
         .run("dump manifest data")
         .exits(1)
         .prints("MANIFEST at offset 24");
+    let without_manifest = sandbox
+        .run("dump table data --container farm/sacks --json")
+        .exits(1);
+    assert_eq!(without_manifest.values_of("row").len(), 3);
 }

@@ -23,7 +23,7 @@ use super::{Directory, Faults};
 use crate::Error;
 
 impl Directory {
-    /// Tells of the manifest's faults, and refuses a filter for a container that is not there.
+    /// Tells of the manifest's faults, or refuses a filter for a container that is not there.
     fn files_for<E: From<Error>>(
         &self,
         filter: &Filter,
@@ -31,11 +31,13 @@ impl Directory {
     ) -> Result<Files, E> {
         let files = self.files()?;
         faults(&files.manifest().faults, visit)?;
-        filter
+        if let Some(name) = filter
             .container
             .as_ref()
-            .map(|name| names::find(&files, name))
-            .transpose()?;
+            .filter(|_| files.is_manifest_whole())
+        {
+            names::find(&files, name)?;
+        }
         Ok(files)
     }
 }

@@ -23,33 +23,28 @@ pub fn dump_table<E>(
 }
 
 impl Directory {
-    /// Shows each table that the manifest lists, as [`dump_table`] does.
+    /// Shows each table that the manifest lists, as [`dump_table`] does. If the manifest is
+    /// damaged, it shows every table in the directory.
     pub fn dump_tables<E: From<Error>>(
         &self,
         filter: &Filter,
         mut visit: impl FnMut(Part) -> Result<(), E>,
     ) -> Result<(), E> {
         let files = self.files_for(filter, &mut visit)?;
-        for keyspace in files.manifest().keyspaces() {
-            if filter.admits_container(Some(&name_of(keyspace.id, &keyspace.definition))) {
-                let ids = BTreeSet::from_iter(
-                    keyspace
-                        .trees
-                        .iter()
-                        .flat_map(|tree| tree.tables())
-                        .map(|table| table.file),
-                );
-                ids.into_iter().try_for_each(|id| {
-                    table(
-                        &*self.options.engine.disk,
-                        &files.table_path(id),
-                        filter,
-                        &mut visit,
-                    )
-                })?;
+        let mut ids = BTreeSet::new();
+        if files.is_manifest_whole() {
+            for keyspace in files.manifest().keyspaces() {
+                if filter.admits_container(Some(&name_of(keyspace.id, &keyspace.definition))) {
+                    let tables = keyspace.trees.iter().flat_map(|tree| tree.tables());
+                    ids.extend(tables.map(|table| table.file));
+                }
             }
+        } else {
+            ids.extend(files.table_ids());
         }
-        Ok(())
+        let disk = &*self.options.engine.disk;
+        ids.into_iter()
+            .try_for_each(|id| table(disk, &files.table_path(id), filter, &mut visit))
     }
 }
 
