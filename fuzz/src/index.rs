@@ -13,7 +13,10 @@ const PATHS_MAX: usize = 32;
 const GROUPS_MAX: usize = 64;
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let composite = [("/farm", Direction::Ascending), ("/kg", Direction::Descending)];
+    let composite = [
+        ("/farm", Direction::Ascending),
+        ("/kg", Direction::Descending),
+    ];
     let policy = IndexingPolicy::default().composite(composite);
     let section = |rows: u32| {
         let mut columns = Columns::new(policy.compile().unwrap().into());
@@ -52,7 +55,12 @@ pub fn run(input: &[u8]) {
             groups.take(GROUPS_MAX).for_each(drop);
         }
         let equal = Lookup::equal(path, Value::String("ubud"));
-        for lookup in [range, equal, Lookup::prefix(path, "n1"), Lookup::defined(path)] {
+        for lookup in [
+            range,
+            equal,
+            Lookup::prefix(path, "n1"),
+            Lookup::defined(path),
+        ] {
             _ = (section.find(&lookup), section.estimate(&lookup));
         }
     }

@@ -19,9 +19,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) {
     let (patch, json) = first_line(input);
     let patch: Vec<PatchOperation> = serde_json::from_slice(patch).unwrap_or_default();
-    let paths = |paths: &[&str]| Vec::from_iter(paths.iter().map(|path| Path::parse(path).unwrap()));
+    let paths =
+        |paths: &[&str]| Vec::from_iter(paths.iter().map(|path| Path::parse(path).unwrap()));
     let unique_keys = || vec![paths(&["/lot"]), paths(&["/tags", "/at/type"])];
-    for (levels, version) in [(&["/farm", "/year"][..], HashVersion::V2), (&["/farm"], HashVersion::V1)] {
+    for (levels, version) in [
+        (&["/farm", "/year"][..], HashVersion::V2),
+        (&["/farm"], HashVersion::V1),
+    ] {
         let schema = KeySchema::new(paths(levels), version, unique_keys()).unwrap();
         let Some((key, body)) = check(&schema, json) else {
             continue;
@@ -46,13 +50,20 @@ fn check(schema: &KeySchema, json: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
     }
 
     let mut columns = Columns::new(IndexingPolicy::default().compile().unwrap().into());
-    columns.add(0, &item.body, EXTRAS).expect("an accepted item cannot be indexed");
+    columns
+        .add(0, &item.body, EXTRAS)
+        .expect("an accepted item cannot be indexed");
 
     let logical = schema.logical(&item.partition_key).ok()?;
     let key = logical.item_key(&item.id);
     let decoded = RowKey::decode(&key).unwrap();
     assert_eq!(decoded.partition_key, item.partition_key);
-    assert_eq!(decoded.kind, RowKind::Item { id: item.id.to_string() });
+    assert_eq!(
+        decoded.kind,
+        RowKind::Item {
+            id: item.id.to_string()
+        }
+    );
     for value in &item.unique_values {
         RowKey::decode(&logical.unique_key(value)).unwrap();
     }

@@ -5,9 +5,15 @@
 
 pub mod index;
 pub mod item;
-pub mod repair;
+pub mod log;
+pub mod manifest;
+pub mod operations;
+mod repair;
 mod samples;
 pub mod sql;
+mod store;
+pub mod table;
+pub mod token;
 
 use std::fs;
 use std::path::Path;
@@ -25,7 +31,9 @@ macro_rules! target {
 
 /// Writes a target's seeds into its corpus, so that they are always of the current formats.
 pub fn plant(target: &str, seeds: Vec<Vec<u8>>) {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("corpus")
+        .join(target);
     fs::create_dir_all(&corpus).unwrap();
     for (number, seed) in seeds.iter().enumerate() {
         fs::write(corpus.join(format!("seed-{number}")), seed).unwrap();

@@ -6,7 +6,10 @@ use std::ops::Range;
 
 fn number<const N: usize>(file: &[u8], at: usize) -> Option<usize> {
     let bytes = file.get(at..)?.first_chunk::<N>()?;
-    let number = bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte));
+    let number = bytes
+        .iter()
+        .rev()
+        .fold(0, |number, byte| number << 8 | usize::from(*byte));
     // No offset or length is this large, and smaller ones can be added without overflow.
     (number <= u32::MAX as usize).then_some(number)
 }

@@ -29,5 +29,8 @@ pub const QUERIES: [&str; 14] = [
 /// The part of `input` before its first line break, and the part behind.
 pub fn first_line(input: &[u8]) -> (&[u8], &[u8]) {
     let mut parts = input.splitn(2, |byte| *byte == b'\n');
-    (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+    (
+        parts.next().unwrap_or_default(),
+        parts.next().unwrap_or_default(),
+    )
 }

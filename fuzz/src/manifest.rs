@@ -1,0 +1,13 @@
+//! The manifest, within a whole store.
+
+use crate::{repair, store};
+
+const ENDING: &str = "MANIFEST";
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    vec![store::seed(&store::file(ENDING), repair::manifest)]
+}
+
+pub fn run(input: &[u8]) {
+    store::run_with(ENDING, input, repair::manifest);
+}

@@ -1,0 +1,88 @@
+//! Paging and feed tokens. The input is a token's bytes, before its checksum and its Base64.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use lumbung::{Container, ErrorKind, FeedMode, FeedStart, Scope};
+use lumbung_simulation::SimDisk;
+
+use crate::samples::ITEMS;
+use crate::store::populate;
+
+thread_local! {
+    static CROPS: Container = populate(&SimDisk::default());
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let tokens = CROPS.with(|crops| {
+        let mut feed = crops
+            .changes(FeedMode::AllVersions, Scope::All, FeedStart::Beginning)
+            .unwrap();
+        feed.next_page(1).unwrap();
+        [
+            feed.token(),
+            crops
+                .scan_page(Scope::All, None, 1)
+                .unwrap()
+                .value
+                .token
+                .unwrap(),
+        ]
+    });
+    let unwrap = |token: String| {
+        let bytes = URL_SAFE_NO_PAD.decode(&token).unwrap();
+        let (covered, _) = bytes.split_last_chunk::<4>().unwrap();
+        assert_eq!(wrap(covered), token);
+        covered.to_vec()
+    };
+    tokens.map(unwrap).into()
+}
+
+fn wrap(bytes: &[u8]) -> String {
+    URL_SAFE_NO_PAD.encode([bytes, &crc32fast::hash(bytes).to_le_bytes()].concat())
+}
+
+/// A token is either refused as the caller's fault, or leads to an end.
+pub fn run(input: &[u8]) {
+    for token in [wrap(input), String::from_utf8_lossy(input).into()] {
+        let results = CROPS.with(|crops| {
+            [Scope::All, Scope::key("ubud")].map(|scope| {
+                [
+                    scan(crops, &scope, &token),
+                    follow(crops, FeedMode::LatestVersion, &scope, &token),
+                    follow(crops, FeedMode::AllVersions, &scope, &token),
+                ]
+            })
+        });
+        for error in results.into_iter().flatten().filter_map(Result::err) {
+            assert!(
+                matches!(
+                    error.kind(),
+                    ErrorKind::InvalidInput | ErrorKind::TokenExpired
+                ),
+                "{error:?}"
+            );
+        }
+    }
+}
+
+fn scan(crops: &Container, scope: &Scope, token: &str) -> lumbung::Result<()> {
+    let mut token = token.to_owned();
+    for _ in ITEMS {
+        match crops.scan_page(scope.clone(), Some(&token), 1)?.value.token {
+            Some(next) => token = next,
+            None => return Ok(()),
+        }
+    }
+    panic!("a scan has more pages than there are items");
+}
+
+fn follow(crops: &Container, mode: FeedMode, scope: &Scope, token: &str) -> lumbung::Result<()> {
+    let mut feed = crops.changes(mode, scope.clone(), FeedStart::Token(token.into()))?;
+    let lsns = Vec::from_iter(
+        feed.next_page(usize::MAX)?
+            .iter()
+            .map(|change| change.lsn()),
+    );
+    assert!(lsns.is_sorted() && feed.next_page(1)?.is_empty());
+    Ok(())
+}
