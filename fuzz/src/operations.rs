@@ -213,5 +213,13 @@ impl Run {
         }
         let scanned = self.crops.scan(Scope::All).unwrap().map(Result::unwrap);
         assert_eq!(scanned.count(), self.model.items.len());
+
+        let mut lots = Vec::from_iter(self.model.items.values().map(|held| held.lot));
+        lots.retain(|lot| *lot > 2);
+        lots.sort_unstable();
+        let query = self
+            .crops
+            .query("SELECT VALUE c.lot FROM c WHERE c.lot > 2 ORDER BY c.lot");
+        assert_eq!(query.run().unwrap().parse_all::<u8>().unwrap(), lots);
     }
 }

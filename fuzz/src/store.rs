@@ -15,6 +15,13 @@ use crate::samples::ITEMS;
 
 pub(crate) const PATH: &str = "/store";
 
+/// These go through the property index.
+const QUERIES: [&str; 3] = [
+    "SELECT * FROM c WHERE c.farm = 'ubud' OR c.kg > 1",
+    "SELECT c.id FROM c ORDER BY c.kg DESC",
+    "SELECT VALUE COUNT(1) FROM c WHERE ARRAY_CONTAINS(c.tags, 'dry')",
+];
+
 pub(crate) fn options(disk: &SimDisk, clock: &SimClock) -> Options {
     Options::new()
         .simulated(Arc::new(disk.clone()), Arc::new(clock.clone()))
@@ -128,6 +135,12 @@ fn read_all(options: Options) -> lumbung::Result<u64> {
                 let item = item?;
                 container.read(item.partition_key(), item.id())?;
                 item.to_json();
+            }
+            for query in QUERIES {
+                container
+                    .query(query)
+                    .run()?
+                    .try_for_each(|row| row.map(drop))?;
             }
             let keeps_history = container.definition().feed_retention_minutes > 0;
             let mode = if keeps_history {

@@ -8,6 +8,15 @@ use lumbung_simulation::SimDisk;
 use crate::samples::ITEMS;
 use crate::store::populate;
 
+/// One for each kind of place that a query's token can hold. None has over two results an item.
+const QUERIES: [&str; 5] = [
+    "SELECT * FROM c",
+    "SELECT VALUE t FROM c JOIN t IN c.tags",
+    "SELECT TOP 3 c.id FROM c WHERE c.id > 'a' ORDER BY c.kg DESC",
+    "SELECT c.id FROM c ORDER BY c.farm, c.year OFFSET 1 LIMIT 5",
+    "SELECT c.farm, COUNT(1) AS n FROM c GROUP BY c.farm",
+];
+
 thread_local! {
     static CROPS: Container = populate(&SimDisk::default());
 }
@@ -18,15 +27,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
             .changes(FeedMode::AllVersions, Scope::All, FeedStart::Beginning)
             .unwrap();
         feed.next_page(1).unwrap();
-        [
-            feed.token(),
-            crops
-                .scan_page(Scope::All, None, 1)
-                .unwrap()
-                .value
-                .token
-                .unwrap(),
-        ]
+        let scanned = crops.scan_page(Scope::All, None, 1).unwrap().value.token;
+        let queried = QUERIES.map(|query| crops.query(query).page(None, 1).unwrap().value.token);
+        [Some(feed.token()), scanned].into_iter().chain(queried)
     });
     let unwrap = |token: String| {
         let bytes = URL_SAFE_NO_PAD.decode(&token).unwrap();
@@ -34,7 +37,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         assert_eq!(wrap(covered), token);
         covered.to_vec()
     };
-    tokens.map(unwrap).into()
+    tokens.map(Option::unwrap).map(unwrap).collect()
 }
 
 fn wrap(bytes: &[u8]) -> String {
@@ -51,6 +54,8 @@ pub fn run(input: &[u8]) {
                     follow(crops, FeedMode::LatestVersion, &scope, &token),
                     follow(crops, FeedMode::AllVersions, &scope, &token),
                 ]
+                .into_iter()
+                .chain(QUERIES.map(|text| query(crops, text, &scope, &token)))
             })
         });
         for error in results.into_iter().flatten().filter_map(Result::err) {
@@ -74,6 +79,23 @@ fn scan(crops: &Container, scope: &Scope, token: &str) -> lumbung::Result<()> {
         }
     }
     panic!("a scan has more pages than there are items");
+}
+
+fn query(crops: &Container, text: &str, scope: &Scope, token: &str) -> lumbung::Result<()> {
+    let mut token = token.to_owned();
+    for _ in 0..2 * ITEMS.len() {
+        match crops
+            .query(text)
+            .scope(scope.clone())
+            .page(Some(&token), 1)?
+            .value
+            .token
+        {
+            Some(next) => token = next,
+            None => return Ok(()),
+        }
+    }
+    panic!("a query has more pages than results");
 }
 
 fn follow(crops: &Container, mode: FeedMode, scope: &Scope, token: &str) -> lumbung::Result<()> {

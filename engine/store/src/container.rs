@@ -95,7 +95,7 @@ impl Container {
         self.store.catalog().update_container(&self.state, change)
     }
 
-    /// What each indexed path of `item` adds to the charge for creating or deleting it.
+    /// What each indexed path and composite index adds to the charge for creating or deleting `item`.
     pub fn index_charges(&self, item: &crate::Item) -> Vec<(String, crate::Charge)> {
         let mut charges = Vec::new();
         self.state

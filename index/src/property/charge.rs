@@ -1,6 +1,8 @@
 //! How many terms a write touches, for request charges. The counts leave out system and computed
 //! properties. Text that is not a JSON object counts as far as it can be read.
 
+use std::fmt::Display;
+
 use jiter::Jiter;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -20,8 +22,9 @@ impl Policy {
         counter.leaves
     }
 
-    /// Calls `report` with each path's share of [`count_terms`](Self::count_terms), if it has one.
-    pub fn count_terms_by_path(&self, body: &[u8], mut report: impl FnMut(&Path, u32)) {
+    /// Calls `report` with each path and composite index that has a share of
+    /// [`count_terms`](Self::count_terms), and that share.
+    pub fn count_terms_by_path(&self, body: &[u8], mut report: impl FnMut(&dyn Display, u32)) {
         let mut tally = Tally {
             rules: &self.rules,
             tree: Tree::new(&self.rules),
@@ -44,7 +47,7 @@ impl Policy {
         }
         self.composites()
             .iter()
-            .for_each(|composite| report(&composite.column, 1));
+            .for_each(|composite| report(composite, 1));
     }
 
     /// The indexed leaves that were added, removed or changed, a changed one counting once, plus

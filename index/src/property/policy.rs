@@ -1,6 +1,7 @@
 //! An indexing policy, checked and ready to apply.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -35,6 +36,20 @@ pub struct Composite {
     paths: Ordering,
     /// For each path, which captured value it takes.
     pub(super) captures: Vec<usize>,
+}
+
+/// As in `/a ASC, /b DESC`.
+impl fmt::Display for Composite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (place, (path, direction)) in self.paths.iter().enumerate() {
+            let comma = if place == 0 { "" } else { ", " };
+            match direction {
+                Direction::Ascending => write!(f, "{comma}{path} ASC")?,
+                Direction::Descending => write!(f, "{comma}{path} DESC")?,
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Composite {

@@ -4,8 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use lumbung::{
-    Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, Response, Scope,
+    Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, QueryBuilder, Response,
+    Scope,
 };
+use serde_json::value::RawValue;
 
 /// A mistake in the call that clap cannot see. It exits with 2.
 #[derive(Debug)]
@@ -138,6 +140,29 @@ impl ScopeArgs {
             .as_ref()
             .map_or(Scope::All, |key| Scope::key(&key.value))
     }
+}
+
+/// `[--param @NAME=JSON]...`.
+#[derive(clap::Args)]
+pub(crate) struct ParameterArgs {
+    /// The value of a query's parameter, as JSON; repeat for more
+    #[arg(long, value_name = "@NAME=JSON", value_parser = parameter)]
+    param: Vec<(String, Box<RawValue>)>,
+}
+
+impl ParameterArgs {
+    pub(crate) fn bind<'a>(&self, query: QueryBuilder<'a>) -> QueryBuilder<'a> {
+        let parameters = self.param.iter();
+        parameters.fold(query, |query, (name, value)| query.parameter(name, value))
+    }
+}
+
+fn parameter(text: &str) -> Result<(String, Box<RawValue>), &'static str> {
+    let parts = text.split_once('=').filter(|_| text.starts_with('@'));
+    let (name, json) = parts.ok_or("write it like @kg=5")?;
+    let value = serde_json::from_str(json)
+        .map_err(|_| r#"the value must be JSON; a string needs quotes, as in '@name="ayu"'"#)?;
+    Ok((name.into(), value))
 }
 
 /// `[--json]`.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use lumbung::inspect::ContainerStats;
+use lumbung::inspect::LogicalPartitionStats;
 
 use crate::output::Output;
 
@@ -44,14 +44,17 @@ pub(crate) fn size(bytes: u64) -> String {
     DecimalBytes(bytes).to_string()
 }
 
-/// Prints a container's largest logical partitions, after an empty line, if it has any.
-pub(crate) fn largest_logical_partitions(out: &mut Output, stats: &ContainerStats) -> Result<()> {
-    let largest = &stats.largest_logical_partitions;
+/// Prints the largest logical partitions of a container with `item_bytes`, after an empty line.
+pub(crate) fn largest_logical_partitions(
+    out: &mut Output,
+    largest: &[LogicalPartitionStats],
+    item_bytes: u64,
+) -> Result<()> {
     if largest.is_empty() {
         return Ok(());
     }
     let sizes = largest.iter().map(|logical| logical.item_bytes as f64);
-    let scale = Scale::within(stats.contents.item_bytes as f64, sizes);
+    let scale = Scale::within(item_bytes as f64, sizes);
     let rows = largest.iter().map(|logical| {
         let [share, bar] = scale.cells(logical.item_bytes as f64);
         let (key, place) = (

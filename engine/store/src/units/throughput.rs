@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-const UNITS_MAX: u32 = 1_000_000;
+const MANUAL_UNITS_MIN: u32 = 400;
+const MANUAL_UNITS_STEP: u32 = 100;
 const UNITS_PER_PARTITION_MAX: u32 = 10_000;
 const UNITS_PER_FIRST_MANUAL_PARTITION: u32 = 6_000;
 
@@ -27,6 +28,21 @@ pub enum Throughput {
 }
 
 impl Throughput {
+    /// The most that a container or a database can be given.
+    pub const UNITS_PER_SECOND_MAX: u32 = 1_000_000;
+
+    /// The least manual budget that has this many units for each second. It can be over the maximum.
+    ///
+    /// ```
+    /// # use lumbung::Throughput;
+    /// assert_eq!(Throughput::covering(12.5), Throughput::Manual(400));
+    /// assert_eq!(Throughput::covering(6000.5), Throughput::Manual(6100));
+    /// ```
+    pub fn covering(units_per_second: f64) -> Self {
+        let step = f64::from(MANUAL_UNITS_STEP);
+        Self::Manual(MANUAL_UNITS_MIN.max(((units_per_second / step).ceil() * step) as u32))
+    }
+
     /// The units for each second above which calls are throttled.
     pub fn units_per_second(self) -> u32 {
         let (Self::Manual(units)
@@ -35,7 +51,8 @@ impl Throughput {
         units
     }
 
-    pub(crate) fn first_partitions(self) -> u32 {
+    /// How many physical partitions a container starts with, if it is made with this budget.
+    pub fn first_partitions(self) -> u32 {
         match self {
             Self::Manual(units) => units.div_ceil(UNITS_PER_FIRST_MANUAL_PARTITION),
             _ => self.partitions_needed(),
@@ -66,11 +83,14 @@ impl Offer {
             throughput.units_per_second(),
             old.map_or(0, |old| old.highest_units),
         );
-        let gigabytes = u32::try_from(stored_bytes / 1_000_000_000)
-            .unwrap_or(UNITS_MAX)
-            .min(UNITS_MAX);
+        let most = Throughput::UNITS_PER_SECOND_MAX;
+        let gigabytes = (stored_bytes / 1_000_000_000).min(most.into()) as u32;
         let (kind, step, least) = match throughput {
-            Throughput::Manual(_) => ("manual", 100, 400.max(gigabytes).max(highest_units / 100)),
+            Throughput::Manual(_) => (
+                "manual",
+                MANUAL_UNITS_STEP,
+                MANUAL_UNITS_MIN.max(gigabytes).max(highest_units / 100),
+            ),
             _ => (
                 "autoscale",
                 1000,
@@ -78,9 +98,9 @@ impl Offer {
             ),
         };
         let least = least.next_multiple_of(step);
-        if !(least..=UNITS_MAX).contains(&units) || units % step != 0 {
+        if !(least..=most).contains(&units) || units % step != 0 {
             return Err(Error::invalid(format!(
-                "the {kind} throughput cannot be {units} RU/s; give {least} to {UNITS_MAX}, in steps of {step}"
+                "the {kind} throughput cannot be {units} RU/s; give {least} to {most}, in steps of {step}"
             )));
         }
         Ok(Self {

@@ -209,7 +209,7 @@ fn charges_count_indexed_leaves_and_their_changes() {
     policy.count_terms_by_path(old.as_bytes(), |path, terms| {
         shares.push(format!("{path} {terms}"))
     });
-    assert_eq!(shares, ["/a 1", "/t/[] 3", "/e 1", "(composite 0) 1"]);
+    assert_eq!(shares, ["/a 1", "/t/[] 3", "/e 1", "/a ASC, /x/y ASC 1"]);
     for (from, to, changed) in [
         (r#""a":1"#, r#""a":1.0"#, 0),
         (r#""a":1"#, r#""a":2"#, 2),

@@ -5,6 +5,7 @@ mod backup;
 mod changes;
 mod completions;
 mod copy;
+mod cost;
 mod create;
 mod delete;
 mod drop;
@@ -44,6 +45,7 @@ pub(crate) enum Command {
     Copy(copy::Args),
     Split(split::Args),
     Serve(serve::Args),
+    Cost(cost::Args),
     Stats(stats::Args),
     Verify(verify::Args),
     Backup(backup::Args),
@@ -71,13 +73,13 @@ impl Command {
             Self::Copy(args) => args.run(),
             Self::Split(args) => args.run(out),
             Self::Serve(args) => args.run(out),
+            Self::Cost(args) => args.run(out),
             Self::Stats(args) => args.run(out),
             Self::Verify(args) => args.run(out),
             Self::Backup(args) => args.run(out),
             Self::Restore(args) => args.run(out),
             Self::Salvage(args) => args.run(out),
             Self::Dump(args) => args.run(out),
-
             Self::Completions(args) => args.run(out),
         }
     }

@@ -1,5 +1,5 @@
-use anyhow::{Context, Result};
-use lumbung::{Operation, PatchOperation};
+use anyhow::Result;
+use lumbung::Operation;
 
 use crate::arguments::{self, ItemArgs};
 use crate::input;
@@ -31,9 +31,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let operations: Vec<PatchOperation> =
-            serde_json::from_str(&input::json_or_file(&self.operations)?)
-                .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)?;
+        let operations = input::patch(&self.operations)?;
         let mut operation = Operation::patch(&self.item.id, operations);
         if let Some(etag) = self.if_match {
             operation = operation.if_match(etag);

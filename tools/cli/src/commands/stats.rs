@@ -109,7 +109,11 @@ fn print_container(out: &mut Output, stats: &ContainerStats) -> Result<()> {
     print_sizes(out, stats)?;
     out.line("")?;
     print_usage(out, stats)?;
-    chart::largest_logical_partitions(out, stats)
+    chart::largest_logical_partitions(
+        out,
+        &stats.largest_logical_partitions,
+        stats.contents.item_bytes,
+    )
 }
 
 fn print_sizes(out: &mut Output, stats: &ContainerStats) -> Result<()> {

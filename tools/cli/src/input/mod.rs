@@ -15,6 +15,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
+use lumbung::PatchOperation;
 
 pub(crate) use items::{Entry, Items};
 
@@ -65,6 +66,12 @@ pub(crate) fn json_or_file(argument: &str) -> Result<String> {
         return Ok(argument.into());
     }
     read_text(Path::new(argument))
+}
+
+/// Takes an argument that is a patch, or else names a file with one.
+pub(crate) fn patch(argument: &str) -> Result<Vec<PatchOperation>> {
+    serde_json::from_str(&json_or_file(argument)?)
+        .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)
 }
 
 /// Undoes gzip and UTF-16. Invalid UTF-8 passes unchanged, so that its item is rejected.

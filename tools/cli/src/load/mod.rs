@@ -148,7 +148,7 @@ impl Load {
 }
 
 /// Whether the next item may well fare better.
-fn is_about_the_item(error: &lumbung::Error) -> bool {
+pub(crate) fn is_about_the_item(error: &lumbung::Error) -> bool {
     use ErrorKind::{Conflict, InvalidInput, PartitionFull, TooLarge, WrongPartitionKey};
     matches!(
         error.kind(),

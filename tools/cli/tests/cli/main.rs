@@ -7,6 +7,7 @@ mod changes;
 mod client;
 mod containers;
 mod conventions;
+mod cost;
 mod dump;
 mod import;
 mod items;
