@@ -145,7 +145,7 @@ impl ScopeArgs {
 /// `[--param @NAME=JSON]...`.
 #[derive(clap::Args)]
 pub(crate) struct ParameterArgs {
-    /// The value of a query's parameter, as JSON; repeat for more
+    /// A query parameter's value, such as @kg=2 or '@name="ayu"'; repeat for more
     #[arg(long, value_name = "@NAME=JSON", value_parser = parameter)]
     param: Vec<(String, Box<RawValue>)>,
 }
@@ -157,11 +157,13 @@ impl ParameterArgs {
     }
 }
 
-fn parameter(text: &str) -> Result<(String, Box<RawValue>), &'static str> {
-    let parts = text.split_once('=').filter(|_| text.starts_with('@'));
-    let (name, json) = parts.ok_or("write it like @kg=5")?;
-    let value = serde_json::from_str(json)
-        .map_err(|_| r#"the value must be JSON; a string needs quotes, as in '@name="ayu"'"#)?;
+fn parameter(text: &str) -> Result<(String, Box<RawValue>), String> {
+    let (name, json) = (text.split_once('='))
+        .filter(|(name, _)| name.starts_with('@'))
+        .ok_or("write it as @NAME=JSON")?;
+    let value = serde_json::from_str(json).map_err(|error| {
+        format!("the value is not JSON ({error}); a string needs quotes, as in '{name}=\"text\"'")
+    })?;
     Ok((name.into(), value))
 }
 

@@ -2,9 +2,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lumbung::{Query, QueryMetrics};
-use serde_json::value::RawValue;
 
-use crate::arguments::ScopeArgs;
+use crate::arguments::{ParameterArgs, ScopeArgs};
 use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::store::ContainerArgs;
@@ -21,9 +20,8 @@ pub(crate) struct Args {
     sql: String,
     #[command(flatten)]
     scope: ScopeArgs,
-    /// A parameter's value, such as @kg=2 or '@name="ayu"'
-    #[arg(long = "param", value_name = "@NAME=JSON", value_parser = parameter)]
-    parameters: Vec<(String, Box<RawValue>)>,
+    #[command(flatten)]
+    parameters: ParameterArgs,
     /// Also tell which partitions and indexes were used, and how many items were read
     #[arg(long)]
     explain: bool,
@@ -40,12 +38,9 @@ impl Args {
         let query = Query::prepare(&self.sql)?;
         let (container, mut progress) = (self.container.read()?, Progress::new());
         let mut rows = progress.retry(|| {
-            let mut builder = (container.query(&query))
+            let mut builder = (self.parameters.bind(container.query(&query)))
                 .scope(self.scope.scope())
                 .memory_bytes(self.memory.saturating_mul(1 << 20));
-            for (name, value) in &self.parameters {
-                builder = builder.parameter(name, value);
-            }
             if let Some(seconds) = self.timeout {
                 builder = builder.timeout(Duration::from_secs(seconds));
             }
@@ -60,16 +55,6 @@ impl Args {
         }
         out.charge(rows.charge())
     }
-}
-
-fn parameter(text: &str) -> Result<(String, Box<RawValue>), String> {
-    let (name, json) = (text.split_once('='))
-        .filter(|(name, _)| name.starts_with('@'))
-        .ok_or("write it as @NAME=JSON")?;
-    let value = serde_json::from_str(json).map_err(|error| {
-        format!("the value is not JSON ({error}); a string needs quotes, as in '{name}=\"text\"'")
-    })?;
-    Ok((name.into(), value))
 }
 
 fn explain(metrics: &QueryMetrics) {
