@@ -6,6 +6,8 @@ use std::time::Duration;
 pub(crate) const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
 /// A request's line and headers together.
 pub(crate) const HEADER_BYTES_MAX: u32 = 64 << 10;
+/// A continuation token must fit among them when it comes back.
+pub(crate) const TOKEN_BYTES_MAX: usize = 48 << 10;
 /// Requests in flight on one HTTP/2 connection.
 pub(crate) const STREAMS_MAX: u32 = 128;
 

@@ -18,7 +18,7 @@ const BUSY_RETRY_AFTER: Duration = Duration::from_millis(100);
 pub(crate) mod sub_status {
     pub(crate) const RANGE_GONE: u16 = 1002;
     pub(crate) const OWNER_NOT_FOUND: u16 = 1003;
-
+    pub(crate) const NEEDS_PLAN: u16 = 1004;
     pub(crate) const CONTAINER_RECREATED: u16 = 1024;
     pub(crate) const THROTTLED: u16 = 3200;
     pub(crate) const ANSWER_TOO_LARGE: u16 = 3402;
@@ -26,7 +26,15 @@ pub(crate) mod sub_status {
 
 /// Programs match on these phrases of the service's. Each goes before the cause that holds the
 /// text on its left.
-const PHRASES: [(&str, &str); 3] = [
+const PHRASES: [(&str, &str); 5] = [
+    (
+        "of the ORDER BY item is excluded",
+        "The index path corresponding to the specified order-by item is excluded.",
+    ),
+    (
+        "the ORDER BY has no composite index",
+        "The order by query does not have a corresponding composite index that it can be served from.",
+    ),
     (
         "invalid id:",
         "Ensure to provide a unique non-empty string less than '1024' characters.",

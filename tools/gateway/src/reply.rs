@@ -65,6 +65,10 @@ impl Reply {
         Self::text(StatusCode::OK, json).header("x-ms-item-count", entries.len())
     }
 
+    pub(crate) fn body_bytes(&self) -> usize {
+        self.body.as_ref().map_or(0, Vec::len)
+    }
+
     pub(crate) fn charge(self, charge: Charge) -> Self {
         Self { charge, ..self }
     }

@@ -65,14 +65,19 @@ impl Change {
     }
 
     /// The change as Cosmos DB's JSON. In latest-version mode that is the item with `_lsn`, and in
-    /// all-versions mode `{current, previous, metadata}`.
+    /// all-versions mode its [envelope](Self::to_envelope).
     pub fn to_json(&self) -> Vec<u8> {
-        let mut json = Vec::new();
-        if self.mode == FeedMode::LatestVersion {
-            self.row.borrowed().write(&mut json, Some(Lsn(self.lsn())));
-            return json;
+        if self.mode == FeedMode::AllVersions {
+            return self.to_envelope();
         }
-        json.extend_from_slice(br#"{"current":"#);
+        let mut json = Vec::new();
+        self.row.borrowed().write(&mut json, Some(Lsn(self.lsn())));
+        json
+    }
+
+    /// The change as `{current, previous, metadata}`, in either mode.
+    pub fn to_envelope(&self) -> Vec<u8> {
+        let mut json = br#"{"current":"#.to_vec();
         match self.current() {
             Some(current) => current.write_json(&mut json),
             None => json.extend_from_slice(b"{}"),

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::execution::{Execution, Paging, Target};
 use super::{Query, QueryPage, ResumeFilter, Rows, ToQuery};
-use crate::{Container, Error, Response, Result, Scope};
+use crate::{Container, Error, PartitionKey, Response, Result, Scope};
 
 const MEMORY_BYTES_DEFAULT: usize = 128 << 20;
 
@@ -148,6 +148,13 @@ impl<'a> QueryBuilder<'a> {
     pub fn resume_filter(mut self, filter: ResumeFilter) -> Self {
         self.options.resume = Some(filter);
         self
+    }
+
+    /// The partition keys, or prefixes of one length, to which the query's `WHERE` confines it.
+    /// `None` if it allows any, and an empty list if it needs no item. This reads nothing.
+    pub fn partition_keys(&self) -> Result<Option<Vec<PartitionKey>>> {
+        let query = self.query.as_ref().map_err(Error::clone)?;
+        self.target.partition_keys(query, &self.options)
     }
 
     /// Streams the results, all from one snapshot.

@@ -43,6 +43,24 @@ impl Target<'_> {
         }
     }
 
+    pub(super) fn partition_keys(
+        &self,
+        query: &Query,
+        options: &QueryOptions,
+    ) -> Result<Option<Vec<PartitionKey>>> {
+        let snapshot = self.container().snapshot()?;
+        let interrupt = Interrupt::new(options, self.container());
+        let is_interrupted = || interrupt.time_left().is_zero();
+        let analysis = start_run(query, options, &snapshot, &is_interrupted, None, 0)?.analyze()?;
+        if !query.0.reads_items() {
+            return Ok(Some(Vec::new()));
+        }
+        Ok(super::route::partition_keys(
+            &analysis.filter,
+            snapshot.rules(),
+        ))
+    }
+
     fn view(&mut self, scope: &Scope) -> Result<(Snapshot, Bounds, Staged)> {
         match self {
             Self::Container(container) => {

@@ -1,5 +1,7 @@
 //! A query's text, parsed once.
 
+use std::time::Duration;
+
 use lumbung_sql::{ClientPlan, Context, JsonItem, Value};
 
 use crate::{Error, Result};
@@ -44,26 +46,35 @@ impl Query {
         Ok(self.0.client_plan(convert(parameters)?)?)
     }
 
-    /// Answers the query over plain JSON objects, in place of a container.
+    /// Answers the query over plain JSON objects, in place of a container, within `timeout`.
     ///
     /// ```
     /// use serde_json::json;
     ///
     /// let query = lumbung::Query::prepare("SELECT VALUE c.id FROM c WHERE c.kg > @least")?;
     /// let sacks = [json!({"id": "a", "kg": 5}), json!({"id": "b", "kg": 40})];
-    /// assert_eq!(query.run_over(&sacks, [("@least", &json!(10))])?, [json!("b")]);
+    /// let heavy = query.run_over(&sacks, [("@least", &json!(10))], std::time::Duration::MAX)?;
+    /// assert_eq!(heavy, [json!("b")]);
     /// # Ok::<(), lumbung::Error>(())
     /// ```
     pub fn run_over<'p>(
         &self,
         objects: &[serde_json::Value],
         parameters: impl IntoIterator<Item = (&'p str, &'p serde_json::Value)>,
+        timeout: Duration,
     ) -> Result<Vec<serde_json::Value>> {
         use lumbung_lsm::Clock;
         if !objects.iter().all(serde_json::Value::is_object) {
             return Err(Error::invalid("a query runs over JSON objects only"));
         }
-        let context = context_at(lumbung_lsm::SystemClock.now_micros());
+        let now_micros = || lumbung_lsm::SystemClock.now_micros();
+        let began_micros = now_micros();
+        let is_late =
+            || Duration::from_micros(now_micros().saturating_sub(began_micros)) >= timeout;
+        let context = Context {
+            interrupt: Some(&is_late),
+            ..context_at(began_micros)
+        };
         let run = self.0.start(convert(parameters)?, context)?;
         let values = run.execute(objects.iter().map(|object| JsonItem(object.to_string())))?;
         let rows = values.into_iter().map(super::Row::of_value);

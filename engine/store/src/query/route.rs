@@ -11,14 +11,13 @@ const KEYS_MAX: usize = 1024;
 
 /// The parts of `scope` that `filter` leaves: in order, apart, and none empty.
 pub(super) fn ranges(filter: &Filter, scope: &KeyRange, settings: &Settings) -> Vec<KeyRange> {
-    let mut ranges = match keys(filter, settings) {
+    let mut ranges = match partition_keys(filter, settings) {
         None => vec![scope.clone()],
         Some(keys) => {
             // No item has a key that the schema refuses.
-            let prefixes = keys.into_iter().filter_map(|values| {
-                let key = PartitionKey::from_values(values).ok()?;
-                settings.schema.prefix(&key).ok()
-            });
+            let prefixes = keys
+                .iter()
+                .filter_map(|key| settings.schema.prefix(key).ok());
             let ranges = prefixes.map(|prefix| {
                 scope.intersection(&KeyRange {
                     start: prefix.start().to_vec(),
@@ -35,7 +34,7 @@ pub(super) fn ranges(filter: &Filter, scope: &KeyRange, settings: &Settings) -> 
 }
 
 /// The partition keys, or prefixes of one length, that `filter` allows, unless it allows any.
-fn keys(filter: &Filter, settings: &Settings) -> Option<Vec<Vec<KeyValue>>> {
+pub(super) fn partition_keys(filter: &Filter, settings: &Settings) -> Option<Vec<PartitionKey>> {
     if *filter == Filter::Nothing {
         return Some(Vec::new());
     }
@@ -55,7 +54,8 @@ fn keys(filter: &Filter, settings: &Settings) -> Option<Vec<Vec<KeyValue>>> {
         });
         keys = Some(longer.collect());
     }
-    keys
+    let keys = keys?.into_iter().map(PartitionKey::from_values);
+    Some(keys.flatten().collect())
 }
 
 /// The values that `filter` allows at the path of `names`, unless it allows any.

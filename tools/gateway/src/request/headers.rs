@@ -72,6 +72,22 @@ impl Headers {
         self.text("x-ms-continuation")
     }
 
+    /// Whether the body is a query, in JSON or bare.
+    pub(crate) fn is_query(&self) -> bool {
+        self.flag("x-ms-documentdb-isquery")
+            || self.has_type("application/query+json")
+            || self.is_bare_sql()
+    }
+
+    pub(crate) fn is_bare_sql(&self) -> bool {
+        self.has_type("application/sql")
+    }
+
+    fn has_type(&self, media_type: &str) -> bool {
+        (self.0.get("content-type"))
+            .is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
+    }
+
     /// Whether the client does not want a written item back.
     pub(crate) fn prefers_no_body(&self) -> bool {
         self.0

@@ -66,13 +66,6 @@ impl Request {
 
 impl Action {
     fn of(method: &Method, resource: &Resource, headers: &Headers) -> Result<Self> {
-        let is_query = || {
-            let content_type = headers.text("content-type")?.unwrap_or_default();
-            Ok::<_, Refusal>(
-                headers.flag("x-ms-documentdb-isquery")
-                    || content_type.starts_with("application/query+json"),
-            )
-        };
         Ok(match (method, resource.is_feed) {
             (&Method::POST, _) if resource.kind == Kind::LogicalPartition => Self::Delete,
             (&Method::GET | &Method::HEAD, false) => Self::Read,
@@ -85,7 +78,7 @@ impl Action {
             (&Method::POST, true) if headers.flag("x-ms-cosmos-is-query-plan-request") => {
                 Self::Plan
             }
-            (&Method::POST, true) if is_query()? => Self::Query,
+            (&Method::POST, true) if headers.is_query() => Self::Query,
             (&Method::POST, true) if headers.flag("x-ms-cosmos-is-batch-request") => Self::Batch,
             (&Method::POST, true) if headers.flag("x-ms-documentdb-is-upsert") => Self::Upsert,
             (&Method::POST, true) => Self::Create,

@@ -1,7 +1,7 @@
 //! The change feed. Its position travels as an etag, which is a quoted LSN.
 
 use axum::http::StatusCode;
-use lumbung::{FeedMode, FeedStart};
+use lumbung::{Change, FeedMode, FeedStart};
 
 use super::Call;
 use super::scope::Target;
@@ -18,8 +18,16 @@ pub(super) fn page(call: &Call) -> Result<Reply> {
         Reply::empty(StatusCode::NOT_MODIFIED)
     } else {
         let rid = container.system_properties().rid;
+        let wants_envelopes = call
+            .headers()
+            .has("x-ms-cosmos-changefeed-wire-format-version");
+        let to_json = if wants_envelopes {
+            Change::to_envelope
+        } else {
+            Change::to_json
+        };
         Reply::page(&rid, "Documents", &changes, |change, out| {
-            out.extend(change.to_json())
+            out.extend(to_json(change))
         })
     };
     Ok(reply

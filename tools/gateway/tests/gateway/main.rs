@@ -7,6 +7,7 @@ mod catalog;
 mod client;
 mod items;
 mod limits;
+mod queries;
 mod ranges;
 mod server;
 mod transport;

@@ -1,0 +1,115 @@
+//! Tells a client what to send to which ranges, and how to merge the answers.
+
+use std::fmt::Debug;
+
+use lumbung::{ClientPlan, Container, PartitionKey, QueryBuilder, effective_partition_key};
+use serde_json::{Map, Value, json};
+
+use super::Statement;
+use crate::refusal::{Refusal, Result};
+use crate::request::Headers;
+use crate::resources::Call;
+use crate::resources::scope::END;
+
+pub(super) struct Plan {
+    steps: ClientPlan,
+    /// The one hash whose range answers, or else all ranges do.
+    only_hash: Option<String>,
+}
+
+impl Plan {
+    pub(super) fn across(steps: ClientPlan) -> Self {
+        Self {
+            steps,
+            only_hash: None,
+        }
+    }
+
+    pub(super) fn of(
+        call: &Call,
+        container: &Container,
+        statement: &Statement<'_>,
+    ) -> Result<Self> {
+        let only_hash = only_hash(call, container, &statement.on(call, container)?)?;
+        let steps = statement
+            .plan()
+            .and_then(|steps| check_features(&steps, call.headers()).map(|()| steps));
+        let steps = match steps {
+            // No split divides a hash, so its range can answer the query as it stands.
+            Err(_) if only_hash.is_some() => ClientPlan::default(),
+            steps => steps?,
+        };
+        Ok(Self { steps, only_hash })
+    }
+
+    pub(super) fn to_json(&self) -> Value {
+        let steps = &self.steps;
+        let (aliases, aggregates): (Vec<_>, Map<_, _>) = (steps.group_by_aliases.iter())
+            .map(|(alias, aggregate)| (alias, (alias.clone(), aggregate.map(name).into())))
+            .unzip();
+        let (min, max) = (self.only_hash.as_deref()).map_or(("", END), |hash| (hash, hash));
+        json!({
+            "partitionedQueryExecutionInfoVersion": 2,
+            "queryInfo": {
+                "distinctType": name(steps.distinct_type),
+                "top": steps.top,
+                "offset": steps.offset,
+                "limit": steps.limit,
+                "orderBy": steps.order_by.iter().map(name).collect::<Value>(),
+                "orderByExpressions": steps.order_by_expressions,
+                "groupByExpressions": steps.group_by_expressions,
+                "groupByAliases": aliases,
+                "groupByAliasToAggregateType": aggregates,
+                "aggregates": steps.aggregates.iter().map(name).collect::<Value>(),
+                "rewrittenQuery": steps.rewritten_query,
+                "hasSelectValue": steps.has_select_value,
+                "hasNonStreamingOrderBy": false,
+                "dCountInfo": null,
+            },
+            "queryRanges": [
+                {"min": min, "max": max, "isMinInclusive": true, "isMaxInclusive": min == max}
+            ],
+        })
+    }
+}
+
+/// The plan's enums have the protocol's names.
+fn name(variant: impl Debug) -> String {
+    format!("{variant:?}")
+}
+
+/// The hash of the one logical partition that the request's key or the query's WHERE leaves.
+/// A query that needs no item gets the lowest hash, so that just one range answers it.
+pub(super) fn only_hash(
+    call: &Call,
+    container: &Container,
+    query: &QueryBuilder<'_>,
+) -> Result<Option<String>> {
+    let definition = container.definition();
+    let is_whole = |key: &PartitionKey| key.values().len() == definition.partition_key.len();
+    let (named, allowed) = (call.headers().partition_key()?, query.partition_keys()?);
+    let key = match (&named, allowed.as_deref()) {
+        (Some(key), _) if is_whole(key) => key,
+        (None, Some([key])) if is_whole(key) => key,
+        (None, Some([])) => return Ok(Some(String::new())),
+        _ => return Ok(None),
+    };
+    Ok(Some(effective_partition_key(key, definition.hash_version)?))
+}
+
+/// A client would ignore a step that it does not know, and give a wrong result.
+fn check_features(steps: &ClientPlan, headers: &Headers) -> Result<()> {
+    let Some(known) = headers.text("x-ms-cosmos-supported-query-features")? else {
+        return Ok(());
+    };
+    let is_known = |feature: &String| known.split(',').any(|known| known.trim() == feature);
+    let needed = steps.features.iter().map(name);
+    let unknown: Vec<_> = needed.filter(|feature| !is_known(feature)).collect();
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format!(
+        "Query contains the following features, which the calling client does not support: {}. Give a partition key",
+        unknown.join(" ")
+    )))
+}
