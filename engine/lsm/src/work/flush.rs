@@ -178,6 +178,8 @@ impl<R: Rules> Engine<R> {
         writer: &Writer<R>,
         trees: Vec<(Arc<Keyspace<R>>, TreeId)>,
     ) -> Result<()> {
+        // A store that has stopped, perhaps on a full disk, could never list the new tables.
+        writer.check()?;
         let mut done = Vec::new();
         for (keyspace, id) in trees {
             let tail = writer.tail.lock();
