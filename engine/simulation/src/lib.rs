@@ -1,9 +1,13 @@
-//! A disk and a clock that do their worst, for testing that a store loses nothing.
+//! A disk and a clock that do their worst, and the runs that show that a store loses nothing on them.
 //!
 //! This crate knows the engine only through its seams and its public API.
 
+mod check;
 mod clock;
 mod disk;
+mod model;
+mod run;
 
 pub use clock::SimClock;
-pub use disk::{Call, CallKind, Fault, Moment, SimDisk};
+pub use disk::{Call, CallKind, Fault, Moment, SimDisk, SyncSite};
+pub use run::{Activity, Report, Scenario};

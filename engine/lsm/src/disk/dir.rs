@@ -130,6 +130,7 @@ impl Dir {
     }
 
     /// Syncs a directory that may be another user's, or on a file system that cannot be written.
+    #[track_caller]
     pub(crate) fn sync_if_possible(&self, path: &Path) -> Result<()> {
         use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
         match self.disk.sync_dir(path) {
@@ -161,6 +162,7 @@ impl Dir {
         Ok(names)
     }
 
+    #[track_caller]
     pub(crate) fn sync(&self) -> Result<()> {
         self.disk
             .sync_dir(&self.root)
@@ -195,8 +197,10 @@ impl Dir {
         self.needed("map", name, |path| self.disk.map(path))
     }
 
+    #[track_caller]
     pub(crate) fn sync_file(&self, name: FileName) -> Result<()> {
-        self.needed("sync", name, |path| self.disk.sync_file(path))
+        let synced = self.disk.sync_file(&self.path(name));
+        self.needed("sync", name, |_| synced)
     }
 
     /// Makes a call on a file that the store cannot do without.
@@ -263,6 +267,7 @@ impl lumbung_wal::File for OpenFile {
             .map_err(failed("write", &self.path))
     }
 
+    #[track_caller]
     fn sync(&self) -> Result<()> {
         self.file.sync().map_err(failed("sync", &self.path))
     }

@@ -15,6 +15,7 @@ pub use system::SystemDisk;
 /// A file system.
 ///
 /// A file's bytes are durable once the file is synced, and its name once its directory is.
+/// Each sync knows the line that asked for it, so that a test can leave out one at a time.
 pub trait Disk: Debug + Send + Sync {
     /// Makes one directory that only its owner may enter. Fails if it exists or its parent does not.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
@@ -23,6 +24,7 @@ pub trait Disk: Debug + Send + Sync {
     fn list(&self, path: &Path) -> io::Result<Vec<String>>;
 
     /// Makes a directory's names durable.
+    #[track_caller]
     fn sync_dir(&self, path: &Path) -> io::Result<()>;
 
     /// Makes a file that only its owner may read. Fails if it exists.
@@ -38,6 +40,7 @@ pub trait Disk: Debug + Send + Sync {
     fn map(&self, path: &Path) -> io::Result<Bytes>;
 
     /// Makes durable the bytes that someone else wrote to a file.
+    #[track_caller]
     fn sync_file(&self, path: &Path) -> io::Result<()>;
 
     /// Renames a file, atomically replacing any at `to`.
@@ -59,6 +62,7 @@ pub trait DiskFile: Send + Sync {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
 
     /// Makes the file's bytes and length durable.
+    #[track_caller]
     fn sync(&self) -> io::Result<()>;
 }
 

@@ -1,6 +1,7 @@
 //! The calls that the engine makes: each is numbered, recorded, and perhaps made to fail.
 
 use std::io::{self, ErrorKind};
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,8 +12,12 @@ use lumbung_lsm::{Disk, DiskFile, Lock, LockMode};
 use super::volume::Inode;
 use super::{Call, CallKind, Descriptor, Fault, Machine, Moment, SimDisk};
 
+/// A disk that fills up has room for less than this, so that the last write is cut anywhere.
+const LAST_ROOM_BYTES: usize = 64;
+
 impl SimDisk {
     /// Runs `work`, unless a fault keeps the call from having any effect.
+    #[track_caller]
     fn call<T>(
         &self,
         kind: CallKind,
@@ -20,44 +25,61 @@ impl SimDisk {
         work: impl FnOnce(&mut Machine, Option<Fault>) -> io::Result<T>,
     ) -> io::Result<T> {
         let machine = &mut *self.machine.lock();
-        let killed = || Err(io::Error::other("the process has been killed"));
         if machine.dead.contains(&self.process) {
-            return killed();
+            return Err(io::Error::other("the process has been killed"));
         }
         let number = machine.calls;
+        let site = kind.is_sync().then_some(Location::caller());
+        let call = || Call {
+            number,
+            kind,
+            path: path.to_owned(),
+            site,
+        };
         machine.calls += 1;
         if let Some(moments) = &mut machine.moments {
-            let call = Call {
-                number,
-                kind,
-                path: path.to_owned(),
-            };
             moments.push(Moment {
-                call,
+                call: call(),
                 volume: machine.volume.clone(),
+                suppressed: machine.suppressed,
             });
         }
-        let fault = machine.faults.remove(&number);
+        let is_suppressed = site.is_some() && site == machine.suppressed;
+        let mut fault = machine
+            .faults
+            .remove(&number)
+            .filter(|_| !is_suppressed)
+            .or(is_suppressed.then_some(Fault::Skipped));
+        if fault.take_if(|fault| *fault == Fault::Full).is_some() {
+            machine.quota_bytes =
+                Some(machine.volume.used_bytes() + Rng::with_seed(number).usize(..LAST_ROOM_BYTES));
+        }
         let is_on_bytes = matches!(
             kind,
             CallKind::WriteAt(_) | CallKind::Sync | CallKind::SyncFile
         );
         match fault {
-            None | Some(Fault::Skipped) => return work(machine, fault),
-            Some(Fault::Killed) => {
-                machine.kill(self.process);
-                return killed();
+            None | Some(Fault::Skipped) => {
+                let result = work(machine, fault);
+                let is_full = result
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::StorageFull);
+                machine.failures.extend(is_full.then(call));
+                return result;
             }
+            Some(Fault::Killed) => machine.kill(self.process),
             Some(Fault::Refused | Fault::Partial) if !is_on_bytes => {}
             Some(_) => {
-                work(machine, fault)?;
+                _ = work(machine, fault);
                 machine.descriptors.remove(&machine.calls);
             }
         }
+        machine.failures.push(call());
         Err(io::Error::other("a simulated fault"))
     }
 
     /// A call that needs a file descriptor, if only while it runs.
+    #[track_caller]
     fn opening<T>(
         &self,
         kind: CallKind,
@@ -115,7 +137,7 @@ impl Machine {
             None | Some(Fault::Completed) => file.sync(),
             Some(Fault::Refused) => file.forget_dirt(),
             Some(Fault::Partial) => *file = file.after_crash(&mut Rng::with_seed(self.calls), 0.5),
-            Some(Fault::Skipped | Fault::Killed) => {}
+            Some(Fault::Skipped | Fault::Full | Fault::Killed) => {}
         }
     }
 
@@ -128,7 +150,13 @@ impl Machine {
     ) -> io::Result<()> {
         let wanted_bytes = match fault {
             Some(Fault::Refused) => 0,
-            Some(Fault::Partial) => Rng::with_seed(self.calls).usize(..bytes.len().max(1)),
+            Some(Fault::Partial) => {
+                let end = offset + Rng::with_seed(self.calls).usize(..bytes.len().max(1));
+                self.volume
+                    .file_mut(inode)
+                    .short_write_end(end)
+                    .saturating_sub(offset)
+            }
             _ => bytes.len(),
         };
         let free_bytes = self.quota_bytes.map_or(usize::MAX, |quota| {

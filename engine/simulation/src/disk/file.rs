@@ -42,6 +42,15 @@ impl File {
             .extend(sectors.map(|(number, sector)| (number * SECTOR_BYTES, sector.into())));
     }
 
+    /// The last place up to `end` where a write can stop short.
+    pub(super) fn short_write_end(&self, end: usize) -> usize {
+        if end < self.cached.len() {
+            end - end % SECTOR_BYTES
+        } else {
+            end
+        }
+    }
+
     pub(super) fn sync(&mut self) {
         for (offset, sector) in self.dirty.drain(..) {
             put(Arc::make_mut(&mut self.durable), offset, &sector);

@@ -7,6 +7,7 @@ mod tests;
 mod volume;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -53,7 +54,9 @@ struct Machine {
     descriptors_max: Option<usize>,
     quota_bytes: Option<usize>,
     faults: BTreeMap<u64, Fault>,
+    suppressed: Option<SyncSite>,
     moments: Option<Vec<Moment>>,
+    failures: Vec<Call>,
 }
 
 struct Descriptor {
@@ -68,6 +71,9 @@ impl Machine {
     }
 }
 
+/// A line of the engine that asks for a sync.
+pub type SyncSite = &'static Location<'static>;
+
 /// What goes wrong with one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -75,11 +81,14 @@ pub enum Fault {
     /// still be read, but no later sync writes them.
     Refused,
     /// It fails halfway: a write is short, and a sync keeps some sectors and drops the others.
+    /// A write that goes over existing bytes stops only between sectors.
     Partial,
     /// It does all of its work, and reports a failure.
     Completed,
     /// A sync does nothing, and reports success. Other calls are not affected.
     Skipped,
+    /// The disk is full from this call on, until its [quota](SimDisk::set_quota_bytes) is lifted.
+    Full,
     /// The process is killed before the call.
     Killed,
 }
@@ -128,6 +137,8 @@ pub struct Call {
     pub kind: CallKind,
     /// The file or directory; of two, the new one.
     pub path: PathBuf,
+    /// For a sync, who asked for it.
+    pub site: Option<SyncSite>,
 }
 
 /// A call, with the disk as it was just before.
@@ -135,39 +146,57 @@ pub struct Moment {
     /// The call.
     pub call: Call,
     volume: Volume,
+    suppressed: Option<SyncSite>,
 }
 
 impl Moment {
     /// A copy of the disk with its page cache, as if every process had been killed just then.
     pub fn disk(&self) -> SimDisk {
-        SimDisk::holding(self.volume.clone())
+        SimDisk::holding(self.volume.clone(), self.call.number, self.suppressed)
+    }
+
+    /// Like [`Moment::disk`], but if the call syncs a file, that sync has been [refused](Fault::Refused).
+    pub fn disk_after_failed_sync(&self) -> SimDisk {
+        let disk = self.disk();
+        if let (CallKind::Sync, Ok(inode)) = (self.call.kind, self.volume.inode(&self.call.path)) {
+            disk.machine.lock().volume.file_mut(inode).forget_dirt();
+        }
+        disk
     }
 }
 
 impl SimDisk {
-    fn holding(volume: Volume) -> Self {
+    fn holding(volume: Volume, calls: u64, suppressed: Option<SyncSite>) -> Self {
         Self {
             machine: Arc::new(Mutex::new(Machine {
                 volume,
+                calls,
+                suppressed,
                 ..Machine::default()
             })),
             process: 0,
         }
     }
 
+    /// An empty disk on which, as on its copies, each sync from `site` does nothing and reports success.
+    pub fn suppressing(site: Option<SyncSite>) -> Self {
+        Self::holding(Volume::default(), 0, site)
+    }
+
     /// A separate disk that holds what a power cut could leave now. This one goes on unharmed.
     pub fn after_power_cut(&self, seed: u64) -> Self {
+        let machine = self.machine.lock();
         Self::holding(
-            self.machine
-                .lock()
-                .volume
-                .after_crash(&mut Rng::with_seed(seed)),
+            machine.volume.after_crash(&mut Rng::with_seed(seed)),
+            machine.calls,
+            machine.suppressed,
         )
     }
 
     /// A separate disk with the same files and page cache, and no locks, limits or faults.
     pub fn copy(&self) -> Self {
-        Self::holding(self.machine.lock().volume.clone())
+        let machine = self.machine.lock();
+        Self::holding(machine.volume.clone(), machine.calls, machine.suppressed)
     }
 
     /// The same disk, as another process sees it.
@@ -183,6 +212,11 @@ impl SimDisk {
     /// Ends this process: its locks go, and its later calls fail. The page cache stays.
     pub fn kill(&self) {
         self.machine.lock().kill(self.process);
+    }
+
+    /// Whether this process has been killed.
+    pub fn is_killed(&self) -> bool {
+        self.machine.lock().dead.contains(&self.process)
     }
 
     /// The number that the next call will have.
@@ -217,6 +251,16 @@ impl SimDisk {
             .moments
             .replace(Vec::new())
             .unwrap_or_default()
+    }
+
+    /// Whether [`SimDisk::take_failures`] has any to give.
+    pub fn has_failed(&self) -> bool {
+        !self.machine.lock().failures.is_empty()
+    }
+
+    /// Returns the calls that have met a fault or a full disk since the last call of this.
+    pub fn take_failures(&self) -> Vec<Call> {
+        std::mem::take(&mut self.machine.lock().failures)
     }
 
     /// Replaces a file's bytes behind everyone's back, as a bad disk would. Maps keep the old ones.

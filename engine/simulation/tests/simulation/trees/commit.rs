@@ -21,7 +21,7 @@ fn open(disk: &SimDisk, durability: Durability) -> Trees {
 
 fn begin(trees: &Trees, value: &str) -> Lsn {
     let mut transaction = Transaction::with_capacity(0);
-    transaction.add(b"a", Flags::default(), &[value.as_bytes()]);
+    transaction.add(b"a", Flags::default(), value.as_bytes());
     trees
         .engine
         .commit(&trees.keyspace, transaction)

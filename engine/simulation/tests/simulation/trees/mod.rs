@@ -3,7 +3,7 @@
 mod commit;
 mod compaction;
 mod model;
-mod recovery;
+pub(crate) mod recovery;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -113,7 +113,7 @@ impl Trees {
                 tombstone: value.is_empty(),
                 auxiliary: false,
             };
-            transaction.add(key.as_bytes(), flags, &[value.as_bytes()]);
+            transaction.add(key.as_bytes(), flags, value.as_bytes());
         }
         let lsn = self.engine.commit(&self.keyspace, transaction)?.lsn;
         self.engine.wait(lsn).map(|()| lsn.0)

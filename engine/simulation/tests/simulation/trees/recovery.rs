@@ -17,7 +17,10 @@ fn open_at(path: &str, options: Options) -> lumbung_lsm::Result<Arc<Engine<Toy>>
 
 #[test]
 fn a_transaction_that_outlives_its_failed_sync_is_made_durable_by_the_reopening() {
-    let disk = SimDisk::default();
+    fail_a_sync_and_reopen(SimDisk::default());
+}
+
+pub(crate) fn fail_a_sync_and_reopen(disk: SimDisk) {
     let trees = Trees::open(tiny(&disk), &[]).unwrap();
     disk.plan_fault(disk.calls() + 1, Fault::Refused);
     let rows = Rows::from([("a".into(), "1".into())]);
@@ -40,8 +43,11 @@ fn a_transaction_that_outlives_its_failed_sync_is_made_durable_by_the_reopening(
 
 #[test]
 fn a_store_whose_making_was_killed_is_durable_once_it_has_been_made_again() {
+    kill_the_making(SimDisk::default());
+}
+
+pub(crate) fn kill_the_making(first: SimDisk) {
     const PATH: &str = "/three/levels/deep";
-    let first = SimDisk::default();
     first.take_moments();
     let store_id = open_at(PATH, tiny(&first)).unwrap().store_id();
     for killed in first.take_moments() {
@@ -68,7 +74,10 @@ fn a_store_whose_making_was_killed_is_durable_once_it_has_been_made_again() {
 
 #[test]
 fn a_keyspace_that_a_reader_has_seen_survives_a_power_cut() {
-    let disk = SimDisk::default();
+    read_in_mid_edit(SimDisk::default());
+}
+
+pub(crate) fn read_in_mid_edit(disk: SimDisk) {
     let engine = open_at("/store", tiny(&disk)).unwrap();
     disk.take_moments();
     for _ in 0..12 {

@@ -1,0 +1,89 @@
+//! Writes that bring out what no read shows.
+
+use anyhow::{Result, ensure};
+use lumbung::{Container, Error, ErrorKind};
+
+use super::Ledger;
+use crate::model::{ContainerModel, Doc, Partition, Staged, Verb, Write};
+
+/// Above the number of every transaction and version that a run gets to.
+const LAST: u64 = u64::MAX - 1;
+
+/// An item whose id no other has.
+fn stranger(partition: Partition, email: u8) -> Write {
+    Write::new(
+        Verb::Upsert,
+        Doc {
+            partition,
+            id: u8::MAX,
+            email,
+            version: LAST,
+            patches: 0,
+            ttl: Some(-1),
+            padding_bytes: 0,
+        },
+    )
+}
+
+/// Fails unless the values in `emails` that are taken are those that a live item has. Changes nothing.
+pub(crate) fn probe_unique_keys(
+    container: &Container,
+    expected: &ContainerModel,
+    partition: Partition,
+    emails: u8,
+    now_seconds: u64,
+) -> Result<()> {
+    let mut holders = Vec::new();
+    let undone = container.transaction(partition, |transaction| {
+        for email in 0..emails {
+            match transaction.execute(stranger(partition, email).operation(|_| String::new())) {
+                Ok(_) => {}
+                Err(error) => holders.push((
+                    email,
+                    error
+                        .unique_conflict()
+                        .ok_or(error.clone())?
+                        .holder_id
+                        .clone(),
+                )),
+            }
+        }
+        Err::<(), _>(Error::new(ErrorKind::Interrupted, "only a probe"))
+    });
+    undone.map(drop).or_else(|error| {
+        if error.kind() == ErrorKind::Interrupted {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })?;
+    let docs = expected
+        .live(now_seconds)
+        .map(|record| record.doc)
+        .filter(|doc| doc.partition == partition);
+    let mut wanted: Vec<_> = docs.map(|doc| (doc.email, doc.id.to_string())).collect();
+    wanted.sort();
+    ensure!(
+        holders == wanted,
+        "in {partition:?} the unique values are held by {holders:?}, but the items have {wanted:?}"
+    );
+    Ok(())
+}
+
+/// Fails unless a new item gets an LSN, an etag and a `_rid` that no one has seen.
+pub(crate) fn probe_new_numbers(
+    container: &Container,
+    expected: &ContainerModel,
+    ledger: &mut Ledger,
+    now_seconds: u64,
+) -> Result<()> {
+    let write = stranger(Partition { tenant: 0, user: 0 }, u8::MAX);
+    let mut staged = Staged::begin(expected, write.doc.partition, LAST, now_seconds);
+    staged.apply(&write);
+    let outcome = container.execute(write.operation(|_| String::new()))?.value;
+    let mut created = staged
+        .records()
+        .filter(|record| record.transaction == LAST)
+        .zip(outcome.item());
+    created.try_for_each(|(record, item)| ledger.witness(record, item))
+}

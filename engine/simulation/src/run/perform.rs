@@ -1,0 +1,242 @@
+//! Performs each operation on the store and on the model, and compares the answers.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use lumbung::{Access, Container, Item, Scope, Store};
+
+use super::examine::{PATH, micros};
+use super::workload::{ContainerOp, Op};
+use super::world::{Follower, World};
+use crate::SimClock;
+use crate::check::{Consumer, Contents, DATABASE, Times, check_items};
+use crate::model::{ContainerModel, Record};
+
+impl World<'_> {
+    /// An operation that changes the store adds its states before it is tried.
+    pub(super) fn perform(&mut self, store: &Store, op: &Op) -> Result<()> {
+        match op {
+            Op::Create(name, definition) => {
+                let expected =
+                    ContainerModel::new(self.workload.next_number(), (**definition).clone());
+                self.consumers.insert(
+                    expected.life,
+                    Consumer::all_for(&expected, self.now_seconds),
+                );
+                self.expect(name, Some(expected));
+                store
+                    .ensure_database(DATABASE)?
+                    .create_container((**definition).clone())?;
+            }
+            Op::On(name, op) => self.perform_on(&store.container(DATABASE, name)?, name, op)?,
+            Op::Jump(seconds) => {
+                // The store can only keep to a time that it has seen, and this shows it the present one.
+                store
+                    .database(DATABASE)?
+                    .containers()
+                    .iter()
+                    .try_for_each(|container| container.physical_partitions().map(drop))?;
+                let shown_seconds = self.now_seconds.saturating_add_signed(*seconds);
+                self.clock.set_micros(micros(shown_seconds));
+                self.now_seconds = self.now_seconds.max(shown_seconds);
+            }
+            Op::Step => _ = store.step()?,
+            Op::Flush => store.flush()?,
+            Op::Sync => store.sync()?,
+            Op::Follow => self.follow()?,
+            Op::Backup => {
+                self.backups += 1;
+                _ = store.back_up(self.backup_path())?;
+                let disk = self.disk.after_power_cut(self.adversary.u64(..));
+                self.examiner(self.states.len() - 1).check_backup(
+                    &disk,
+                    &self.backup_path(),
+                    true,
+                )?;
+            }
+            Op::Close => store.close()?,
+            Op::Kill => self.disk.kill(),
+        }
+        Ok(())
+    }
+
+    fn perform_on(
+        &mut self,
+        container: &Container,
+        name: &'static str,
+        op: &ContainerOp,
+    ) -> Result<()> {
+        let (mut expected, now_seconds) = (self.container_model(name)?, self.now_seconds);
+        match op {
+            ContainerOp::Write(style, writes) => self.write(container, name, *style, writes)?,
+            ContainerOp::DeleteTenant(tenant) => self.delete_tenant(container, name, *tenant)?,
+            ContainerOp::Read(partition, id) => {
+                let items = Vec::from_iter(container.read(*partition, &id.to_string())?.value);
+                self.check_answer(&items, &expected, |record| {
+                    (record.doc.partition, record.doc.id) == (*partition, *id)
+                })?;
+            }
+            ContainerOp::Scan(tenant, items_max) => {
+                self.scan(container, &expected, *tenant, *items_max)?;
+                if tenant.is_none() {
+                    expected.forget_expired(now_seconds);
+                    self.expect(name, Some(expected));
+                }
+            }
+            ContainerOp::Consume(changes_max) => {
+                self.consume(container, name, expected.life, *changes_max)?
+            }
+            ContainerOp::Split(place) => {
+                let partitions = container.physical_partitions()?;
+                match partitions
+                    .get(place % partitions.len())
+                    .filter(|_| self.scenario.splits)
+                    .map(|partition| container.split(partition.id))
+                {
+                    Some(Err(error)) if error.kind() == lumbung::ErrorKind::InvalidInput => {}
+                    split => split.unwrap_or(Ok(()))?,
+                }
+            }
+            ContainerOp::Redefine(definition) => {
+                expected.redefine((**definition).clone(), now_seconds);
+                self.expect(name, Some(expected));
+                container.update(|old| old.clone_from(definition))?;
+            }
+            ContainerOp::Drop => {
+                self.expect(name, None);
+                container.database().drop_container(name)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn container_model(&self, name: &str) -> Result<ContainerModel> {
+        self.present()
+            .remove(name)
+            .map(Rc::unwrap_or_clone)
+            .context("the model has no such container")
+    }
+
+    /// Adds the state in which the container `name` is like this, or gone.
+    pub(super) fn expect(&mut self, name: &'static str, container: Option<ContainerModel>) {
+        let mut state = self.present();
+        match container {
+            Some(container) => state.insert(name, Rc::new(container)),
+            None => state.remove(name),
+        };
+        self.states.push(state);
+    }
+
+    /// Every other backup goes to another device, where tables are copied rather than linked.
+    pub(super) fn backup_path(&self) -> String {
+        format!(
+            "{}/backup{}",
+            if self.backups.is_multiple_of(2) {
+                "/mnt"
+            } else {
+                "/data"
+            },
+            self.backups
+        )
+    }
+
+    fn check_answer(
+        &mut self,
+        items: &[Item],
+        expected: &ContainerModel,
+        is_wanted: impl Fn(&Record) -> bool,
+    ) -> Result<()> {
+        check_items(items, expected, Times::exactly(self.now_seconds), is_wanted)?;
+        for item in items {
+            self.ledger.witness(
+                expected
+                    .find_live(item.body(), self.now_seconds)
+                    .context("an item is not in the model")?,
+                item,
+            )?;
+            self.report.answers.push(format!(
+                "{} at {}",
+                String::from_utf8_lossy(item.body()),
+                item.ts_seconds()
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn scan(
+        &mut self,
+        container: &Container,
+        expected: &ContainerModel,
+        tenant: Option<u8>,
+        items_max: usize,
+    ) -> Result<Vec<Item>> {
+        let scope = tenant.map_or(Scope::All, |tenant| Scope::key(i32::from(tenant)));
+        let mut page = container.scan_page(scope.clone(), None, items_max)?.value;
+        let mut items = page.results;
+        while let Some(token) = page.token {
+            page = container
+                .scan_page(scope.clone(), Some(&token), items_max)?
+                .value;
+            items.append(&mut page.results);
+        }
+        self.check_answer(&items, expected, |record| {
+            tenant.is_none_or(|tenant| tenant == record.doc.partition.tenant)
+        })?;
+        Ok(items)
+    }
+
+    fn consume(
+        &mut self,
+        container: &Container,
+        name: &str,
+        life: u64,
+        changes_max: usize,
+    ) -> Result<()> {
+        let expected = self.container_model(name)?;
+        for consumer in self.consumers.get_mut(&life).into_iter().flatten() {
+            let page = consumer.fetch(container, changes_max)?;
+            // The feed ends at what is durable, which a failed sync leaves behind the present.
+            if self.disk.has_failed() {
+                break;
+            }
+            *consumer = consumer.after(&page, &expected, self.now_seconds)?;
+        }
+        Ok(())
+    }
+
+    /// A follower shows the store as it was, whatever the writer has done since, until it is refreshed.
+    fn follow(&mut self) -> Result<()> {
+        let view = (self.present(), self.now_seconds);
+        let follower = match self.follower.take() {
+            Some(follower) => {
+                let (state, seconds) = &follower.view;
+                Contents::read(&follower.store)?
+                    .check(state, Times::exactly(*seconds))
+                    .context("before a follower's refresh")?;
+                follower.clock.set_micros(micros(self.now_seconds));
+                follower.store.refresh()?;
+                Follower { view, ..follower }
+            }
+            None => {
+                let clock = SimClock::at_micros(micros(self.now_seconds));
+                let store = self
+                    .scenario
+                    .options(&self.disk.new_process(), &clock)
+                    .access(Access::Read)
+                    .open(PATH)?;
+                Follower { store, clock, view }
+            }
+        };
+        let contents = Contents::read(&follower.store)?;
+        contents
+            .check(&follower.view.0, Times::exactly(self.now_seconds))
+            .context("in a follower")?;
+        contents.witness(&follower.view.0, &mut self.ledger)?;
+        ensure!(
+            follower.store.create_database("other").is_err(),
+            "a follower can write"
+        );
+        self.follower = Some(follower).filter(|_| self.adversary.u32(..4) > 0);
+        Ok(())
+    }
+}

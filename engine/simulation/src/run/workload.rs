@@ -1,0 +1,244 @@
+//! Chooses operations. Keys and values are few, so that most writes meet an earlier one.
+
+use fastrand::Rng;
+use lumbung::{ContainerDefinition, DefaultTtl, IndexingPolicy};
+
+use crate::model::{ContainerModel, Doc, Model, Partition, RETENTION_SECONDS, Verb, Write};
+
+const CONTAINERS: [&str; 3] = ["barns", "fields", "mills"];
+const TENANTS: u8 = 3;
+const USERS: u8 = 2;
+const IDS: u8 = 5;
+pub(super) const EMAILS: u8 = 7;
+
+/// One thing that a user, an operator or the background does.
+#[derive(Clone, Debug)]
+pub(super) enum Op {
+    Create(&'static str, Box<ContainerDefinition>),
+    On(&'static str, ContainerOp),
+    /// Moves the clock to this many seconds from the latest time that it has shown.
+    Jump(i64),
+    Step,
+    Flush,
+    Sync,
+    Follow,
+    Backup,
+    Close,
+    Kill,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ContainerOp {
+    Write(Style, Vec<Write>),
+    DeleteTenant(u8),
+    Read(Partition, u8),
+    /// Scans one tenant, or all, in pages of this size.
+    Scan(Option<u8>, usize),
+    /// Lets each consumer of the feed fetch one page of this size.
+    Consume(usize),
+    /// Splits the physical partition at this place, counted round.
+    Split(usize),
+    Redefine(Box<ContainerDefinition>),
+    Drop,
+}
+
+/// How writes to one logical partition are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Style {
+    /// Each is a transaction of its own, and all are in flight together.
+    Singly,
+    Batch,
+    /// In a closure that goes on past failures, and commits or gives up at its end.
+    Closure {
+        commits: bool,
+    },
+}
+
+impl Op {
+    pub(super) fn is_write(&self) -> bool {
+        matches!(
+            self,
+            Self::On(_, ContainerOp::Write(..) | ContainerOp::DeleteTenant(_))
+        )
+    }
+
+    pub(super) fn changes_catalog(&self) -> bool {
+        matches!(
+            self,
+            Self::Create(..) | Self::On(_, ContainerOp::Redefine(_) | ContainerOp::Drop)
+        )
+    }
+
+    /// Whether it makes all writes before it durable, in relaxed mode too.
+    pub(super) fn syncs(&self) -> bool {
+        self.changes_catalog()
+            || matches!(
+                self,
+                Self::Flush
+                    | Self::Sync
+                    | Self::Follow
+                    | Self::Close
+                    | Self::On(_, ContainerOp::Consume(_))
+            )
+    }
+}
+
+pub(super) struct Workload {
+    rng: Rng,
+    last_number: u64,
+}
+
+pub(super) fn any_partition(rng: &mut Rng) -> Partition {
+    Partition {
+        tenant: rng.u8(..TENANTS),
+        user: rng.u8(..USERS),
+    }
+}
+
+impl Workload {
+    pub(super) fn new(seed: u64) -> Self {
+        Self {
+            rng: Rng::with_seed(seed),
+            last_number: 0,
+        }
+    }
+
+    /// Numbers transactions, versions and containers.
+    pub(super) fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    pub(super) fn next(&mut self, model: &Model) -> Op {
+        let rng = &mut self.rng;
+        let name = rng.choice(CONTAINERS).unwrap_or_default();
+        let container = match rng.choice(model) {
+            Some(container) if model.contains_key(name) || rng.u32(..20) > 0 => container,
+            _ => return Op::Create(name, Box::new(self.definition(name))),
+        };
+        match rng.u32(..100) {
+            0..66 => Op::On(container.0, self.on_container(container.1)),
+            66..84 => Op::Step,
+            84..86 => Op::Flush,
+            86..87 => Op::Sync,
+            87..92 => Op::Jump(rng.choice([1, 2, 5, 5, 20, 70, -3, -500]).unwrap_or(0)),
+            92..96 => Op::Follow,
+            96..97 => Op::Backup,
+            97..98 => Op::Close,
+            _ => Op::Kill,
+        }
+    }
+
+    fn on_container(&mut self, container: &ContainerModel) -> ContainerOp {
+        let rng = &mut self.rng;
+        match rng.u32(..200) {
+            0..70 => self.writes(container, Style::Singly, 1),
+            70..90 => self.writes(container, Style::Singly, 4),
+            90..110 => self.writes(container, Style::Batch, 3),
+            110..130 => self.writes(container, Style::Closure { commits: true }, 6),
+            130..134 => self.writes(container, Style::Closure { commits: false }, 3),
+            134..138 => ContainerOp::DeleteTenant(rng.u8(..TENANTS)),
+            138..150 => ContainerOp::Read(any_partition(rng), rng.u8(..IDS)),
+            150..164 => ContainerOp::Scan(rng.bool().then(|| rng.u8(..TENANTS)), rng.usize(1..20)),
+            164..186 => ContainerOp::Consume(rng.choice([1, 3, 1000]).unwrap_or(1)),
+            186..192 => ContainerOp::Split(rng.usize(..64)),
+            192..199 => {
+                let mut definition = ContainerDefinition::clone(&container.definition)
+                    .default_ttl(self.default_ttl());
+                if self.rng.u32(..3) == 0 {
+                    definition.indexing_policy = self.indexing_policy();
+                }
+                ContainerOp::Redefine(Box::new(definition))
+            }
+            _ => ContainerOp::Drop,
+        }
+    }
+
+    fn definition(&mut self, name: &str) -> ContainerDefinition {
+        ContainerDefinition::new(name, ["/tenant", "/user"])
+            .unique_key(["/email"])
+            .default_ttl(self.default_ttl())
+            .feed_retention_minutes(if self.rng.u32(..3) > 0 {
+                RETENTION_SECONDS as u32 / 60
+            } else {
+                0
+            })
+    }
+
+    fn default_ttl(&mut self) -> DefaultTtl {
+        self.rng
+            .choice([
+                DefaultTtl::Off,
+                DefaultTtl::PerItem,
+                DefaultTtl::Seconds(8),
+                DefaultTtl::Seconds(60),
+            ])
+            .unwrap_or_default()
+    }
+
+    fn indexing_policy(&mut self) -> IndexingPolicy {
+        let mut policy = IndexingPolicy::default();
+        policy.excluded_paths.extend(
+            self.rng
+                .choice(["/padding/?", "/email/?", "/patches/?"])
+                .map(Into::into),
+        );
+        policy
+    }
+
+    fn writes(
+        &mut self,
+        container: &ContainerModel,
+        style: Style,
+        writes_max: usize,
+    ) -> ContainerOp {
+        let partition = any_partition(&mut self.rng);
+        let writes = (0..self.rng.usize(1..=writes_max)).map(|_| self.write(container, partition));
+        ContainerOp::Write(style, writes.collect())
+    }
+
+    fn write(&mut self, container: &ContainerModel, partition: Partition) -> Write {
+        let (version, rng) = (self.next_number(), &mut self.rng);
+        let doc = Doc {
+            partition,
+            id: rng.u8(..IDS),
+            email: rng.u8(..EMAILS),
+            version,
+            patches: 0,
+            ttl: rng
+                .choice([None, None, None, Some(-1), Some(2), Some(15)])
+                .flatten(),
+            padding_bytes: rng.choice([0, 20, 100, 300, 1400]).unwrap_or(0),
+        };
+        let verbs = [
+            Verb::Create,
+            Verb::Upsert,
+            Verb::Upsert,
+            Verb::Upsert,
+            Verb::Replace,
+            Verb::Patch,
+            Verb::Delete,
+        ];
+        let verb = rng.choice(verbs).unwrap_or(Verb::Upsert);
+        let id = if verb == Verb::Replace && rng.bool() {
+            rng.u8(..IDS)
+        } else {
+            doc.id
+        };
+        let current = container
+            .records
+            .get(&(partition, id))
+            .map(|record| record.transaction);
+        let if_match = match rng.u32(..10) {
+            0 => Some(rng.u64(..version)),
+            1 | 2 => current,
+            _ => None,
+        };
+        Write {
+            verb,
+            id,
+            doc,
+            if_match,
+        }
+    }
+}
