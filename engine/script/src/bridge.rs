@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
+use rquickjs::{Ctx, Function, Object, Result, Value};
 
 use crate::error::Error;
 use crate::host::{Host, HostError, ItemRef, Page, Paging};
@@ -14,51 +15,49 @@ use crate::thrown;
 /// One part in this many of a run's time is kept for the script to wind up in.
 const WIND_UP_DIVISOR: u32 = 5;
 
+/// What the interpreter's thread sends to the caller's.
+pub(crate) enum Message<T> {
+    Call(HostCall),
+    Done(T),
+}
+
+type HostCall = Box<dyn FnOnce(&mut dyn Host) + Send>;
+
 /// The state of one run that lives outside the interpreter.
 pub(crate) struct Bridge {
-    host: RefCell<&'static mut dyn Host>,
-    host_panicked: Cell<bool>,
+    send: Box<dyn Fn(HostCall) + Send>,
+    self_link: String,
+    alt_link: String,
     wind_up_time: Duration,
     accepting: Cell<bool>,
     log: RefCell<String>,
 }
 
 impl Bridge {
-    /// # Safety
-    ///
-    /// The bridge must not be used once the borrow of `host` has ended.
-    pub(crate) unsafe fn new(host: &mut dyn Host) -> Self {
-        // SAFETY: only lifetimes change, and the caller keeps every use within the real ones.
-        let host = unsafe { std::mem::transmute::<&mut dyn Host, &'static mut dyn Host>(host) };
-        Self {
-            wind_up_time: host.budget().time / WIND_UP_DIVISOR,
-            host: RefCell::new(host),
-            host_panicked: Cell::new(false),
+    /// Looks at the host on the caller's thread. What it returns makes the bridge on the other.
+    pub(crate) fn prepare<T: Send + 'static>(
+        host: &dyn Host,
+    ) -> impl FnOnce(Sender<Message<T>>) -> Self + Send + use<T> {
+        let (self_link, alt_link) = (host.self_link().to_owned(), host.alt_link().to_owned());
+        let wind_up_time = host.budget().time / WIND_UP_DIVISOR;
+        move |caller| Self {
+            send: Box::new(move |call| _ = caller.send(Message::Call(call))),
+            self_link,
+            alt_link,
+            wind_up_time,
             accepting: Cell::new(true),
             log: RefCell::default(),
         }
     }
 
-    /// The interpreter turns a panic into an exception, which a script could catch and then commit.
-    fn with_host<T>(&self, call: impl FnOnce(&mut dyn Host) -> T) -> T {
-        let mut host = self.host.borrow_mut();
-        let panicked_before = self.host_panicked.replace(true);
-        let result = call(&mut **host);
-        self.host_panicked.set(panicked_before);
-        result
-    }
-
-    pub(crate) fn host_panicked(&self) -> bool {
-        self.host_panicked.get()
-    }
-
-    pub(crate) fn time_left(&self) -> Duration {
-        match self.host.try_borrow() {
-            Ok(_) if self.host_panicked() => Duration::ZERO,
-            Ok(host) => host.budget().time,
-            // The allocator asks too, at times in the middle of a use of the host.
-            Err(_) => Duration::MAX,
-        }
+    /// Has the caller's thread make the call. It fails only once the caller has given up.
+    fn with_host<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut dyn Host) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (sender, answer) = mpsc::sync_channel(1);
+        (self.send)(Box::new(move |host| _ = sender.send(call(host))));
+        answer.recv().map_err(|_| rquickjs::Error::Unknown)
     }
 
     pub(crate) fn take_log(&self) -> String {
@@ -74,8 +73,8 @@ impl Bridge {
         brake: &Rc<Brake>,
     ) -> Result<Object<'js>> {
         let native = Object::new(ctx.clone())?;
-        native.set("selfLink", self.host.borrow().self_link())?;
-        native.set("altLink", self.host.borrow().alt_link())?;
+        native.set("selfLink", &*self.self_link)?;
+        native.set("altLink", &*self.alt_link)?;
         native.set("responseBytesMax", RESPONSE_BYTES_MAX)?;
 
         let bridge = self.clone();
@@ -89,7 +88,7 @@ impl Bridge {
         let bridge = self.clone();
         let quota = move || {
             let quota = bridge.with_host(|host| host.quota());
-            vec![quota.max, quota.usage]
+            quota.map(|quota| vec![quota.max, quota.usage])
         };
         native.set("quota", Function::new(ctx.clone(), quota)?)?;
 
@@ -114,12 +113,12 @@ impl Bridge {
     }
 
     /// One refusal is final, so that the calls that took effect are the first so many.
-    fn accepts(&self, write_bytes: usize) -> bool {
-        let budget = self.with_host(|host| host.budget());
+    fn accepts(&self, write_bytes: usize) -> Result<bool> {
+        let budget = self.with_host(|host| host.budget())?;
         if budget.time <= self.wind_up_time || write_bytes as u64 > budget.write_bytes {
             self.accepting.set(false);
         }
-        self.accepting.get()
+        Ok(self.accepting.get())
     }
 
     fn log(&self, text: &rquickjs::String<'_>) -> Result<()> {
@@ -137,19 +136,20 @@ impl Bridge {
         let (id, rid) = (field("id")?.unwrap_or_default(), field("rid")?);
         let (etag, continuation) = (field("etag")?, field("continuation")?);
         let parameters = field("parameters")?.unwrap_or_default();
-        let paging = Paging {
-            items_max: call.get::<_, Option<u32>>("pageSize")?.unwrap_or(1),
-            continuation: continuation.as_deref(),
-        };
-        let target = rid.as_deref().map_or(ItemRef::Id(&id), ItemRef::Rid);
-        let etag = etag.as_deref();
-        let single = |item| Page {
-            items: vec![item],
-            continuation: None,
-        };
+        let items_max = call.get::<_, Option<u32>>("pageSize")?.unwrap_or(1);
 
-        self.with_host(|host| {
-            Ok(match operation.as_str() {
+        self.with_host(move |host| {
+            let paging = Paging {
+                items_max,
+                continuation: continuation.as_deref(),
+            };
+            let target = rid.as_deref().map_or(ItemRef::Id(&id), ItemRef::Rid);
+            let etag = etag.as_deref();
+            let single = |item| Page {
+                items: vec![item],
+                continuation: None,
+            };
+            match operation.as_str() {
                 "create" => host.create(&text).map(single),
                 "upsert" => host.upsert(&text, etag).map(single),
                 "replace" => host.replace(target, &text, etag).map(single),
@@ -157,8 +157,11 @@ impl Bridge {
                 "read" => host.read(target).map(single),
                 "readAll" => host.read_all(paging),
                 "query" => host.query(&text, &parameters, paging),
-                _ => return Err(Exception::throw_type(call.ctx(), "unknown operation")),
-            })
+                _ => Err(HostError {
+                    status: 400,
+                    message: format!("there is no operation {operation:?}"),
+                }),
+            }
         })
     }
 }

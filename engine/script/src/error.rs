@@ -42,6 +42,9 @@ pub enum Error {
     /// The result is longer than [`RESPONSE_BYTES_MAX`].
     #[error("the script's result is over {} MiB; return it in parts", RESPONSE_BYTES_MAX >> 20)]
     ResponseLimit,
+    /// There are [`STRAGGLERS_MAX`](crate::STRAGGLERS_MAX) stragglers.
+    #[error("too many scripts that ran out of time are still in a long built-in call; try again later")]
+    Overloaded,
     /// The interpreter failed, through no fault of the script.
     #[error("the JavaScript interpreter failed: {0}")]
     Interpreter(String),
@@ -53,6 +56,7 @@ impl Error {
         match self {
             Self::TimeLimit => 408,
             Self::ResponseLimit => 413,
+            Self::Overloaded => 429,
             Self::Interpreter(_) => 500,
             _ => 400,
         }

@@ -13,15 +13,11 @@ use crate::limits::{Brake, HEAP_BYTES_MAX};
 /// Room past the limit, in which a stopped script unwinds.
 const UNWIND_BYTES: usize = 256 << 10;
 
-/// One step of the interpreter can copy megabytes, so the time is also read by bytes allocated.
-const POLL_EVERY_BYTES: usize = 256 << 10;
-
 /// The account of one runtime's memory.
 pub(crate) struct Heap {
     brake: Rc<Brake>,
     used_bytes: Cell<usize>,
     ceiling_bytes: Cell<usize>,
-    unpolled_bytes: Cell<usize>,
 }
 
 impl Heap {
@@ -30,7 +26,6 @@ impl Heap {
             brake,
             used_bytes: Cell::new(0),
             ceiling_bytes: Cell::new(HEAP_BYTES_MAX + UNWIND_BYTES),
-            unpolled_bytes: Cell::new(0),
         }
     }
 
@@ -54,11 +49,8 @@ impl Heap {
         if wanted_bytes > self.ceiling_bytes.get() {
             return ptr::null_mut();
         }
-        self.unpolled_bytes.update(|bytes| bytes + new_bytes);
-        if self.unpolled_bytes.get() >= POLL_EVERY_BYTES {
-            self.unpolled_bytes.set(0);
-            self.brake.poll();
-        }
+        // One step of the interpreter can copy megabytes, so this does not wait for its next look.
+        self.brake.poll();
         let block = allocate();
         if !block.is_null() {
             // SAFETY: every caller's `allocate` returns a block of `RustAllocator`.

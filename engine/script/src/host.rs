@@ -15,8 +15,7 @@ pub trait Host {
     /// The container's link by names: `dbs/NAME/colls/NAME`.
     fn alt_link(&self) -> &str;
 
-    /// What the run may still spend. It is asked often, also from the interpreter's allocator, so it
-    /// must be quick and must not panic.
+    /// What the run may still spend. It is asked at each call, and every few milliseconds.
     fn budget(&self) -> Budget;
 
     /// The container's quota, which post-triggers may ask for.

@@ -14,7 +14,8 @@
 //!
 //! # The sandbox
 //!
-//! Each run has a fresh QuickJS runtime on the caller's thread, without files, network or modules.
+//! Each run has a fresh QuickJS runtime on a thread of its own, without files, network or modules.
+//! The host is called on the caller's thread.
 //!
 //! | Limit | Value | Past it |
 //! |---|---|---|
@@ -24,8 +25,9 @@
 //! | response | [`RESPONSE_BYTES_MAX`] | an error numbered 413; uncaught, [`Error::ResponseLimit`] |
 //! | log | [`LOG_BYTES_MAX`] | the rest is dropped |
 //!
-//! The interpreter cannot be stopped in the middle of a built-in function such as a string search.
-//! The limits contain mistakes; code written to keep one such call busy can overrun its time.
+//! A run ends on time whatever the script does. One that is in the middle of a long built-in call
+//! keeps its thread busy until that call returns, but reaches the host no more. While there are
+//! [`STRAGGLERS_MAX`] of those, new runs fail with [`Error::Overloaded`].
 //!
 //! # What scripts see
 //!
@@ -50,10 +52,11 @@ mod sandbox;
 mod source;
 mod thrown;
 mod udf;
+mod worker;
 
 pub use error::{Error, Thrown};
 pub use host::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
-pub use limits::{HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX};
+pub use limits::{HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX, STRAGGLERS_MAX};
 pub use run::{Operation, Output, run_post_trigger, run_pre_trigger, run_procedure};
 pub use source::check_syntax;
 pub use udf::Udfs;

@@ -2,18 +2,18 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rquickjs::{Ctx, Exception, qjs};
 
 use crate::error::Error;
+use crate::worker::GivenUp;
 
 /// The memory that one run, or one set of user-defined functions, may hold.
 pub const HEAP_BYTES_MAX: usize = 128 << 20;
 
-/// The stack that a script may use, beyond its caller's. A procedure whose query calls a
-/// user-defined function may use it twice, which leaves half of a 2 MiB thread to the host.
-/// It holds about 800 nested calls, or 150 where the interpreter is built without optimisation.
+/// The stack that a script may use. It holds about 800 nested calls, or 150 where the interpreter
+/// is built without optimisation.
 pub const STACK_BYTES_MAX: usize = 512 << 10;
 
 /// The longest JSON text that a script may return.
@@ -22,17 +22,20 @@ pub const RESPONSE_BYTES_MAX: usize = 4 << 20;
 /// The `console.log` text that is kept. It has to fit in a response header.
 pub const LOG_BYTES_MAX: usize = 8 << 10;
 
+/// The scripts of this process that may be past their time, and still in one long built-in call.
+pub const STRAGGLERS_MAX: usize = 32;
+
 /// Holds the first reason to stop a script, which then outranks whatever the script does.
 pub(crate) struct Brake {
-    time_left: Box<dyn Fn() -> Duration>,
+    given_up: GivenUp,
     reason: OnceCell<Error>,
     runtime: Cell<Option<NonNull<qjs::JSRuntime>>>,
 }
 
 impl Brake {
-    pub(crate) fn new(time_left: impl Fn() -> Duration + 'static) -> Self {
+    pub(crate) fn new(given_up: GivenUp) -> Self {
         Self {
-            time_left: Box::new(time_left),
+            given_up,
             reason: OnceCell::new(),
             runtime: Cell::new(None),
         }
@@ -68,9 +71,9 @@ impl Brake {
         }
     }
 
-    /// Looks at the time, and returns the reason to stop if there is one.
+    /// The reason to stop, if there is one.
     pub(crate) fn poll(&self) -> Option<&Error> {
-        if (self.time_left)().is_zero() {
+        if self.given_up.load(Relaxed) {
             self.stop(Error::TimeLimit);
         }
         self.reason.get()

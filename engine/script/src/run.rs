@@ -5,11 +5,12 @@ use std::rc::Rc;
 use rquickjs::function::Rest;
 use rquickjs::{Ctx, Function, Object, Value};
 
-use crate::bridge::Bridge;
+use crate::bridge::{Bridge, Message};
 use crate::error::Error;
 use crate::host::Host;
 use crate::sandbox::{Sandbox, parse_input, result_json};
 use crate::thrown::OrThrown;
+use crate::worker::{GivenUp, Worker};
 use crate::{prelude, source};
 
 /// The write that a trigger runs for.
@@ -52,7 +53,7 @@ pub fn run_procedure(host: &mut dyn Host, source: &str, arguments: &str) -> Resu
     let run = Run {
         kind: "procedure",
         operation: "Execute",
-        request: Some(arguments).filter(|json| !json.trim().is_empty()),
+        request: Some(arguments.to_owned()).filter(|json| !json.trim().is_empty()),
         response: None,
     };
     run.execute(host, source)
@@ -70,7 +71,7 @@ pub fn run_pre_trigger(
     Run {
         kind: "pre-trigger",
         operation,
-        request,
+        request: request.map(String::from),
         response: None,
     }
     .execute(host, source)
@@ -89,26 +90,38 @@ pub fn run_post_trigger(
     Run {
         kind: "post-trigger",
         operation,
-        request,
-        response,
+        request: request.map(String::from),
+        response: response.map(String::from),
     }
     .execute(host, source)
 }
 
 /// `Run` in `prelude/types.d.ts`.
-struct Run<'a> {
+struct Run {
     kind: &'static str,
     operation: &'static str,
-    request: Option<&'a str>,
-    response: Option<&'a str>,
+    request: Option<String>,
+    response: Option<String>,
 }
 
-impl Run<'_> {
-    fn execute(&self, host: &mut dyn Host, source: &str) -> Result<Output, Error> {
-        // SAFETY: only the sandbox gets handles to the bridge, and both end with this function.
-        let bridge = Rc::new(unsafe { Bridge::new(host) });
-        let timer = bridge.clone();
-        let sandbox = Sandbox::new(move || timer.time_left())?;
+impl Run {
+    /// Serves the script's calls until it is done.
+    fn execute(self, host: &mut dyn Host, source: &str) -> Result<Output, Error> {
+        let (bridge, source) = (Bridge::prepare(host), source.to_owned());
+        let mut worker = Worker::spawn(move |caller, given_up| {
+            let result = self.interpret(&source, &Rc::new(bridge(caller.clone())), given_up);
+            _ = caller.send(Message::Done(result));
+        })?;
+        loop {
+            match worker.next(|| host.budget().time)? {
+                Message::Call(call) => call(host),
+                Message::Done(result) => return result,
+            }
+        }
+    }
+
+    fn interpret(&self, source: &str, bridge: &Rc<Bridge>, given_up: GivenUp) -> Result<Output, Error> {
+        let sandbox = Sandbox::new(given_up)?;
         let body = sandbox.enter(|ctx| {
             let native = bridge.native(ctx, sandbox.brake()).or_thrown(ctx)?;
             let run = self.to_object(ctx)?;
@@ -125,9 +138,6 @@ impl Run<'_> {
             sandbox.settle(ctx, returned, || run_callback.call(()))?;
             result_json(ctx, method("result")?.call(()).or_thrown(ctx)?)
         });
-        if bridge.host_panicked() {
-            return Err(Error::Interpreter("its host panicked".to_owned()));
-        }
         Ok(Output {
             body: body?,
             log: bridge.take_log(),
@@ -138,7 +148,7 @@ impl Run<'_> {
         let run = Object::new(ctx.clone()).or_thrown(ctx)?;
         run.set("kind", self.kind).or_thrown(ctx)?;
         run.set("operation", self.operation).or_thrown(ctx)?;
-        for (name, json) in [("request", self.request), ("response", self.response)] {
+        for (name, json) in [("request", &self.request), ("response", &self.response)] {
             if let Some(json) = json {
                 run.set(name, parse_input(ctx, name, json)?)
                     .or_thrown(ctx)?;

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
 
 use rquickjs::context::intrinsic::{
     Date, Eval, Json, MapSet, Promise, Proxy, RegExp, RegExpCompiler, TypedArrays,
@@ -16,6 +15,7 @@ use crate::heap::{Heap, HeapAllocator};
 use crate::limits::{Brake, HEAP_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX};
 use crate::prelude::{self, Prelude};
 use crate::thrown::{self, OrThrown};
+use crate::worker::GivenUp;
 
 type Intrinsics = (
     Date,
@@ -46,9 +46,9 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(time_left: impl Fn() -> Duration + 'static) -> Result<Self, Error> {
+    pub(crate) fn new(given_up: GivenUp) -> Result<Self, Error> {
         let failed = |error: rquickjs::Error| Error::Interpreter(error.to_string());
-        let brake = Rc::new(Brake::new(time_left));
+        let brake = Rc::new(Brake::new(given_up));
         let heap = Rc::new(Heap::new(brake.clone()));
         let runtime = Runtime::new_with_alloc(HeapAllocator(heap.clone())).map_err(failed)?;
         runtime.set_max_stack_size(STACK_BYTES_MAX);

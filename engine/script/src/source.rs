@@ -1,13 +1,12 @@
 //! Finds the main function in a script's source, and compiles it.
 
-use std::time::Duration;
-
 use rquickjs::context::EvalOptions;
 use rquickjs::{Ctx, Function, Value};
 
 use crate::error::Error;
 use crate::sandbox::Sandbox;
 use crate::thrown::{self, OrThrown, SCRIPT_FILE};
+use crate::worker::GivenUp;
 
 /// The name that a main function is given if it has none.
 const MAIN: &str = "$main";
@@ -27,7 +26,7 @@ const MAIN: &str = "$main";
 /// ```
 pub fn check_syntax(source: &str) -> Result<(), Error> {
     let Program { text, .. } = Program::new(source)?;
-    Sandbox::new(|| Duration::MAX)?.enter(|ctx| {
+    Sandbox::new(GivenUp::default())?.enter(|ctx| {
         // Nothing encloses the text, so there is nothing to break out of. It is compiled whole
         // before the first statement runs, and that statement ends the run.
         let outcome = evaluate(ctx, format!("throw 0; {text}"));

@@ -1,6 +1,7 @@
 //! User-defined functions.
 
 use std::collections::HashMap;
+use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use rquickjs::function::Rest;
@@ -10,11 +11,12 @@ use crate::error::Error;
 use crate::sandbox::{Sandbox, parse_input, result_json};
 use crate::source;
 use crate::thrown::OrThrown;
+use crate::worker::{GivenUp, Worker};
 
 /// The user-defined functions of one run of a query, compiled once to be called many times.
 ///
-/// They share one runtime, which has no `getContext` and stays on the thread that made it. Once a
-/// call has met the limit of time or heap, all later calls fail in the same way.
+/// They share one runtime, which has no `getContext`. Once a call has met
+/// the limit of time or heap, all later calls fail in the same way.
 ///
 /// ```
 /// use std::time::Duration;
@@ -27,9 +29,11 @@ use crate::thrown::OrThrown;
 /// # Ok::<(), lumbung_script::Error>(())
 /// ```
 pub struct Udfs {
-    // Declared first, so that they are dropped before their runtime.
-    functions: HashMap<String, Persistent<Function<'static>>>,
-    sandbox: Sandbox,
+    names: Vec<String>,
+    calls: Sender<(String, Vec<String>)>,
+    /// Answers once for the compilation, and then once for each call.
+    worker: Worker<Result<Option<String>, Error>>,
+    time_left: Box<dyn Fn() -> Duration>,
 }
 
 impl Udfs {
@@ -39,17 +43,28 @@ impl Udfs {
         sources: impl IntoIterator<Item = (&'a str, &'a str)>,
         time_left: impl Fn() -> Duration + 'static,
     ) -> Result<Self, Error> {
-        let sandbox = Sandbox::new(time_left)?;
-        let functions = sandbox.enter(|ctx| {
-            let compile = |(name, source): (&str, &str)| {
-                Ok((
-                    name.to_owned(),
-                    Persistent::save(ctx, source::load(ctx, source)?),
-                ))
-            };
-            sources.into_iter().map(compile).collect()
+        let own = |(name, source): (&str, &str)| (name.to_owned(), source.to_owned());
+        let sources: Vec<_> = sources.into_iter().map(own).collect();
+        let names = sources.iter().map(|(name, _)| name.clone()).collect();
+        let (calls, asked) = mpsc::channel::<(String, Vec<String>)>();
+        let mut worker = Worker::spawn(move |caller, given_up| {
+            match Compiled::new(sources, given_up) {
+                Ok(compiled) => {
+                    _ = caller.send(Ok(None));
+                    for (name, arguments) in asked {
+                        _ = caller.send(compiled.call(name, &arguments));
+                    }
+                }
+                Err(error) => _ = caller.send(Err(error)),
+            }
         })?;
-        Ok(Self { functions, sandbox })
+        worker.next(&time_left)??;
+        Ok(Self {
+            names,
+            calls,
+            worker,
+            time_left: Box::new(time_left),
+        })
     }
 
     /// Calls a function. Arguments and result are JSON, with `None` for `undefined`. As in the
@@ -59,15 +74,40 @@ impl Udfs {
         name: &str,
         arguments: &[Option<&str>],
     ) -> Result<Option<String>, Error> {
-        let Some(function) = self.functions.get(name) else {
+        if !self.names.iter().any(|known| known == name) {
             return Err(Error::UnknownFunction(name.to_owned()));
-        };
-        if arguments.contains(&None) {
-            return Ok(None);
         }
+        let Some(arguments) = arguments.iter().map(|json| json.map(String::from)).collect() else {
+            return Ok(None);
+        };
+        // If the thread has ended, `next` says so.
+        _ = self.calls.send((name.to_owned(), arguments));
+        self.worker.next(&self.time_left)?
+    }
+}
+
+struct Compiled {
+    // Declared first, so that they are dropped before their runtime.
+    functions: HashMap<String, Persistent<Function<'static>>>,
+    sandbox: Sandbox,
+}
+
+impl Compiled {
+    fn new(sources: Vec<(String, String)>, given_up: GivenUp) -> Result<Self, Error> {
+        let sandbox = Sandbox::new(given_up)?;
+        let functions = sandbox.enter(|ctx| {
+            let compile = |(name, source): (String, String)| {
+                Ok((name, Persistent::save(ctx, source::load(ctx, &source)?)))
+            };
+            sources.into_iter().map(compile).collect()
+        })?;
+        Ok(Self { functions, sandbox })
+    }
+
+    fn call(&self, name: String, arguments: &[String]) -> Result<Option<String>, Error> {
+        let function = (self.functions.get(&name)).ok_or(Error::UnknownFunction(name))?;
         self.sandbox.enter(|ctx| {
-            let arguments = arguments.iter().flatten();
-            let arguments = arguments.map(|json| parse_input(ctx, "argument", json));
+            let arguments = arguments.iter().map(|json| parse_input(ctx, "argument", json));
             let arguments = Rest(arguments.collect::<Result<_, _>>()?);
             let function = function.clone().restore(ctx).or_thrown(ctx)?;
             let returned = function.call((arguments,)).or_thrown(ctx)?;

@@ -25,6 +25,20 @@ fn endless_loops_run_out_of_time() {
     }
 }
 
+/// Each is one step of the interpreter that would take many minutes.
+#[test]
+fn no_built_in_outruns_the_time() {
+    for statements in [
+        "'a'.repeat(2e6).indexOf('a'.repeat(1e6) + 'b');",
+        "var looks = 0; [].reverse.call({ get length() { return looks++ && 2 ** 50; } });",
+    ] {
+        let mut host = Memory::new();
+        host.ticks_left.set(40);
+        let statements = format!("{statements} for (;;);");
+        assert_eq!(host.run(&statements), Err(Error::TimeLimit), "{statements}");
+    }
+}
+
 #[test]
 fn memory_bombs_meet_the_heap_limit() {
     for statements in [
@@ -132,7 +146,7 @@ fn runs_share_no_state() {
 }
 
 #[test]
+#[should_panic(expected = "panic")]
 fn a_script_cannot_swallow_the_hosts_panic() {
-    let result = run("__.queryDocuments(link, 'panic', () => {})");
-    assert_eq!(result, Err(Error::Interpreter("its host panicked".into())));
+    _ = run("try { __.queryDocuments(link, 'panic', () => {}); } catch (e) {}");
 }

@@ -156,7 +156,7 @@ fn a_bulk_import_stops_when_refused_and_reports_what_it_wrote() {
     })(0)";
     let (mut short_of_bytes, short_of_time) = (Memory::new(), Memory::new());
     short_of_bytes.write_bytes = 500;
-    short_of_time.ticks_left.set(200);
+    short_of_time.ticks_left.set(2000);
     for mut host in [short_of_bytes, short_of_time] {
         assert_eq!(host.run(import), Ok(json!(host.items.len())));
         assert!(host.items.len() > 20);
