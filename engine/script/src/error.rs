@@ -43,7 +43,9 @@ pub enum Error {
     #[error("the script's result is over {} MiB; return it in parts", RESPONSE_BYTES_MAX >> 20)]
     ResponseLimit,
     /// There are [`STRAGGLERS_MAX`](crate::STRAGGLERS_MAX) stragglers.
-    #[error("too many scripts that ran out of time are still in a long built-in call; try again later")]
+    #[error(
+        "too many scripts that ran out of time are still in a long built-in call; try again later"
+    )]
     Overloaded,
     /// The interpreter failed, through no fault of the script.
     #[error("the JavaScript interpreter failed: {0}")]

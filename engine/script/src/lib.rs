@@ -56,7 +56,9 @@ mod worker;
 
 pub use error::{Error, Thrown};
 pub use host::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
-pub use limits::{HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX, STRAGGLERS_MAX};
+pub use limits::{
+    HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX, STRAGGLERS_MAX,
+};
 pub use run::{Operation, Output, run_post_trigger, run_pre_trigger, run_procedure};
 pub use source::check_syntax;
 pub use udf::Udfs;

@@ -120,7 +120,12 @@ impl Run {
         }
     }
 
-    fn interpret(&self, source: &str, bridge: &Rc<Bridge>, given_up: GivenUp) -> Result<Output, Error> {
+    fn interpret(
+        &self,
+        source: &str,
+        bridge: &Rc<Bridge>,
+        given_up: GivenUp,
+    ) -> Result<Output, Error> {
         let sandbox = Sandbox::new(given_up)?;
         let body = sandbox.enter(|ctx| {
             let native = bridge.native(ctx, sandbox.brake()).or_thrown(ctx)?;

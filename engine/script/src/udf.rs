@@ -47,17 +47,18 @@ impl Udfs {
         let sources: Vec<_> = sources.into_iter().map(own).collect();
         let names = sources.iter().map(|(name, _)| name.clone()).collect();
         let (calls, asked) = mpsc::channel::<(String, Vec<String>)>();
-        let mut worker = Worker::spawn(move |caller, given_up| {
-            match Compiled::new(sources, given_up) {
-                Ok(compiled) => {
-                    _ = caller.send(Ok(None));
-                    for (name, arguments) in asked {
-                        _ = caller.send(compiled.call(name, &arguments));
+        let mut worker =
+            Worker::spawn(
+                move |caller, given_up| match Compiled::new(sources, given_up) {
+                    Ok(compiled) => {
+                        _ = caller.send(Ok(None));
+                        for (name, arguments) in asked {
+                            _ = caller.send(compiled.call(name, &arguments));
+                        }
                     }
-                }
-                Err(error) => _ = caller.send(Err(error)),
-            }
-        })?;
+                    Err(error) => _ = caller.send(Err(error)),
+                },
+            )?;
         worker.next(&time_left)??;
         Ok(Self {
             names,
@@ -77,7 +78,11 @@ impl Udfs {
         if !self.names.iter().any(|known| known == name) {
             return Err(Error::UnknownFunction(name.to_owned()));
         }
-        let Some(arguments) = arguments.iter().map(|json| json.map(String::from)).collect() else {
+        let Some(arguments) = arguments
+            .iter()
+            .map(|json| json.map(String::from))
+            .collect()
+        else {
             return Ok(None);
         };
         // If the thread has ended, `next` says so.
@@ -107,7 +112,9 @@ impl Compiled {
     fn call(&self, name: String, arguments: &[String]) -> Result<Option<String>, Error> {
         let function = (self.functions.get(&name)).ok_or(Error::UnknownFunction(name))?;
         self.sandbox.enter(|ctx| {
-            let arguments = arguments.iter().map(|json| parse_input(ctx, "argument", json));
+            let arguments = arguments
+                .iter()
+                .map(|json| parse_input(ctx, "argument", json));
             let arguments = Rest(arguments.collect::<Result<_, _>>()?);
             let function = function.clone().restore(ctx).or_thrown(ctx)?;
             let returned = function.call((arguments,)).or_thrown(ctx)?;

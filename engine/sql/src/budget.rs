@@ -47,7 +47,7 @@ impl<'a> Budget<'a> {
         self.spend(1)
     }
 
-    fn poll(&mut self) -> Result<()> {
+    pub(crate) fn poll(&mut self) -> Result<()> {
         self.work_until_poll = 0;
         if self.item_work > ITEM_WORK_MAX {
             return Err(Error::limit(

@@ -12,8 +12,8 @@ use crate::{
 /// A named group of containers.
 #[derive(Clone)]
 pub struct Database {
-    store: Store,
-    state: Arc<DatabaseState>,
+    pub(crate) store: Store,
+    pub(crate) state: Arc<DatabaseState>,
 }
 
 impl Database {

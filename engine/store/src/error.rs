@@ -18,6 +18,9 @@ pub enum ErrorKind {
     WrongPartitionKey,
     /// 400: The feed no longer holds every change since that point. Start again.
     TokenExpired,
+    /// 400: A script threw, aborted, or ran out of memory or stack. Nothing was changed. The
+    /// sub-status is the `number` of what it threw.
+    Script,
     /// 403: Open the store for writing.
     ReadOnly,
     /// 403/1014: The logical partition is at its limit. Delete from it, or choose a finer key.
@@ -26,7 +29,7 @@ pub enum ErrorKind {
     NotFound,
     /// 404/1003: The database or container that should hold it is not there.
     OwnerNotFound,
-    /// 408: The deadline passed, or the caller cancelled.
+    /// 408: The deadline passed, the caller cancelled, or a script ran out of time.
     Interrupted,
     /// 409: The id, name, unique value or directory is taken.
     Conflict,
@@ -54,7 +57,7 @@ pub enum ErrorKind {
 impl ErrorKind {
     fn codes(self) -> (u16, u16) {
         match self {
-            Self::InvalidInput | Self::TokenExpired => (400, 0),
+            Self::InvalidInput | Self::TokenExpired | Self::Script => (400, 0),
             Self::WrongPartitionKey => (400, 1001),
             Self::ReadOnly => (403, 0),
             Self::PartitionFull => (403, 1014),
@@ -81,6 +84,7 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    sub_status: u16,
     charge: Charge,
     retry_after: Option<Duration>,
     unique_conflict: Option<UniqueConflict>,
@@ -105,6 +109,7 @@ impl Error {
         Self(Box::new(Details {
             kind,
             message,
+            sub_status: kind.codes().1,
             charge: Charge::ZERO,
             retry_after: None,
             unique_conflict: None,
@@ -124,7 +129,7 @@ impl Error {
 
     /// Cosmos DB's sub-status, or 0.
     pub fn sub_status(&self) -> u16 {
-        self.0.kind.codes().1
+        self.0.sub_status
     }
 
     /// What the failed call cost.
@@ -176,9 +181,18 @@ impl Error {
             "the request rate is too large for the throughput; retry after {} ms, or raise it",
             retry_after.as_millis()
         );
-        let mut error = Self::new(ErrorKind::Throttled, message);
-        error.0.retry_after = Some(retry_after);
-        error
+        Self::new(ErrorKind::Throttled, message).with_retry_after(retry_after)
+    }
+
+    pub(crate) fn with_retry_after(mut self, retry_after: Duration) -> Self {
+        self.0.retry_after = Some(retry_after);
+        self
+    }
+
+    #[cfg(feature = "scripts")]
+    pub(crate) fn with_sub_status(mut self, sub_status: Option<u16>) -> Self {
+        self.0.sub_status = sub_status.unwrap_or_default();
+        self
     }
 
     pub(crate) fn charged(mut self, charge: Charge) -> Self {

@@ -29,6 +29,7 @@
 //! | write several items at once | [`Container::batch`], [`Container::transaction`] |
 //! | write from async code | [`Container::submit`] |
 //! | find items by their properties | [`Container::query`], [`Query`] |
+//! | run JavaScript, with the feature `scripts` | `Script`, `Container::run_procedure` |
 //! | follow changes | [`Container::changes`] |
 //! | let items expire | [`DefaultTtl`] |
 //! | meter or limit a tenant | [`Charge`], [`Throughput`] |
@@ -46,12 +47,14 @@ mod options;
 mod property_index;
 mod query;
 mod read;
+#[cfg(feature = "scripts")]
+mod script;
 mod store;
 mod ttl;
 mod units;
 mod write;
 
-pub use catalog::{ComputedProperty, ContainerDefinition, SystemProperties};
+pub use catalog::{ComputedProperty, ContainerDefinition, Record, SystemProperties};
 pub use container::{Container, PhysicalPartition};
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result, UniqueConflict};
@@ -67,6 +70,11 @@ pub use query::{
     Cancel, Query, QueryBuilder, QueryMetrics, QueryPage, ResumeFilter, Row, Rows, ToQuery,
 };
 pub use read::{FeedRange, Items, Page, Scope, effective_partition_key};
+#[cfg(feature = "scripts")]
+pub use script::{
+    Script, ScriptKind, ScriptOutput, StoredScript, TriggerOperation, TriggerType, Triggered,
+    Triggers,
+};
 pub use store::Store;
 pub use ttl::DefaultTtl;
 pub use units::{Charge, Offer, Response, Throughput, Usage};

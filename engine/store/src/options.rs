@@ -19,6 +19,8 @@ pub struct Options {
     pub(crate) engine: lumbung_lsm::Options,
     pub(crate) logical_partition_bytes_max: u64,
     pub(crate) throttling: bool,
+    #[cfg(feature = "scripts")]
+    pub(crate) script_timeout: std::time::Duration,
 }
 
 impl Default for Options {
@@ -27,6 +29,8 @@ impl Default for Options {
             engine: lumbung_lsm::Options::default(),
             logical_partition_bytes_max: 20_000_000_000,
             throttling: true,
+            #[cfg(feature = "scripts")]
+            script_timeout: std::time::Duration::from_secs(5),
         }
     }
 }
@@ -71,6 +75,14 @@ impl Options {
     /// Calls are charged either way.
     pub fn throttling(mut self, throttling: bool) -> Self {
         self.throttling = throttling;
+        self
+    }
+
+    /// The time for a stored procedure, for the triggers of one write together, and for one call
+    /// of a user-defined function. The default is 5 seconds, as in Cosmos DB.
+    #[cfg(feature = "scripts")]
+    pub fn script_timeout(mut self, timeout: std::time::Duration) -> Self {
+        self.script_timeout = timeout;
         self
     }
 

@@ -6,7 +6,7 @@ use lumbung_script::{Error, Udfs};
 use crate::host::exception;
 
 fn compile(sources: &[(&str, &str)]) -> Udfs {
-    let ticks_left = Cell::new(100_u64);
+    let ticks_left = Cell::new(400_u64);
     let time_left =
         move || Duration::from_millis(ticks_left.replace(ticks_left.get().saturating_sub(1)));
     Udfs::compile(sources.iter().copied(), time_left).unwrap()

@@ -289,6 +289,10 @@ impl Run<'_> {
             .udfs
             .ok_or_else(|| "no user-defined functions are available".to_owned());
         let result = result.and_then(|udfs| udfs.call(name, &arguments));
+        if result.is_err() {
+            // It may have failed because the query was interrupted.
+            self.env.budget.poll()?;
+        }
         let value = result.map_err(|cause| {
             self.program.blame(
                 call,

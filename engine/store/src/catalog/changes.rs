@@ -8,7 +8,7 @@ use lumbung_lsm::{Alteration, KeyspaceId};
 use super::definition::check_name;
 use super::settings::Stored;
 use super::state::DatabaseRecord;
-use super::{Catalog, ContainerState, DatabaseState, Settings};
+use super::{Catalog, ContainerState, DatabaseState, Records, Settings};
 use crate::ttl::TtlHistory;
 use crate::{ContainerDefinition, Error, ErrorKind, Offer, Result, Throughput};
 
@@ -82,12 +82,7 @@ impl Catalog {
         throughput: Throughput,
     ) -> Result<()> {
         let _changing = self.changing.lock();
-        if !self.names.read().containers.contains_key(&database.number) {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                format!("database {:?} has been dropped", database.name),
-            ));
-        }
+        self.check_not_dropped(database)?;
         let unshared = || {
             format!(
                 "database {:?} was made without throughput, and cannot gain one; make a new database",
@@ -119,7 +114,7 @@ impl Catalog {
     pub(crate) fn drop_database(&self, name: &str) -> Result<()> {
         let _changing = self.changing.lock();
         let database = self.database(name)?;
-        self.drop_all(&self.containers_of(&database), Some(database.number))?;
+        self.drop_all(&self.containers_of(&database), Some(&database))?;
         let mut names = self.names.write();
         names.databases.remove(name);
         names.containers.remove(&database.number);
@@ -257,18 +252,25 @@ impl Catalog {
         Ok(())
     }
 
-    fn drop_all(&self, containers: &[Arc<ContainerState>], database: Option<u32>) -> Result<()> {
-        Ok(self
-            .services
+    fn drop_all(
+        &self,
+        containers: &[Arc<ContainerState>],
+        database: Option<&DatabaseState>,
+    ) -> Result<()> {
+        let owned = (containers.iter().map(|container| &container.records))
+            .chain(database.map(|database| &database.records));
+        self.services
             .engine
             .alter(|alteration: &mut Alteration<'_, Settings>| {
-                database
-                    .into_iter()
-                    .for_each(|number| alteration.drop_record(DatabaseRecord::key(number)));
+                let own_key = database.map(|database| DatabaseRecord::key(database.number));
+                (owned.clone().flat_map(Records::keys).chain(own_key))
+                    .for_each(|key| alteration.drop_record(key));
                 containers
                     .iter()
                     .try_for_each(|container| alteration.drop_keyspace(container.keyspace.id()))
-            })?)
+            })?;
+        owned.for_each(Records::clear);
+        Ok(())
     }
 
     /// The containers that have no throughput of their own.

@@ -3,12 +3,17 @@
 mod changes;
 mod definition;
 mod json;
+mod records;
 mod registry;
 mod settings;
 mod state;
 mod system;
 
+#[cfg(feature = "scripts")]
+pub(crate) use definition::check_name;
 pub use definition::{ComputedProperty, ContainerDefinition};
+pub use records::Record;
+pub(crate) use records::Records;
 pub(crate) use registry::Catalog;
 pub(crate) use settings::Settings;
 pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};

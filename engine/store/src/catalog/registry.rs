@@ -54,9 +54,11 @@ impl Catalog {
                 .filter(|known| known.number == record.number);
             let database = known.unwrap_or_else(|| Arc::new(DatabaseState::new(record.clone())));
             database.record.store(Arc::new(record));
+            database.records.load(&stored.records)?;
             names.containers.insert(database.number, BTreeMap::new());
             names.databases.insert(database.name.clone(), database);
         }
+        let records = &stored.records;
         for keyspace in stored.keyspaces {
             let settings = keyspace.rules();
             let (name, stored) = (&settings.stored.definition.name, &settings.stored);
@@ -76,7 +78,9 @@ impl Catalog {
                     keyspace.clone(),
                 ))
             };
-            containers.insert(name.clone(), known.unwrap_or_else(new));
+            let container = known.unwrap_or_else(new);
+            container.records.load(records)?;
+            containers.insert(name.clone(), container);
         }
         *self.names.write() = names;
         Ok(())
@@ -90,6 +94,14 @@ impl Catalog {
                 format!("there is no database {name:?}"),
             )
         })
+    }
+
+    pub(super) fn check_not_dropped(&self, database: &DatabaseState) -> Result<()> {
+        if self.names.read().containers.contains_key(&database.number) {
+            return Ok(());
+        }
+        let message = format!("database {:?} has been dropped", database.name);
+        Err(Error::new(ErrorKind::NotFound, message))
     }
 
     pub(crate) fn databases(&self) -> Vec<Arc<DatabaseState>> {

@@ -8,7 +8,7 @@ use lumbung_lsm::{Entry, Keyspace, TreeMeta};
 use serde::{Deserialize, Serialize};
 
 use super::system::Written;
-use super::{Engine, Settings, Snapshot, SystemProperties};
+use super::{Engine, Records, Settings, Snapshot, SystemProperties};
 use crate::ttl::Reaping;
 use crate::units::{Bucket, Meter};
 use crate::write::{Locks, Sizes};
@@ -59,6 +59,7 @@ pub(crate) struct DatabaseState {
     pub(super) record: ArcSwap<DatabaseRecord>,
     /// What is left of the shared throughput.
     pub(crate) bucket: Bucket,
+    pub(crate) records: Records,
 }
 
 impl DatabaseState {
@@ -66,6 +67,7 @@ impl DatabaseState {
         Self {
             name: record.name.clone(),
             number: record.number,
+            records: Records::new(record.number),
             record: ArcSwap::from_pointee(record),
             bucket: Bucket::default(),
         }
@@ -90,6 +92,8 @@ pub(crate) struct ContainerState {
     pub(crate) meter: Meter,
     pub(crate) sizes: Sizes,
     pub(crate) reaping: Reaping,
+    /// Its scripts, which a build that cannot run them keeps all the same.
+    pub(crate) records: Records,
 }
 
 impl ContainerState {
@@ -103,6 +107,7 @@ impl ContainerState {
             name: settings.stored.definition.name.clone(),
             is_limited: services.options.throttling
                 && settings.stored.offer.or(database.offer()).is_some(),
+            records: Records::new(keyspace.id().0),
             services,
             database,
             keyspace,

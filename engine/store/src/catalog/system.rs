@@ -52,7 +52,8 @@ impl SystemProperties {
         )
     }
 
-    pub(crate) fn add_to(self, mut json: serde_json::Value) -> serde_json::Value {
+    /// Adds the four to a JSON object.
+    pub fn add_to(self, mut json: serde_json::Value) -> serde_json::Value {
         if let Some(members) = json.as_object_mut() {
             members.insert("_rid".into(), self.rid.into());
             members.insert("_self".into(), self.self_link.into());

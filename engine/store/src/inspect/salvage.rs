@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::verify::claims_of;
 use super::{Activity, Directory, Fault, full_name};
-use crate::catalog::{DatabaseRecord, Settings};
+use crate::catalog::{DatabaseRecord, Records, Settings};
 use crate::item::Header;
 use crate::{PartitionKey, Result};
 
@@ -119,7 +119,7 @@ impl Directory {
 
         let keyspaces = salvage.keyspaces();
         let databases = mend_databases(salvage.records(), &keyspaces);
-        let mut last_serial = 0;
+        let (mut last_serial, mut owners) = (0, databases.clone());
         for (id, settings) in keyspaces.iter().rev() {
             let container = full_name(settings);
             if !databases.contains(&settings.stored.database_number)
@@ -135,7 +135,10 @@ impl Directory {
             };
             let kept = salvage.copy(*id, supports, |note| report(finding(note, &container)))?;
             items.insert(container, kept);
+            owners.insert(id.0);
         }
+        (salvage.records())
+            .retain(|key, _| Records::owner_of(key).is_none_or(|owner| owners.contains(&owner)));
         salvage.reserve_serial(last_serial);
         salvage.finish()?;
         _ = Self::with_options(destination, self.options.clone())
@@ -203,7 +206,7 @@ fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
     const UNCOVERS: &str = "an item that they replaced or deleted may be back";
     let consequence = match lost {
         Lost::Layout => "every table and log segment in the directory was used; a missing file goes unnoticed, deleted items and \
-            dropped containers may be back, and empty containers, scripts and later changes of definitions and throughput may be lost"
+            dropped containers or permissions may be back, and empty containers, scripts and later changes of definitions and throughput may be lost"
             .into(),
         Lost::Transactions { after, before } => {
             let after = after.map_or("the start of the log".into(), |lsn| format!("LSN {lsn}"));

@@ -203,7 +203,7 @@ impl<'a> Execution<'a> {
         let interrupt = &self.interrupt;
         let (container, snapshot) = (self.target.container(), &plan.snapshot);
         let udfs = match query.0.udf_names().next() {
-            Some(_) => udfs::load(container, snapshot, query.0.udf_names(), interrupt)?,
+            Some(_) => Some(udfs::load(container, query.0.udf_names(), interrupt)?),
             None => None,
         };
         let is_interrupted = || interrupt.time_left().is_zero();

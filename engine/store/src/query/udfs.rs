@@ -4,16 +4,27 @@ use lumbung_sql::Udfs;
 
 use super::execution::Interrupt;
 use crate::Result;
-use crate::catalog::{ContainerState, Snapshot};
+use crate::catalog::ContainerState;
 
 /// The container's functions of these `names`, for one page or one stretch of a stream.
-///
-/// It is asked only if the query calls any. With `None`, each call fails as unknown.
+#[cfg(feature = "scripts")]
 pub(super) fn load<'n>(
-    _container: &ContainerState,
-    _snapshot: &Snapshot,
-    _names: impl Iterator<Item = &'n str>,
-    _interrupt: &Interrupt,
-) -> Result<Option<Box<dyn Udfs>>> {
-    Ok(None)
+    container: &ContainerState,
+    names: impl Iterator<Item = &'n str>,
+    interrupt: &Interrupt,
+) -> Result<Box<dyn Udfs>> {
+    let interrupt = interrupt.clone();
+    let udfs = crate::script::ContainerUdfs::load(container, names, move || interrupt.time_left())?;
+    Ok(Box::new(udfs))
+}
+
+#[cfg(not(feature = "scripts"))]
+pub(super) fn load<'n>(
+    _: &ContainerState,
+    _: impl Iterator<Item = &'n str>,
+    _: &Interrupt,
+) -> Result<Box<dyn Udfs>> {
+    Err(crate::Error::invalid(
+        "user-defined functions need the `scripts` feature of the crate `lumbung`",
+    ))
 }

@@ -16,6 +16,9 @@ const PER_UNIQUE_KEY: u64 = 20;
 
 /// An operation that looked for an item and then did nothing: a miss, a conflict or a failed condition.
 pub(crate) const LOOKUP: Charge = Charge::hundredths(100);
+/// One run of a stored procedure or a trigger, before its calls.
+#[cfg(feature = "scripts")]
+pub(crate) const SCRIPT: Charge = Charge::hundredths(200);
 /// A page of the change feed, before its items.
 pub(crate) const FEED_PAGE: Charge = Charge::hundredths(200);
 

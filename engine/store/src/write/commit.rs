@@ -19,7 +19,7 @@ pub(crate) struct Committed<T, E = Error> {
 
 impl<T, E: From<Error>> Committed<T, E> {
     /// A failure that rests on nothing stored.
-    pub(super) fn refused(error: Error) -> Self {
+    pub(crate) fn refused(error: Error) -> Self {
         Self {
             lsn: Lsn(0),
             answer: Err(error.into()),

@@ -13,6 +13,8 @@ mod unique;
 
 pub(crate) use commit::Committed;
 pub(crate) use locks::Locks;
+#[cfg(feature = "scripts")]
+pub(crate) use operation::Verb;
 pub use operation::{Operation, Outcome};
 pub use pending::Pending;
 pub(crate) use sizes::Sizes;

@@ -29,7 +29,7 @@ use crate::{Error, ErrorKind, Item, PartitionKey, PatchOperation, Result, ToJson
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Operation<'a> {
-    pub(super) verb: Verb,
+    pub(crate) verb: Verb,
     /// The item that is addressed, unless that is the one in `json`.
     pub(super) id: Option<Cow<'a, str>>,
     json: Option<Result<Cow<'a, [u8]>>>,
@@ -40,7 +40,7 @@ pub struct Operation<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Verb {
+pub(crate) enum Verb {
     Create,
     Upsert,
     Replace,
@@ -158,6 +158,33 @@ impl<'a> Operation<'a> {
             item,
             filter,
         })
+    }
+}
+
+#[cfg(feature = "scripts")]
+impl Operation<'_> {
+    /// The key that was given, or else the item's.
+    pub(crate) fn partition_key(&self, settings: &Settings) -> Result<PartitionKey> {
+        match &self.key {
+            Some(key) => Ok(key.clone()),
+            None => self.check(settings)?.key().cloned(),
+        }
+    }
+
+    pub(crate) fn item_json(&self) -> Result<Option<&[u8]>> {
+        let json = self
+            .json
+            .as_ref()
+            .map(|json| json.as_deref().map_err(Error::clone));
+        json.transpose()
+    }
+
+    /// The same operation on the item that a trigger has made of its own.
+    pub(crate) fn with_item_json<'j>(&'j self, json: Option<&'j str>) -> Operation<'j> {
+        Operation {
+            json: json.map(|json| Ok(json.as_bytes().into())),
+            ..self.clone()
+        }
     }
 }
 

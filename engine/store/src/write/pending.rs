@@ -19,7 +19,7 @@ pub struct Pending<T, E = Error> {
 }
 
 impl<T, E: From<Error>> Pending<T, E> {
-    pub(super) fn new(store: Store, Committed { lsn, answer }: Committed<T, E>) -> Self {
+    pub(crate) fn new(store: Store, Committed { lsn, answer }: Committed<T, E>) -> Self {
         store.engine().hasten(lsn);
         Self {
             store,

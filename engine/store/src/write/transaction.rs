@@ -112,6 +112,17 @@ impl Transaction<'_> {
         self.staging.live_item(&self.logical.item_key(id))
     }
 
+    #[cfg(feature = "scripts")]
+    pub(crate) fn add_charge(&mut self, charge: Charge) {
+        self.charge += charge;
+    }
+
+    /// What it may still write.
+    #[cfg(feature = "scripts")]
+    pub(crate) fn room_bytes(&self) -> usize {
+        TRANSACTION_BYTES_MAX.saturating_sub(self.staging.staged_bytes)
+    }
+
     fn settings(&self) -> &Settings {
         self.staging.snapshot.rules()
     }

@@ -1,0 +1,261 @@
+//! A transaction, as scripts see it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use lumbung_script::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::timer::Timer;
+use super::{Script, ScriptOutput, failure};
+use crate::catalog::ContainerState;
+use crate::units::cost;
+use crate::{Error, ErrorKind, Item, Json, Operation, Outcome, QueryBuilder, Result, Transaction};
+
+/// Kept back from the bytes that a script may write, for the key and header of its last item.
+const ROW_SPARE_BYTES: usize = 16 << 10;
+
+type HostResult<T> = std::result::Result<T, HostError>;
+
+/// Serves all the scripts of one transaction.
+pub(super) struct TransactionHost<'h, 't> {
+    container: &'h ContainerState,
+    transaction: &'h mut Transaction<'t>,
+    timer: &'h Timer,
+    self_link: String,
+    alt_link: String,
+    /// The ids of the items that scripts have seen, by `_rid`. It spares a `_self` link a query.
+    ids: HashMap<String, String>,
+    /// The last version of each item written, by id.
+    written: HashMap<String, Item>,
+    /// A fault of the store, which no script may handle and then commit.
+    fault: Option<Error>,
+}
+
+impl<'h, 't> TransactionHost<'h, 't> {
+    pub(super) fn new(
+        container: &'h ContainerState,
+        transaction: &'h mut Transaction<'t>,
+        timer: &'h Timer,
+    ) -> Self {
+        Self {
+            self_link: container.keyspace.rules().system_properties().self_link,
+            alt_link: format!("dbs/{}/colls/{}", container.database.name, container.name),
+            container,
+            transaction,
+            timer,
+            ids: HashMap::new(),
+            written: HashMap::new(),
+            fault: None,
+        }
+    }
+
+    /// Has `run` run the script's source on this host.
+    pub(super) fn run(
+        &mut self,
+        script: &Script,
+        run: impl FnOnce(
+            &mut Self,
+            &str,
+        ) -> std::result::Result<lumbung_script::Output, lumbung_script::Error>,
+    ) -> Result<lumbung_script::Output> {
+        self.transaction.add_charge(cost::SCRIPT);
+        let output = run(self, script.source()).map_err(|cause| failure(script, &cause));
+        self.fault.take().map_or(output, Err)
+    }
+
+    pub(super) fn execute(&mut self, operation: Operation<'_>) -> Result<Outcome> {
+        let outcome = self.transaction.execute(operation)?.value;
+        if let Some(item) = outcome.item() {
+            self.ids.insert(item.rid(), item.id().into());
+        }
+        if let Outcome::Created(item) | Outcome::Replaced(item) = &outcome {
+            self.written.insert(item.id().into(), item.clone());
+        }
+        Ok(outcome)
+    }
+
+    /// A post-trigger may have written the item again, and the etag goes with that version.
+    pub(super) fn last_version(&self, mut outcome: Outcome) -> Outcome {
+        if let Outcome::Created(item) | Outcome::Replaced(item) = &mut outcome
+            && let Some(last) = self.written.get(item.id())
+        {
+            *item = last.clone();
+        }
+        outcome
+    }
+
+    pub(super) fn output(self, body: Option<String>, log: String) -> ScriptOutput {
+        ScriptOutput::new(body, log, self.written.into_values())
+    }
+
+    /// Hands a failure to the script.
+    fn attempt<T>(&mut self, call: impl FnOnce(&mut Self) -> Result<T>) -> HostResult<T> {
+        call(self).map_err(|error| {
+            let (status, message) = (error.status(), error.to_string());
+            if status >= 500 {
+                self.fault.get_or_insert(error);
+            }
+            HostError { status, message }
+        })
+    }
+
+    fn item_json(&mut self, operation: Operation<'_>, etag: Option<&str>) -> Result<String> {
+        let outcome = self.execute(match etag {
+            Some(etag) => operation.if_match(etag),
+            None => operation,
+        })?;
+        Ok(outcome
+            .item()
+            .map(|item| text(&item.to_json()))
+            .unwrap_or_default())
+    }
+
+    fn id_of(&mut self, target: ItemRef<'_>) -> Result<String> {
+        let rid = match target {
+            ItemRef::Id(id) => return Ok(id.into()),
+            ItemRef::Rid(rid) => rid,
+        };
+        let id = match self.ids.get(rid) {
+            // Another item may have taken the id since.
+            Some(id) => (self.transaction.peek(id)?)
+                .filter(|item| item.rid() == rid)
+                .map(|_| id.clone()),
+            None => {
+                let query = self.query_of("SELECT VALUE c.id FROM c WHERE c._rid = @rid");
+                query.parameter("@rid", rid).run()?.parse_all()?.pop()
+            }
+        };
+        id.ok_or_else(|| {
+            let message =
+                format!("there is no item with the _rid {rid:?} under this partition key");
+            Error::new(ErrorKind::NotFound, message)
+        })
+    }
+
+    fn query_of(&mut self, query: &str) -> QueryBuilder<'_> {
+        self.transaction.query(query).timeout(self.timer.left())
+    }
+
+    fn page(&mut self, query: &str, parameters: &str, paging: Paging<'_>) -> Result<Page> {
+        #[derive(Deserialize)]
+        struct Parameter {
+            name: String,
+            #[serde(flatten)]
+            rest: HashMap<String, Value>,
+        }
+        let parameters: Vec<Parameter> = serde_json::from_str(parameters).map_err(|cause| {
+            Error::invalid(format!(
+                "the parameters are not a list of name and value: {cause}"
+            ))
+        })?;
+        let mut query = self.query_of(query);
+        for Parameter { name, rest } in &parameters {
+            query = match rest.get("value") {
+                Some(value) => query.parameter(name, value),
+                None => query.undefined_parameter(name),
+            };
+        }
+        let page = query
+            .page(paging.continuation, paging.items_max as usize)?
+            .value;
+        let items = page.results.iter().filter_map(|row| row.item());
+        self.ids
+            .extend(items.map(|item| (item.rid(), item.id().into())));
+        Ok(Page {
+            items: page
+                .results
+                .iter()
+                .map(|row| text(&row.to_json()))
+                .collect(),
+            continuation: page.token,
+        })
+    }
+}
+
+impl Host for TransactionHost<'_, '_> {
+    fn self_link(&self) -> &str {
+        &self.self_link
+    }
+
+    fn alt_link(&self) -> &str {
+        &self.alt_link
+    }
+
+    fn budget(&self) -> Budget {
+        Budget {
+            time: match self.fault {
+                Some(_) => Duration::ZERO,
+                None => self.timer.left(),
+            },
+            write_bytes: self
+                .transaction
+                .room_bytes()
+                .saturating_sub(ROW_SPARE_BYTES) as u64,
+        }
+    }
+
+    fn quota(&self) -> Quota {
+        let bytes = self.container.snapshot().map_or(0, |snapshot| {
+            let trees = snapshot.trees().iter();
+            trees
+                .map(|tree| tree.data_bytes() + tree.buffered_bytes() as u64)
+                .sum()
+        });
+        Quota {
+            max: "documentsSize=-1;documentsCount=-1;collectionSize=-1;".into(),
+            usage: format!("documentsSize={0};collectionSize={0};", bytes / 1024),
+        }
+    }
+
+    fn generate_id(&mut self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+
+    fn create(&mut self, item: &str) -> HostResult<String> {
+        self.attempt(|host| host.item_json(Operation::create(Json(item)), None))
+    }
+
+    fn upsert(&mut self, item: &str, etag: Option<&str>) -> HostResult<String> {
+        self.attempt(|host| host.item_json(Operation::upsert(Json(item)), etag))
+    }
+
+    fn replace(
+        &mut self,
+        target: ItemRef<'_>,
+        item: &str,
+        etag: Option<&str>,
+    ) -> HostResult<String> {
+        self.attempt(|host| {
+            let id = host.id_of(target)?;
+            host.item_json(Operation::replace(id, Json(item)), etag)
+        })
+    }
+
+    fn delete(&mut self, target: ItemRef<'_>, etag: Option<&str>) -> HostResult<()> {
+        self.attempt(|host| {
+            let id = host.id_of(target)?;
+            host.item_json(Operation::delete(id), etag).map(drop)
+        })
+    }
+
+    fn read(&mut self, target: ItemRef<'_>) -> HostResult<String> {
+        self.attempt(|host| {
+            let id = host.id_of(target)?;
+            host.item_json(Operation::read(id), None)
+        })
+    }
+
+    fn read_all(&mut self, paging: Paging<'_>) -> HostResult<Page> {
+        self.query("SELECT * FROM c", "[]", paging)
+    }
+
+    fn query(&mut self, text: &str, parameters: &str, paging: Paging<'_>) -> HostResult<Page> {
+        self.attempt(|host| host.page(text, parameters, paging))
+    }
+}
+
+pub(super) fn text(json: &[u8]) -> String {
+    String::from_utf8_lossy(json).into()
+}
