@@ -7,6 +7,7 @@ use serde::Deserialize;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
+use super::binary_json::{self, Fault};
 use crate::account::Account;
 use crate::limits::BODY_BYTES_MAX;
 use crate::refusal::{Refusal, Result};
@@ -14,6 +15,7 @@ use crate::refusal::{Refusal, Result};
 /// A refused body up to this size is read to its end. Closing the connection instead would make
 /// most clients report a reset, and retry, where they should show the refusal.
 const DISCARDED_BYTES_MAX: u64 = 16 << 20;
+const HYBRID_ROW_PREAMBLE: u8 = 0x81;
 
 /// JSON text, not yet checked.
 #[derive(Default)]
@@ -29,7 +31,7 @@ impl Body {
             return Ok(Self::default());
         }
         let patience = account.limits.transfer_timeout;
-        let Self { json, share } = timeout(patience, Self::collect(incoming, account))
+        let body = timeout(patience, Self::collect(incoming, account))
             .await
             .map_err(|_| {
                 Refusal::new(
@@ -37,10 +39,28 @@ impl Body {
                     format!("the body did not arrive within {patience:?}"),
                 )
             })??;
-        Ok(Self {
-            json: decode(json)?,
-            share,
-        })
+        match body.json.first() {
+            Some(&binary_json::PREAMBLE) => body.decode(account).await,
+            Some(&HYBRID_ROW_PREAMBLE) => Err(Refusal::invalid(
+                "the binary (HybridRow) batch and bulk requests of the .NET SDK are not supported by Lumbung; send the operations singly",
+            )),
+            _ => Ok(body),
+        }
+    }
+
+    async fn decode(mut self, account: &Account) -> Result<Self> {
+        let sent_bytes = self.json.len();
+        let decode = move || {
+            self.json =
+                binary_json::to_text(&self.json, BODY_BYTES_MAX).map_err(|fault| match fault {
+                    Fault::TooLarge => too_large(),
+                    _ => Refusal::invalid(format!("the body's binary JSON is refused: {fault}")),
+                })?;
+            Ok(self)
+        };
+        let mut body = account.writes.run(decode).await?;
+        body.reserve(body.json.len().saturating_sub(sent_bytes), account)?;
+        Ok(body)
     }
 
     async fn collect(incoming: &mut Incoming, account: &Account) -> Result<Self> {
@@ -54,18 +74,21 @@ impl Body {
             };
             check_size((body.json.len() + chunk.len()) as u64)?;
             // Only bytes that have come count, so a slow client cannot reserve what it does not use.
-            let share = (account
-                .body_bytes
-                .clone()
-                .try_acquire_many_owned(chunk.len() as u32))
-            .map_err(|_| Refusal::busy("large requests"))?;
-            match &mut body.share {
-                Some(held) => held.merge(share),
-                none => *none = Some(share),
-            }
+            body.reserve(chunk.len(), account)?;
             body.json.extend_from_slice(chunk);
         }
         Ok(body)
+    }
+
+    fn reserve(&mut self, bytes: usize, account: &Account) -> Result<()> {
+        let share = (account.body_bytes.clone())
+            .try_acquire_many_owned(bytes as u32)
+            .map_err(|_| Refusal::busy("large requests"))?;
+        match &mut self.share {
+            Some(held) => held.merge(share),
+            none => *none = Some(share),
+        }
+        Ok(())
     }
 
     pub(crate) fn json(&self) -> &[u8] {
@@ -79,28 +102,19 @@ impl Body {
     }
 }
 
-/// Turns a body as it was sent into JSON text. The first byte tells the encoding.
-fn decode(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    match bytes.first() {
-        Some(0x80) => Err(Refusal::invalid(
-            "Cosmos binary JSON is not supported by Lumbung; switch the client's binary encoding off",
-        )),
-        Some(0x81) => Err(Refusal::invalid(
-            "the binary (HybridRow) batch and bulk requests of the .NET SDK are not supported by Lumbung; send the operations singly",
-        )),
-        _ => Ok(bytes),
-    }
-}
-
 fn check_size(bytes: u64) -> Result<()> {
     if bytes <= BODY_BYTES_MAX as u64 {
         return Ok(());
     }
+    Err(too_large())
+}
+
+fn too_large() -> Refusal {
     let message = format!(
         "Request size is too large. An item or a batch may have {} bytes; send less at once",
         lumbung::ITEM_BYTES_MAX
     );
-    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message))
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
 }
 
 /// Reads and forgets what is left of a refused request's body.

@@ -1,5 +1,6 @@
 //! Turns an HTTP request into one resource and one action.
 
+mod binary_json;
 mod body;
 mod headers;
 mod resource;

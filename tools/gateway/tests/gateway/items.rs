@@ -148,3 +148,18 @@ fn a_spent_budget_is_a_429_that_says_when_to_return() {
     assert_eq!(refusal.json()["code"], "TooManyRequests");
     server.create("rice").gets(201);
 }
+
+#[test]
+fn an_item_may_come_as_binary_json() {
+    let server = Server::start();
+    let create = |grains: &[u8]| {
+        let members = [b"\x82id\x84rice\x87village\x84east\x86grains", grains].concat();
+        let length = (members.len() as u32).to_le_bytes();
+        (server.create("rice")).body([&b"\x80\xEC"[..], &length, &members].concat())
+    };
+    create(b"\x81\xFF").gets(400).says("not UTF-8 at byte 36");
+    // Half a MiB of zeros, which take six bytes each as text.
+    create(&[&b"\xC2\0\0\x08\0"[..], &vec![0; 1 << 19]].concat()).gets(413);
+    create(b"\xE1\x07").gets(201);
+    (server.item("GET", "rice").gets(200)).says(r#"{"id":"rice","village":"east","grains":[7],"#);
+}
