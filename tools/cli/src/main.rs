@@ -11,6 +11,7 @@ mod load;
 mod output;
 mod progress;
 mod store;
+mod triggers;
 
 use std::process::ExitCode;
 

@@ -54,6 +54,15 @@ impl Output {
         self.write(b"\n")
     }
 
+    /// Prints source code: line by line on a terminal, and otherwise exactly.
+    pub(crate) fn source(&mut self, text: &str) -> Result<()> {
+        if !self.is_terminal {
+            return self.write(text.as_bytes());
+        }
+        text.lines()
+            .try_for_each(|line| self.line(line.replace('\t', "    ")))
+    }
+
     /// Prints a value as JSON, on a line.
     pub(crate) fn json(&mut self, value: &impl Serialize) -> Result<()> {
         self.json_text(&serde_json::to_vec(value)?)

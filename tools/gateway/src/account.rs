@@ -2,23 +2,26 @@
 
 use std::sync::Arc;
 
-use lumbung::Store;
+use lumbung::{PartitionKey, Store};
 use tokio::sync::Semaphore;
 
 use crate::lane::Lane;
 use crate::metrics::{Load, Metrics};
+use crate::turns::Turns;
 use crate::{AccountKey, Limits};
 
 /// A write holds a thread only while it is checked and ordered, unless its partition key is in a
 /// long transaction. There are enough that other keys still get one then.
 const RUNNING_WRITES_MAX: usize = 256;
 const WAITING_WRITES_MAX: usize = 16 << 10;
+const WAITING_SCRIPTS_MAX: usize = 1024;
 const WAITING_CATALOG_CHANGES_MAX: usize = 1024;
 
 /// A store as a Cosmos DB account.
 pub(crate) struct Account {
     pub(crate) store: Store,
     pub(crate) key: AccountKey,
+    pub(crate) read_only_key: Option<AccountKey>,
     pub(crate) has_tls: bool,
     pub(crate) limits: Limits,
     /// One permit for each byte of the bodies in flight.
@@ -26,17 +29,28 @@ pub(crate) struct Account {
     /// Queries, scans, feed pages and whole-key deletes.
     pub(crate) queries: Lane,
     pub(crate) writes: Lane,
+    /// Stored procedures, and writes with triggers.
+    pub(crate) scripts: Lane,
+    /// By a container's `_rid` and a partition key.
+    pub(crate) script_turns: Turns<(String, PartitionKey)>,
     /// Runs one change at a time, so that an etag still holds when its change is made.
     pub(crate) catalog: Lane,
     pub(crate) metrics: Metrics,
 }
 
 impl Account {
-    pub(crate) fn new(store: Store, key: AccountKey, has_tls: bool, mut limits: Limits) -> Self {
+    pub(crate) fn new(
+        store: Store,
+        key: AccountKey,
+        read_only_key: Option<AccountKey>,
+        has_tls: bool,
+        mut limits: Limits,
+    ) -> Self {
         limits.bodies_bytes_max = limits.bodies_bytes_max.min(Semaphore::MAX_PERMITS);
         Self {
             store,
             key,
+            read_only_key,
             has_tls,
             body_bytes: Arc::new(Semaphore::new(limits.bodies_bytes_max)),
             queries: Lane::new(
@@ -45,6 +59,8 @@ impl Account {
                 limits.waiting_queries_max,
             ),
             writes: Lane::new("writes", RUNNING_WRITES_MAX, WAITING_WRITES_MAX),
+            scripts: Lane::new("scripts", limits.running_scripts_max, WAITING_SCRIPTS_MAX),
+            script_turns: Turns::new(),
             catalog: Lane::new(
                 "changes to databases and containers",
                 1,

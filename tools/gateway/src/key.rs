@@ -44,6 +44,10 @@ impl AccountKey {
         &self.base64
     }
 
+    pub(crate) fn sign(&self, text: &str) -> hmac::Tag {
+        hmac::sign(&self.signer, text.as_bytes())
+    }
+
     /// Compares in constant time.
     pub(crate) fn has_signed(&self, text: &str, signature: &[u8]) -> bool {
         hmac::verify(&self.signer, text.as_bytes(), signature).is_ok()

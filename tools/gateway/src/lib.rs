@@ -42,6 +42,7 @@ mod request;
 mod resources;
 mod secret_file;
 mod server;
+mod turns;
 
 pub use error::Error;
 pub use key::AccountKey;

@@ -30,6 +30,9 @@ pub struct Limits {
     pub running_queries_max: usize,
     /// How many more may wait for their turn. Beyond it they get 429. The default is 1,024.
     pub waiting_queries_max: usize,
+    /// Stored procedures and writes with triggers that run at once, each in up to 128 MiB. The
+    /// default is 16.
+    pub running_scripts_max: usize,
     /// How long one page of a query may take. The default is 30 seconds.
     pub query_timeout: Duration,
 }
@@ -43,6 +46,7 @@ impl Default for Limits {
             bodies_bytes_max: 128 << 20,
             running_queries_max: 2 * std::thread::available_parallelism().map_or(1, usize::from),
             waiting_queries_max: 1024,
+            running_scripts_max: 16,
             query_timeout: Duration::from_secs(30),
         }
     }

@@ -5,6 +5,7 @@ use crate::arguments::{self, Key};
 use crate::output::{note, note_charge};
 use crate::progress::Progress;
 use crate::store::ContainerArgs;
+use crate::triggers::TriggerArgs;
 
 /// Delete one item, or all under a partition key or prefix
 #[derive(clap::Args)]
@@ -22,11 +23,13 @@ pub(crate) struct Args {
     #[arg(long, allow_hyphen_values = true)]
     key: Key,
     /// Delete every item with this key, or with this prefix of a hierarchical key
-    #[arg(long, conflicts_with_all = ["id", "if_match"])]
+    #[arg(long, conflicts_with_all = ["id", "if_match", "pre_trigger", "post_trigger"])]
     all: bool,
     /// Only if the item has this _etag
     #[arg(long, value_name = "ETAG", value_parser = arguments::etag)]
     if_match: Option<String>,
+    #[command(flatten)]
+    triggers: TriggerArgs,
 }
 
 impl Args {
@@ -40,7 +43,7 @@ impl Args {
         }
         note_charge(
             self.container
-                .write(|container| self.key.execute(container, operation))?
+                .write(|container| self.triggers.execute(container, Some(&self.key), operation))?
                 .charge,
         );
         Ok(())

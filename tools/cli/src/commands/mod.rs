@@ -19,6 +19,7 @@ mod put;
 mod query;
 mod restore;
 mod salvage;
+mod script;
 mod serve;
 mod split;
 mod stats;
@@ -42,6 +43,7 @@ pub(crate) enum Command {
     Patch(patch::Args),
     Delete(delete::Args),
     Changes(changes::Args),
+    Script(script::Args),
     Copy(copy::Args),
     Split(split::Args),
     Serve(serve::Args),
@@ -70,6 +72,7 @@ impl Command {
             Self::Patch(args) => args.run(out),
             Self::Delete(args) => args.run(),
             Self::Changes(args) => args.run(out),
+            Self::Script(args) => args.run(out),
             Self::Copy(args) => args.run(),
             Self::Split(args) => args.run(out),
             Self::Serve(args) => args.run(out),

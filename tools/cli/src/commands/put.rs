@@ -5,6 +5,7 @@ use crate::arguments::{self, Key};
 use crate::input::{self, edit, peek};
 use crate::output::Output;
 use crate::store::ContainerArgs;
+use crate::triggers::TriggerArgs;
 
 /// Add or replace one item, and print it
 #[derive(clap::Args)]
@@ -32,6 +33,8 @@ pub(crate) struct Args {
     /// Only replace an item that has this _etag
     #[arg(long, value_name = "ETAG", value_parser = arguments::etag, conflicts_with = "create")]
     if_match: Option<String>,
+    #[command(flatten)]
+    triggers: TriggerArgs,
 }
 
 impl Args {
@@ -51,9 +54,9 @@ impl Args {
             None if self.create => Operation::create(Json(json)),
             None => Operation::upsert(Json(json)),
         };
-        out.outcome(&self.container.write(|container| match &self.key {
-            Some(key) => key.execute(container, operation),
-            None => Ok(container.execute(operation)?),
+        out.outcome(&self.container.write(|container| {
+            self.triggers
+                .execute(container, self.key.as_ref(), operation)
         })?)
     }
 }

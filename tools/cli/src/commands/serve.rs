@@ -35,6 +35,14 @@ pub(crate) struct Args {
         hide_env_values = true
     )]
     key: Option<String>,
+    /// A second key, with which clients can only read
+    #[arg(
+        long,
+        value_name = "BASE64",
+        env = "LUMBUNG_READ_ONLY_KEY",
+        hide_env_values = true
+    )]
+    read_only_key: Option<String>,
     /// Serve HTTPS, with a self-signed certificate that is made once and kept in DIR/gateway
     #[arg(long)]
     tls: bool,
@@ -66,6 +74,12 @@ impl Args {
             .map(str::parse::<AccountKey>)
             .transpose())
         .context(WrongCall("mend --key or LUMBUNG_KEY"))?;
+        let read_only_key = (self
+            .read_only_key
+            .as_deref()
+            .map(str::parse::<AccountKey>)
+            .transpose())
+        .context(WrongCall("mend --read-only-key or LUMBUNG_READ_ONLY_KEY"))?;
         let given_certificate = (self.tls_certificate.as_ref().zip(self.tls_key.as_ref()))
             .map(|(chain, key)| Certificate::load(chain, key))
             .transpose()?;
@@ -95,6 +109,9 @@ impl Args {
             }
         };
         let mut gateway = Gateway::new(store.clone(), key);
+        if let Some(key) = read_only_key {
+            gateway = gateway.read_only_key(key);
+        }
         if let Some(certificate) = certificate {
             note(format_args!(
                 "certificate: {}",

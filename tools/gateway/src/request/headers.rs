@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use axum::http::{HeaderMap, StatusCode};
-use lumbung::PartitionKey;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use lumbung::{PartitionKey, Triggers};
 
 use crate::refusal::{Refusal, Result};
 
@@ -50,6 +50,41 @@ impl Headers {
         json.map(PartitionKey::from_json)
             .transpose()
             .map_err(Refusal::invalid)
+    }
+
+    pub(crate) fn set_partition_key(&mut self, key: &PartitionKey) -> Result<()> {
+        // It is the one character that JSON leaves as it is, and that a header cannot hold.
+        let json = key.to_string().replace('\x7f', "\\u007f");
+        let value = HeaderValue::from_bytes(json.as_bytes()).map_err(Refusal::internal)?;
+        self.0.insert("x-ms-documentdb-partitionkey", value);
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    pub(crate) fn triggers(&self) -> Result<Triggers> {
+        let ids = |name| {
+            let list = self
+                .text(name)?
+                .into_iter()
+                .flat_map(|list| list.split(','));
+            Ok::<_, Refusal>(list.map(|id| id.trim().to_owned()).collect())
+        };
+        Ok(Triggers {
+            pre: ids("x-ms-documentdb-pre-trigger-include")?,
+            post: ids("x-ms-documentdb-post-trigger-include")?,
+        })
+    }
+
+    /// A write must not go ahead without a trigger that it names. `what` is a plural.
+    pub(crate) fn check_no_triggers(&self, what: &str) -> Result<()> {
+        let refusal = || Refusal::unsupported(format_args!("triggers on {what}"));
+        self.triggers()?
+            .is_empty()
+            .then_some(())
+            .ok_or_else(refusal)
     }
 
     pub(crate) fn required_partition_key(&self) -> Result<PartitionKey> {

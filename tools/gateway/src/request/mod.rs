@@ -90,6 +90,13 @@ impl Action {
         })
     }
 
+    pub(crate) fn only_reads(self) -> bool {
+        matches!(
+            self,
+            Self::Read | Self::List | Self::Changes | Self::Plan | Self::Query
+        )
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Read => "read",

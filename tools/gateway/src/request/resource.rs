@@ -96,7 +96,16 @@ impl Resource {
             )),
         };
         let segments = path.split('/').filter(|segment| !segment.is_empty());
-        let segments = segments.map(decode).collect::<Result<Vec<_>>>()?;
+        Self::of_segments(segments.map(decode).collect::<Result<_>>()?)
+    }
+
+    /// A link in a body is a path without escapes.
+    pub(crate) fn of_link(link: &str) -> Result<Self> {
+        let segments = link.split('/').filter(|segment| !segment.is_empty());
+        Self::of_segments(segments.map(String::from).collect())
+    }
+
+    fn of_segments(segments: Vec<String>) -> Result<Self> {
         let kind =
             (segments.iter().step_by(2)).try_fold(Kind::Account, |kind, word| kind.child(word))?;
         if kind == Kind::LogicalPartition
@@ -123,6 +132,11 @@ impl Resource {
 
     /// The name or `_rid` of the container on the path.
     pub(crate) fn container(&self) -> &str {
+        self.segments.get(3).map_or("", String::as_str)
+    }
+
+    /// The id or `_rid` of the user on the path.
+    pub(crate) fn user(&self) -> &str {
         self.segments.get(3).map_or("", String::as_str)
     }
 

@@ -58,6 +58,7 @@ struct Answer {
 
 pub(super) async fn run(call: Call) -> Result<Reply> {
     let container = call.container()?;
+    call.headers().check_no_triggers("batches")?;
     let named_range =
         scope::named_range(&call, &container.physical_partitions()?)?.map(|range| range.id);
     let steps: Vec<Step<'_>> = call.body.parse("a list of operations")?;
@@ -74,7 +75,7 @@ pub(super) async fn run(call: Call) -> Result<Reply> {
     let key = call.headers().partition_key()?;
     let operations = steps
         .into_iter()
-        .map(|step| step.into_operation(key.as_ref()))
+        .map(|step| step.into_operation(&call, key.as_ref()))
         .collect::<Result<_>>()?;
     let range_id = key
         .map(|key| container.physical_partition_of(&key))
@@ -191,7 +192,11 @@ fn answer_too_large(charge: Charge) -> Refusal {
 }
 
 impl Step<'_> {
-    fn into_operation(self, common_key: Option<&PartitionKey>) -> Result<Operation<'static>> {
+    fn into_operation(
+        self,
+        call: &Call,
+        common_key: Option<&PartitionKey>,
+    ) -> Result<Operation<'static>> {
         let id = || {
             (self.id.clone())
                 .ok_or_else(|| Refusal::invalid("an operation of the batch lacks its id"))
@@ -215,6 +220,7 @@ impl Step<'_> {
             .map(PartitionKey::from_json)
             .transpose();
         if let Some(key) = own_key.map_err(Refusal::invalid)?.as_ref().or(common_key) {
+            call.check(|confinement| confinement.check_key(key))?;
             operation = operation.key(key);
         }
         Ok(conditional(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lumbung::{Container, Database};
 
 use crate::account::Account;
+use crate::auth::Confinement;
 use crate::refusal::{Refusal, Result, sub_status};
 use crate::reply::Reply;
 use crate::request::{Body, Headers, Kind, Request};
@@ -12,6 +13,8 @@ use crate::request::{Body, Headers, Kind, Request};
 pub(crate) struct Call {
     pub(crate) account: Arc<Account>,
     pub(crate) request: Request,
+    /// For a request with a resource token.
+    pub(crate) confinement: Option<Confinement>,
     pub(crate) body: Body,
 }
 
@@ -52,6 +55,7 @@ impl Call {
             database.container(id).map_err(Refusal::from)
         };
         let container = found.map_err(|refusal| self.blame(Kind::Container, refusal))?;
+        self.check(|confinement| confinement.check_container(&container))?;
         match self.headers().text("x-ms-cosmos-intended-collection-rid")? {
             Some(intended)
                 if resource.kind != Kind::Container
@@ -66,7 +70,12 @@ impl Call {
         }
     }
 
-    fn blame(&self, missing: Kind, refusal: Refusal) -> Refusal {
+    /// Makes one of the checks that a resource token needs, if the request has one.
+    pub(super) fn check(&self, check: impl FnOnce(&Confinement) -> Result<()>) -> Result<()> {
+        self.confinement.as_ref().map_or(Ok(()), check)
+    }
+
+    pub(super) fn blame(&self, missing: Kind, refusal: Refusal) -> Refusal {
         if self.request.resource.kind == missing {
             refusal
         } else {

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use lumbung::{Item, Json, Operation, Outcome, PartitionKey, PatchOperation, Response};
+use lumbung::{Item, Json, Operation, Outcome, PartitionKey, PatchOperation, Response, Triggered};
 use serde::Deserialize;
 
 use super::scope::Target;
-use super::{Call, query};
+use super::{Call, query, scripts};
 use crate::refusal::{Refusal, Result};
 use crate::reply::Reply;
 use crate::request::Action;
@@ -62,14 +62,40 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
             Cow::Borrowed(resource.id())
         };
         if call.request.action == Action::Read {
-            return Ok(container.execute(operation(&call, key, &id)?)?);
+            return Ok(reply(
+                &call,
+                container.execute(operation(&call, key, &id)?)?,
+                None,
+            ));
+        }
+        let triggers = call.headers().triggers()?;
+        if !triggers.is_empty() {
+            let id = id.into_owned();
+            let pending = scripts::in_turn(&call, &container, key, move |call, container, key| {
+                Ok(container.submit_with_triggers(operation(call, key, &id)?, &triggers))
+            });
+            let Response {
+                value: Triggered {
+                    outcome, output, ..
+                },
+                charge,
+            } = pending.await?.await?;
+            let response = Response {
+                value: outcome,
+                charge,
+            };
+            return Ok(reply(&call, response, output.body()).log(&call, &output));
         }
         let (owned, container, id) = (call.clone(), container.clone(), id.into_owned());
         let submit = move || Ok(container.submit(operation(&owned, key, &id)?));
-        Ok(call.account.writes.run(submit).await?.await?)
+        Ok(reply(
+            &call,
+            call.account.writes.run(submit).await?.await?,
+            None,
+        ))
     };
     let reply = match outcome.await {
-        Ok(response) => reply(&call, response),
+        Ok(reply) => reply,
         Err(refusal) if Refusal::rests_on_items(&refusal) => refusal.into_reply(),
         Err(refusal) => return Err(refusal),
     };
@@ -78,16 +104,14 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
 
 fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Operation<'a>> {
     let (headers, item) = (call.headers(), Json(call.body.json()));
-    if headers.has("x-ms-documentdb-pre-trigger-include")
-        || headers.has("x-ms-documentdb-post-trigger-include")
-    {
-        return Err(Refusal::unsupported("triggers"));
-    }
     let operation = match call.request.action {
         Action::Read => Operation::read(id),
         Action::Create => Operation::create(item),
         Action::Upsert => Operation::upsert(item),
-        Action::Replace => Operation::replace(id, item),
+        Action::Replace => {
+            call.check(|confinement| confinement.check_replacement(call.body.json()))?;
+            Operation::replace(id, item)
+        }
         Action::Patch => call.body.parse::<Patch>("a patch")?.of(id),
         Action::Delete => Operation::delete(id),
         _ => return Err(call.request.not_allowed()),
@@ -99,10 +123,14 @@ fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Opera
     ))
 }
 
-fn reply(call: &Call, response: Response<Outcome>) -> Reply {
+/// `body` is what a post-trigger has put in the item's place.
+fn reply(call: &Call, response: Response<Outcome>, body: Option<String>) -> Reply {
     let status = StatusCode::from_u16(response.status()).unwrap_or_default();
     let reply = match wanted_item(call, &response) {
-        Some(item) => Reply::text(status, item.to_json()),
+        Some(item) => Reply::text(
+            status,
+            body.map_or_else(|| item.to_json(), String::into_bytes),
+        ),
         None => Reply::empty(status),
     };
     reply
@@ -144,6 +172,8 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 /// so a throttled job waits and goes on.
 pub(super) async fn delete_all(call: Call) -> Result<Reply> {
     let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    call.headers()
+        .check_no_triggers("the deletion of a partition key")?;
     // This also refuses a prefix, as the service does.
     let range_id = container.physical_partition_of(&key)?;
     let mut job = container.delete_all(key)?;

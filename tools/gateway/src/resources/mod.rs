@@ -9,9 +9,12 @@ mod databases;
 mod items;
 mod listing;
 mod offers;
+mod permissions;
 mod query;
 mod ranges;
 mod scope;
+mod scripts;
+mod users;
 
 pub(crate) use call::Call;
 
@@ -21,7 +24,10 @@ use crate::request::{Action, Kind};
 
 /// Point reads run right here. Whatever can block or take long goes to one of the account's lanes.
 pub(crate) async fn answer(call: Call) -> Result<Reply> {
-    use Action::{Batch, Changes, Create, Delete, List, Patch, Plan, Query, Read, Replace, Upsert};
+    use Action::{
+        Batch, Changes, Create, Delete, Execute, List, Patch, Plan, Query, Read, Replace, Upsert,
+    };
+    use Kind::{StoredProcedure, Trigger, Udf};
     let kind = call.request.resource.kind;
     match (kind, call.request.action) {
         (Kind::Item, Read | Create | Upsert | Replace | Patch | Delete) => {
@@ -56,9 +62,26 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
         (Kind::Offer, List | Query) => call.as_query(offers::list).await,
         (Kind::Offer, Replace) => call.as_catalog_change(offers::replace).await,
 
-        (Kind::StoredProcedure | Kind::Trigger | Kind::Udf | Kind::User | Kind::Permission, _) => {
-            Err(Refusal::unsupported(kind.plural()))
+        (StoredProcedure, Execute) => scripts::execute(call).await,
+        (StoredProcedure | Trigger | Udf, Read) => scripts::read(&call),
+        (StoredProcedure | Trigger | Udf, List | Query) => call.as_query(scripts::list).await,
+        (StoredProcedure | Trigger | Udf, Create | Upsert | Replace) => {
+            call.as_catalog_change(scripts::write).await
         }
+        (StoredProcedure | Trigger | Udf, Delete) => call.as_catalog_change(scripts::delete).await,
+
+        (Kind::User, Read) => call.as_query(users::read).await,
+        (Kind::User, List | Query) => call.as_query(users::list).await,
+        (Kind::User, Create | Upsert | Replace) => call.as_catalog_change(users::write).await,
+        (Kind::User, Delete) => call.as_catalog_change(users::delete).await,
+
+        (Kind::Permission, Read) => call.as_query(permissions::read).await,
+        (Kind::Permission, List | Query) => call.as_query(permissions::list).await,
+        (Kind::Permission, Create | Upsert | Replace) => {
+            call.as_catalog_change(permissions::write).await
+        }
+        (Kind::Permission, Delete) => call.as_catalog_change(permissions::delete).await,
+
         _ => Err(call.request.not_allowed()),
     }
 }

@@ -1,11 +1,10 @@
 //! Partition key ranges, which are the container's physical partitions.
 
 use axum::http::StatusCode;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use lumbung::{PhysicalPartition, SystemProperties};
 use serde_json::{Value, json};
 
+use super::users::child_rid;
 use super::{Call, listing};
 use crate::refusal::Result;
 use crate::reply::Reply;
@@ -64,11 +63,10 @@ pub(super) fn changes(call: &Call) -> Result<Reply> {
 }
 
 fn to_json(owner: &SystemProperties, partition: &PhysicalPartition, partitions: usize) -> Value {
-    let mut rid = STANDARD
-        .decode(owner.rid.replace('-', "/"))
-        .unwrap_or_default();
-    rid.extend((RANGE_RID_TAG | u64::from(partition.id)).to_le_bytes());
-    let rid = STANDARD.encode(rid).replace('/', "-");
+    let rid = child_rid(
+        &owner.rid,
+        &(RANGE_RID_TAG | u64::from(partition.id)).to_le_bytes(),
+    );
     json!({
         "id": partition.id.to_string(),
         "minInclusive": partition.range.min_inclusive,

@@ -14,7 +14,7 @@ use crate::reply::Reply;
 const RANGE_ID: &str = "x-ms-documentdb-partitionkeyrangeid";
 /// Above every hash, and above every continuation of a hash's first levels.
 pub(super) const END: &str = "FF";
-const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
+pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
     .remove(b'.')

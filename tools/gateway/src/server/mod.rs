@@ -27,6 +27,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub struct Gateway {
     store: Store,
     key: AccountKey,
+    read_only_key: Option<AccountKey>,
     certificate: Option<Certificate>,
     limits: Limits,
 }
@@ -37,8 +38,17 @@ impl Gateway {
         Self {
             store,
             key,
+            read_only_key: None,
             certificate: None,
             limits: Limits::default(),
+        }
+    }
+
+    /// Also serves those who sign with `key`, but lets them only read, and see no permission.
+    pub fn read_only_key(self, key: AccountKey) -> Self {
+        Self {
+            read_only_key: Some(key),
+            ..self
         }
     }
 
@@ -62,6 +72,7 @@ impl Gateway {
         let account = Arc::new(Account::new(
             self.store,
             self.key,
+            self.read_only_key,
             self.certificate.is_some(),
             self.limits,
         ));

@@ -83,14 +83,15 @@ async fn protocol(State(account): State<Arc<Account>>, http: axum::extract::Requ
 
 async fn answer(
     account: &Arc<Account>,
-    request: Request,
+    mut request: Request,
     incoming: &mut Incoming,
 ) -> Result<Reply> {
-    auth::authorize(&account.key, &request)?;
+    let confinement = auth::authorize(account, &mut request)?;
     let body = Body::read(incoming, account).await?;
     resources::answer(resources::Call {
         account: account.clone(),
         request,
+        confinement,
         body,
     })
     .await

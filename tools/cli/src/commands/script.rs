@@ -1,0 +1,169 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lumbung::{Json, Script, ScriptKind, TriggerOperation, TriggerType};
+
+use crate::arguments::{Key, WrongCall};
+use crate::input;
+use crate::output::{Output, note};
+use crate::store::ContainerArgs;
+
+/// Store, show, delete and run a container's JavaScript: procedures, triggers and functions
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lumbung script put data shop/orders procedure transfer transfer.js
+  lumbung script put data shop/orders trigger stamp stamp.js --type pre --operation create
+  lumbung script run data shop/orders transfer --key ayu '[\"1042\", \"1043\", 5]'")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add or replace a script
+    Put {
+        #[command(flatten)]
+        script: Named,
+        /// The file of JavaScript, or - for standard input
+        file: PathBuf,
+        /// When a trigger runs: pre or post
+        #[arg(long = "type", value_name = "WHEN", required_if_eq("kind", "trigger"))]
+        when: Option<TriggerType>,
+        /// The writes that may name a trigger: create, replace, upsert, delete or all [default: all]
+        #[arg(long, requires = "when")]
+        operation: Option<TriggerOperation>,
+    },
+    /// Print every script as Cosmos DB's JSON, with its kind, one to a line
+    List(ContainerArgs),
+    /// Print a script's JavaScript
+    Get(Named),
+    /// Delete a script
+    Delete(Named),
+    /// Run a stored procedure, and print the body of its response
+    Run {
+        #[command(flatten)]
+        container: ContainerArgs,
+        /// The procedure's id
+        id: String,
+        /// Its arguments as a JSON array, a file of that, or - for standard input
+        #[arg(default_value = "[]")]
+        arguments: String,
+        /// The partition key: a JSON array such as '["a",7]', or plain text for one string
+        #[arg(long, allow_hyphen_values = true)]
+        key: Key,
+    },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    #[command(flatten)]
+    container: ContainerArgs,
+    /// The kind of script
+    kind: Kind,
+    /// Its id
+    id: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Procedure,
+    Trigger,
+    Udf,
+}
+
+impl From<Kind> for ScriptKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Procedure => Self::Procedure,
+            Kind::Trigger => Self::Trigger,
+            Kind::Udf => Self::Udf,
+        }
+    }
+}
+
+impl Args {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        match self.command {
+            Command::Put {
+                script:
+                    Named {
+                        container,
+                        kind,
+                        id,
+                    },
+                file,
+                when,
+                operation,
+            } => {
+                let source = input::read_text(&file)?;
+                let script = match (kind, when) {
+                    (Kind::Procedure, None) => Script::procedure(id, source),
+                    (Kind::Udf, None) => Script::udf(id, source),
+                    (Kind::Trigger, Some(when)) => Script::trigger(
+                        id,
+                        when,
+                        operation.unwrap_or(TriggerOperation::All),
+                        source,
+                    ),
+                    _ => anyhow::bail!(WrongCall("only a trigger has a --type")),
+                };
+                let stored = container.write(|container| Ok(container.upsert_script(script)?))?;
+                note(format_args!("stored {}", stored.script));
+                Ok(())
+            }
+            Command::List(container) => list(&container.read()?, out),
+            Command::Get(Named {
+                container,
+                kind,
+                id,
+            }) => {
+                let stored = container.read()?.script(kind.into(), &id)?;
+                out.source(stored.script.source())
+            }
+            Command::Delete(Named {
+                container,
+                kind,
+                id,
+            }) => container.write(|container| Ok(container.drop_script(kind.into(), &id)?)),
+            Command::Run {
+                container,
+                id,
+                arguments,
+                key,
+            } => {
+                let arguments = Json(input::json_or_file(&arguments)?);
+                let output = container
+                    .write(|container| Ok(container.run_procedure(key.value, &id, arguments)?))?;
+                output
+                    .log()
+                    .lines()
+                    .for_each(|line| note(format_args!("log: {line}")));
+                output
+                    .body()
+                    .map_or(Ok(()), |body| out.json_text(body.as_bytes()))?;
+                out.charge(output.charge)
+            }
+        }
+    }
+}
+
+fn list(container: &lumbung::Container, out: &mut Output) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Line {
+        kind: Kind,
+        #[serde(flatten)]
+        script: serde_json::Value,
+    }
+    for &kind in <Kind as clap::ValueEnum>::value_variants() {
+        for stored in container.scripts(kind.into())? {
+            out.json(&Line {
+                kind,
+                script: stored.to_json(),
+            })?;
+        }
+    }
+    Ok(())
+}

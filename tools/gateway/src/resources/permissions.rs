@@ -1,0 +1,260 @@
+//! Permissions. Each answer that shows one comes with a new token for it.
+
+use std::time::{Duration, SystemTime};
+
+use axum::http::StatusCode;
+use lumbung::{Container, Database, Item, PartitionKey, Record, Scope, SystemProperties};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::users::{User, child_rid, place_of};
+use super::{Call, listing};
+use crate::auth::{Names, Permission, Rights, token};
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+use crate::request::{Kind, Resource};
+
+const LIFETIME_SECONDS_DEFAULT: u64 = 3600;
+const LIFETIME_SECONDS_MAX: u64 = 24 * 3600;
+/// The top four bits of a `_rid`'s number tell what it names.
+const RID_TAG: u64 = 4 << 60;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NewPermission {
+    id: String,
+    permission_mode: String,
+    resource: String,
+    resource_partition_key: Option<Value>,
+}
+
+/// The user on the path, with what it takes to show its permissions.
+struct Owner<'a> {
+    call: &'a Call,
+    database: Database,
+    user: User,
+    expiry: SystemTime,
+}
+
+struct Stored {
+    number: u32,
+    permission: Permission,
+    properties: SystemProperties,
+}
+
+impl<'a> Owner<'a> {
+    fn on_path(call: &'a Call) -> Result<Self> {
+        let seconds = call.headers().number("x-ms-documentdb-expiry-seconds")?;
+        let seconds = seconds.unwrap_or(LIFETIME_SECONDS_DEFAULT);
+        if !(1..=LIFETIME_SECONDS_MAX).contains(&seconds) {
+            return Err(Refusal::invalid(format!(
+                "a token may last 1 to {LIFETIME_SECONDS_MAX} seconds"
+            )));
+        }
+        let database = call.database()?;
+        Ok(Self {
+            call,
+            user: User::on_path(call, &database)?,
+            database,
+            expiry: SystemTime::now() + Duration::from_secs(seconds),
+        })
+    }
+
+    fn stored(&self, record: &Record) -> Option<Stored> {
+        let (number, user) = (record.number(), &self.user.properties);
+        let rid = child_rid(&user.rid, &(RID_TAG | u64::from(number)).to_le_bytes());
+        let self_link = format!("{}permissions/{rid}/", user.self_link);
+        Some(Stored {
+            number,
+            permission: Permission::of(record)?,
+            properties: record.system_properties(rid, self_link),
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = Stored> {
+        (self.user.permissions(&self.database).into_iter())
+            .filter_map(|record| self.stored(&record))
+    }
+
+    fn addressed(&self) -> Result<Stored> {
+        let resource = &self.call.request.resource;
+        let is_it = |stored: &Stored| {
+            resource.id()
+                == if resource.is_by_rid {
+                    &stored.properties.rid
+                } else {
+                    &stored.permission.id
+                }
+        };
+        (self.all().find(is_it)).ok_or_else(|| {
+            Refusal::not_found(format!("there is no permission {:?}", resource.id()))
+        })
+    }
+
+    fn to_json(&self, stored: Stored) -> Value {
+        let Stored {
+            number,
+            permission,
+            properties,
+        } = stored;
+        let token = token::issue(
+            &self.call.account.key,
+            &self.database,
+            number,
+            &permission,
+            self.expiry,
+        );
+        let mut json = json!({
+            "id": permission.id,
+            "permissionMode": if permission.rights.may_write { "all" } else { "read" },
+            "resource": permission.resource,
+            "_token": token,
+        });
+        let key = (permission.rights.key).and_then(|key| serde_json::from_str(&key).ok());
+        if let (Some(key), Some(members)) = (key, json.as_object_mut()) {
+            members.insert("resourcePartitionKey".into(), key);
+        }
+        properties.add_to(json)
+    }
+}
+
+pub(super) fn read(call: &Call) -> Result<Reply> {
+    let owner = Owner::on_path(call)?;
+    Ok(Reply::resource(
+        StatusCode::OK,
+        &owner.to_json(owner.addressed()?),
+    ))
+}
+
+pub(super) fn list(call: &Call) -> Result<Reply> {
+    let owner = Owner::on_path(call)?;
+    let permissions = owner.all().map(|stored| owner.to_json(stored)).collect();
+    listing::page(call, &owner.user.properties.rid, "Permissions", permissions)
+}
+
+/// A create, an upsert or a replace.
+pub(super) fn write(call: &Call) -> Result<Reply> {
+    let (owner, new): (_, NewPermission) =
+        (Owner::on_path(call)?, call.body.parse("a permission")?);
+    let place = |stored: Stored| (stored.number, stored.properties.etag);
+    let holder = owner
+        .all()
+        .find(|stored| stored.permission.id == new.id)
+        .map(place);
+    let (number, status) = place_of(call, &new.id, holder, || owner.addressed().map(place))?;
+    let rights = new.rights(&owner.database, call.account.limits.query_timeout)?;
+    // Programs upsert a permission to get a token, and that must not end those given out before.
+    let unchanged = (number.and_then(|number| Permission::of(&*owner.database.record(number)?)))
+        .filter(|old| old.rights == rights);
+    let permission = Permission {
+        id: new.id,
+        user: owner.user.record.number(),
+        resource: new.resource,
+        rights,
+        nonce: unchanged.map_or_else(|| uuid::Uuid::new_v4().to_string(), |old| old.nonce),
+    };
+    let record = owner.database.put_record(number, permission.to_record())?;
+    let stored = (owner.stored(&record))
+        .ok_or_else(|| Refusal::internal("a permission cannot be read back"))?;
+    Ok(Reply::resource(status, &owner.to_json(stored)))
+}
+
+pub(super) fn delete(call: &Call) -> Result<Reply> {
+    let owner = Owner::on_path(call)?;
+    let stored = owner.addressed()?;
+    call.headers().check_if_match(&stored.properties.etag)?;
+    owner.database.drop_records(&[stored.number])?;
+    Ok(Reply::empty(StatusCode::NO_CONTENT))
+}
+
+impl NewPermission {
+    /// Binds the link to what it names now, so that no later container or other key inherits it.
+    fn rights(&self, database: &Database, timeout: Duration) -> Result<Rights> {
+        let may_write = match &*self.permission_mode.to_ascii_lowercase() {
+            "all" => true,
+            "read" => false,
+            _ => return Err(Refusal::invalid("permissionMode must be Read or All")),
+        };
+        let link = Resource::of_link(&self.resource)?;
+        if link.is_feed || !matches!(link.kind, Kind::Container | Kind::Item) {
+            return Err(Refusal::invalid(
+                "a permission's resource must be the link of a container or an item",
+            ));
+        }
+        let mut key = (self.resource_partition_key.as_ref())
+            .map(|json| PartitionKey::from_json(&json.to_string()).map_err(Refusal::invalid))
+            .transpose()?;
+        let (container, mut item) = (container_of(database, &link)?, None);
+        if let Some(container) = &container {
+            let levels = container.definition().partition_key.len();
+            if key.as_ref().is_some_and(|key| key.values().len() != levels) {
+                return Err(Refusal::invalid(format!(
+                    "resourcePartitionKey must be a whole key, of {levels} values"
+                )));
+            }
+            if link.kind == Kind::Item {
+                let found = item_of(container, &link, key, timeout)?;
+                key = Some(found.partition_key());
+                item = Some(Names {
+                    id: found.id().into(),
+                    rid: found.rid(),
+                });
+            }
+        }
+        Ok(Rights {
+            may_write,
+            container: container.map(|container| Names {
+                id: container.name().into(),
+                rid: container.system_properties().rid,
+            }),
+            key: key.map(|key| key.to_string()),
+            item,
+        })
+    }
+}
+
+/// Like the service, this takes a link by `_rid` even if it names nothing.
+fn container_of(database: &Database, link: &Resource) -> Result<Option<Container>> {
+    if link.is_by_rid {
+        let is_it = |container: &Container| container.system_properties().rid == link.container();
+        return Ok(database.containers().into_iter().find(is_it));
+    }
+    if link.database() != database.name() {
+        return Err(Refusal::invalid(
+            "a permission's resource must be in its user's database",
+        ));
+    }
+    database
+        .container(link.container())
+        .map(Some)
+        .map_err(Refusal::invalid)
+}
+
+fn item_of(
+    container: &Container,
+    link: &Resource,
+    key: Option<PartitionKey>,
+    timeout: Duration,
+) -> Result<Item> {
+    let property = if link.is_by_rid { "_rid" } else { "id" };
+    let rows = container
+        .query(&format!(
+            "SELECT TOP 2 * FROM c WHERE c.{property} = @value"
+        ))
+        .parameter("@value", link.id())
+        .scope(key.map_or(Scope::All, Scope::Key))
+        .timeout(timeout)
+        .run()?;
+    let rows = rows.take(2).collect::<lumbung::Result<Vec<_>>>()?;
+    match Vec::from_iter(rows.iter().filter_map(|row| row.item()))[..] {
+        [item] => Ok(item.clone()),
+        [] => Err(Refusal::invalid(format!(
+            "there is no item {:?} to give a permission on",
+            link.id()
+        ))),
+        _ => Err(Refusal::invalid(format!(
+            "several items have the id {:?}; give resourcePartitionKey",
+            link.id()
+        ))),
+    }
+}

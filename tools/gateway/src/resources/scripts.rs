@@ -1,0 +1,142 @@
+//! Stored procedures, triggers and user-defined functions.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use lumbung::{
+    Container, Json, PartitionKey, Pending, Script, ScriptKind, ScriptOutput, StoredScript,
+};
+use percent_encoding::utf8_percent_encode;
+
+use super::scope::ESCAPED_IN_PATHS;
+use super::{Call, listing};
+use crate::refusal::{Refusal, Result};
+use crate::reply::Reply;
+use crate::request::{Action, Kind};
+
+/// The log's share of an answer's headers, of which some clients take only 16 KiB.
+const LOG_HEADER_BYTES_MAX: usize = 12 << 10;
+
+/// With the name of its list in a page.
+fn kind(call: &Call) -> (ScriptKind, &'static str) {
+    match call.request.resource.kind {
+        Kind::Trigger => (ScriptKind::Trigger, "Triggers"),
+        Kind::Udf => (ScriptKind::Udf, "UserDefinedFunctions"),
+        _ => (ScriptKind::Procedure, "StoredProcedures"),
+    }
+}
+
+fn on_path(call: &Call, container: &Container) -> Result<StoredScript> {
+    let ((kind, _), id) = (kind(call), call.request.resource.id());
+    if !call.request.resource.is_by_rid {
+        return Ok(container.script(kind, id)?);
+    }
+    (container.scripts(kind)?.into_iter())
+        .find(|stored| stored.system_properties.rid == id)
+        .ok_or_else(|| Refusal::not_found(format!("there is no {kind} with the _rid {id:?}")))
+}
+
+pub(super) fn read(call: &Call) -> Result<Reply> {
+    let stored = on_path(call, &call.container()?)?;
+    Ok(Reply::resource(StatusCode::OK, &stored.to_json()))
+}
+
+pub(super) fn list(call: &Call) -> Result<Reply> {
+    let (container, (kind, list)) = (call.container()?, kind(call));
+    let scripts = container
+        .scripts(kind)?
+        .iter()
+        .map(StoredScript::to_json)
+        .collect();
+    listing::page(call, &container.system_properties().rid, list, scripts)
+}
+
+/// A create, an upsert or a replace.
+pub(super) fn write(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    let script = Script::from_json(kind(call).0, &call.body.parse("a script")?)?;
+    let old = match call.request.action {
+        Action::Replace => Some(on_path(call, &container)?),
+        Action::Upsert => container.script(script.kind(), script.id()).ok(),
+        _ => None,
+    };
+    let (status, stored) = match old {
+        Some(old) => {
+            call.headers().check_if_match(&old.system_properties.etag)?;
+            (
+                StatusCode::OK,
+                container.replace_script(old.script.id(), script)?,
+            )
+        }
+        None => (StatusCode::CREATED, container.create_script(script)?),
+    };
+    Ok(Reply::resource(status, &stored.to_json()))
+}
+
+pub(super) fn delete(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    let StoredScript {
+        script,
+        system_properties,
+        ..
+    } = on_path(call, &container)?;
+    call.headers().check_if_match(&system_properties.etag)?;
+    container.drop_script(script.kind(), script.id())?;
+    Ok(Reply::empty(StatusCode::NO_CONTENT))
+}
+
+pub(super) async fn execute(call: Call) -> Result<Reply> {
+    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    let (range_id, call) = (container.physical_partition_of(&key)?, Arc::new(call));
+    let output = in_turn(&call, &container, key, |call, container, key| {
+        let stored = on_path(call, container)?;
+        Ok(container.submit_procedure(key, stored.script.id(), Json(call.body.json())))
+    });
+    let output = output.await?.await?;
+    let reply = match output.body() {
+        Some(body) => Reply::text(StatusCode::OK, body.into()),
+        None => Reply::empty(StatusCode::OK),
+    };
+    Ok(reply
+        .log(&call, &output)
+        .charge(output.charge)
+        .session(&call, &container, range_id))
+}
+
+/// Runs scripts on their lane. Those of one partition key would only wait for each other there,
+/// and leave no thread for other keys, so they enter it one at a time.
+pub(super) async fn in_turn<T: Send + 'static>(
+    call: &Arc<Call>,
+    container: &Container,
+    key: PartitionKey,
+    submit: impl FnOnce(&Call, &Container, PartitionKey) -> Result<Pending<T>> + Send + 'static,
+) -> Result<Pending<T>> {
+    let partition = (container.system_properties().rid, key.clone());
+    let turn = call.account.script_turns.take(partition).await;
+    let (owned, container) = (call.clone(), container.clone());
+    let work = move || {
+        let _turn = turn;
+        submit(&owned, &container, key)
+    };
+    call.account.scripts.run(work).await
+}
+
+impl Reply {
+    /// Adds what scripts have logged, if the client asks for it.
+    pub(super) fn log(self, call: &Call, output: &ScriptOutput) -> Self {
+        if !call.headers().flag("x-ms-documentdb-script-enable-logging") {
+            return self;
+        }
+        let mut escaped = String::new();
+        for character in output.log().chars() {
+            if escaped.len() >= LOG_HEADER_BYTES_MAX {
+                break;
+            }
+            escaped.extend(utf8_percent_encode(
+                character.encode_utf8(&mut [0; 4]),
+                ESCAPED_IN_PATHS,
+            ));
+        }
+        self.header("x-ms-documentdb-script-log-results", escaped)
+    }
+}
