@@ -16,6 +16,7 @@ struct Contents {
     durable: Vec<u8>,
     syncs: usize,
     failing_sync: Option<usize>,
+    is_full: bool,
 }
 
 #[derive(Default)]
@@ -25,7 +26,11 @@ impl File for MemoryFile {
     type Error = &'static str;
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), Self::Error> {
-        let written = &mut self.0.lock().unwrap().written;
+        let contents = &mut *self.0.lock().unwrap();
+        if std::mem::take(&mut contents.is_full) {
+            return Err("the write failed");
+        }
+        let written = &mut contents.written;
         let range = offset as usize..offset as usize + bytes.len();
         written.resize(written.len().max(range.end), 0);
         written[range].copy_from_slice(bytes);
@@ -82,6 +87,15 @@ fn durable_records(files: &[Arc<MemoryFile>]) -> Vec<u8> {
 
 /// Runs three writers of two records each, and returns who was acknowledged.
 fn race(mode: Mode, failing_sync: Option<usize>) -> Vec<bool> {
+    race_with(mode, failing_sync, |_, _| {})
+}
+
+/// Like [`race`], and gives the log and its first file to `meanwhile` while the writers run.
+fn race_with(
+    mode: Mode,
+    failing_sync: Option<usize>,
+    meanwhile: fn(&Log<MemoryFile>, &MemoryFile),
+) -> Vec<bool> {
     let (first, first_file) = segment(1, 110);
     let (second, second_file) = segment(2, 110);
     first_file.0.lock().unwrap().failing_sync = failing_sync;
@@ -106,6 +120,7 @@ fn race(mode: Mode, failing_sync: Option<usize>) -> Vec<bool> {
             thread::spawn(move || [write().is_ok(), write().is_ok()])
         })
         .collect();
+    meanwhile(&log, &files[0]);
     writers
         .into_iter()
         .flat_map(|writer| writer.join().unwrap())
@@ -126,6 +141,22 @@ fn an_acknowledged_record_and_all_before_it_are_durable() {
 fn no_writer_is_acknowledged_after_a_failed_sync() {
     explore(|| assert_eq!(race(Mode::Grouped, Some(1)), [false; 6]));
     explore(|| assert_eq!(race(Mode::Immediate, Some(1)), [false; 6]));
+}
+
+#[test]
+fn a_failure_amid_writers_leaves_none_waiting_and_no_gap_before_an_acknowledged_record() {
+    type Failure = fn(&Log<MemoryFile>, &MemoryFile);
+    let failures: [Failure; 3] = [
+        |log, _| log.fail("a flush failed"),
+        |_, file| file.0.lock().unwrap().is_full = true,
+        |_, file| file.0.lock().unwrap().failing_sync = Some(2),
+    ];
+    for (fail, mode) in failures
+        .into_iter()
+        .flat_map(|fail| [(fail, Mode::Grouped), (fail, Mode::Immediate)])
+    {
+        explore(move || _ = race_with(mode, None, fail));
+    }
 }
 
 #[test]

@@ -13,6 +13,8 @@ use crate::check::{Consumers, Ledger, Times};
 use crate::model::Model;
 use crate::{Call, CallKind, Fault, Moment, SimClock, SimDisk};
 
+const STEPS_IN_A_ROW: u32 = 4;
+
 pub(super) struct World<'a> {
     pub(super) scenario: &'a Scenario,
     pub(super) workload: Workload,
@@ -81,9 +83,17 @@ impl<'a> World<'a> {
                 break;
             }
             let op = self.workload.next(&self.present());
-            store = self
-                .take(store, &op)
-                .with_context(|| format!("in operation {number}, {op:?}"))?;
+            // Compactions come last in upkeep, so only a row of steps gets to them.
+            let repeats = if matches!(op, Op::Step) && self.adversary.bool() {
+                STEPS_IN_A_ROW
+            } else {
+                1
+            };
+            for _ in 0..repeats {
+                store = self
+                    .take(store, &op)
+                    .with_context(|| format!("in operation {number}, {op:?}"))?;
+            }
         }
         self.examiner(0)
             .recover(

@@ -3,15 +3,32 @@
 use std::ops::Range;
 use std::panic::catch_unwind;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use lumbung_simulation::{Report, Scenario};
 
 /// Of this many seeds, one also has each of its first calls failed in turn. It is odd, so that both
 /// modes get their turn.
 const SEEDS_PER_FAILING: u64 = 25;
 
+/// How closely each seed is examined.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Depth {
+    /// The share of calls to crash at. Below 1, more seeds are run, and calls fail only at random.
+    #[arg(long, default_value_t = 1.0, value_parser = share)]
+    crash_share: f32,
+}
+
+fn share(text: &str) -> Result<f32> {
+    let share = text.parse()?;
+    ensure!(
+        share > 0.0 && share <= 1.0,
+        "give a number above 0, up to 1"
+    );
+    Ok(share)
+}
+
 /// Runs `seeds` in order until `crashes_min` crashes have been examined.
-pub(crate) fn simulate(seeds: Range<u64>, crashes_min: u64) -> Result<()> {
+pub(crate) fn simulate(seeds: Range<u64>, crashes_min: u64, depth: Depth) -> Result<()> {
     let (mut total, first) = (Report::default(), seeds.start);
     let mut last = first;
     for seed in seeds {
@@ -19,9 +36,12 @@ pub(crate) fn simulate(seeds: Range<u64>, crashes_min: u64) -> Result<()> {
             break;
         }
         let report =
-            catch_unwind(|| run(seed)).unwrap_or_else(|_| Err(anyhow!("the run panicked")));
+            catch_unwind(|| run(seed, depth)).unwrap_or_else(|_| Err(anyhow!("the run panicked")));
         total.add(&report.with_context(|| {
-            format!("to see this again, run `lumbung-simulation replay {seed}`")
+            format!(
+                "to see this again, run `lumbung-simulation replay {seed} --crash-share {}`",
+                depth.crash_share
+            )
         })?);
         last = seed;
     }
@@ -36,10 +56,13 @@ pub(crate) fn simulate(seeds: Range<u64>, crashes_min: u64) -> Result<()> {
     Ok(())
 }
 
-fn run(seed: u64) -> Result<Report> {
-    let scenario = Scenario::from_seed(seed);
+fn run(seed: u64, Depth { crash_share }: Depth) -> Result<Report> {
+    let scenario = Scenario {
+        crash_share,
+        ..Scenario::from_seed(seed)
+    };
     let mut report = scenario.run()?;
-    if seed.is_multiple_of(SEEDS_PER_FAILING) {
+    if crash_share >= 1.0 && seed.is_multiple_of(SEEDS_PER_FAILING) {
         report.add(
             &Scenario {
                 operations: 60,

@@ -11,6 +11,7 @@ use anyhow::Result;
 use clap::Parser;
 use lumbung::Durability;
 
+use crashes::Depth;
 use supervisor::Supervisor;
 
 /// Shows that a Lumbung store loses nothing. Any broken promise ends the run with status 1.
@@ -27,9 +28,15 @@ enum Command {
         /// The seed of the first simulated run. The others follow it.
         #[arg(long, default_value_t = 0)]
         seed: u64,
+        #[command(flatten)]
+        depth: Depth,
     },
     /// Runs the simulation of one seed.
-    Replay { seed: u64 },
+    Replay {
+        seed: u64,
+        #[command(flatten)]
+        depth: Depth,
+    },
     /// Kills a process with concurrent writers again and again.
     Kill { kills: u32 },
     /// Lets writers fill a file system of at most 64 MiB, frees space, and goes on.
@@ -73,8 +80,11 @@ fn main() -> Result<()> {
             crashes,
             kills,
             seed,
-        } => crashes::simulate(seed..u64::MAX, crashes).and_then(|()| kill(kills)),
-        Command::Replay { seed } => crashes::simulate(seed..seed.saturating_add(1), u64::MAX),
+            depth,
+        } => crashes::simulate(seed..u64::MAX, crashes, depth).and_then(|()| kill(kills)),
+        Command::Replay { seed, depth } => {
+            crashes::simulate(seed..seed.saturating_add(1), u64::MAX, depth)
+        }
         Command::Kill { kills } => kill(kills),
         Command::FullDisk { dir } => {
             let mut supervisor = Supervisor::new(tempfile::tempdir_in(dir)?)?;
