@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use lumbung::{Change, ChangeKind, Container, ErrorKind, FeedMode, FeedStart, Item, Scope};
 
 use super::show;
-use crate::model::{Body, ContainerModel, Effects, RETENTION_SECONDS};
+use crate::model::{Body, ContainerModel, Effects, RETENTION_SECONDS, Record};
 
 /// By the life of their container.
 pub(crate) type Consumers = BTreeMap<u64, Vec<Consumer>>;
@@ -23,6 +23,8 @@ pub(crate) struct Page {
 #[derive(Clone)]
 pub(crate) struct Consumer {
     mode: FeedMode,
+    /// The one tenant that it follows, if not all.
+    tenant: Option<u8>,
     token: Option<String>,
     last_lsn: u64,
     /// No change that is still unread is older.
@@ -44,13 +46,19 @@ fn body(item: Option<&Item>) -> Option<Body> {
 }
 
 impl Consumer {
-    /// One for each feed that a new container has.
+    /// One for each feed that a new container has, and one for a prefix of its keys.
     pub(crate) fn all_for(container: &ContainerModel, now_seconds: u64) -> Vec<Self> {
-        let modes = [FeedMode::LatestVersion]
+        let feeds = [None, Some(0)]
+            .map(|tenant| (FeedMode::LatestVersion, tenant))
             .into_iter()
-            .chain(container.keeps_history().then_some(FeedMode::AllVersions));
-        let consumer = |mode| Self {
+            .chain(
+                container
+                    .keeps_history()
+                    .then_some((FeedMode::AllVersions, None)),
+            );
+        let consumer = |(mode, tenant)| Self {
             mode,
+            tenant,
             token: None,
             last_lsn: 0,
             caught_up_seconds: now_seconds,
@@ -59,7 +67,12 @@ impl Consumer {
             transactions: 0,
             has_started_over: false,
         };
-        modes.map(consumer).collect()
+        feeds.map(consumer).collect()
+    }
+
+    fn follows(&self, record: &Record) -> bool {
+        self.tenant
+            .is_none_or(|tenant| tenant == record.doc.partition.tenant)
     }
 
     /// Asks for the changes after the token.
@@ -69,7 +82,10 @@ impl Consumer {
             (None, FeedMode::LatestVersion) => FeedStart::Beginning,
             (None, FeedMode::AllVersions) => FeedStart::AfterLsn(0),
         };
-        match container.changes(self.mode, Scope::All, start) {
+        let scope = self
+            .tenant
+            .map_or(Scope::All, |tenant| Scope::key(i32::from(tenant)));
+        match container.changes(self.mode, scope, start) {
             Err(error) if error.kind() == ErrorKind::TokenExpired => {
                 let token = container
                     .changes(self.mode, Scope::All, FeedStart::Now)?
@@ -148,11 +164,12 @@ impl Consumer {
     ) -> Result<()> {
         let record = change
             .current()
-            .and_then(|item| expected.find_live(item.body(), now_seconds));
+            .and_then(|item| expected.find_live(item.body(), now_seconds))
+            .filter(|record| self.follows(record));
         ensure!(
             self.given.insert(
                 record
-                    .context("a change is not of a live item")?
+                    .context("a change is not of a live item in the scope")?
                     .body
                     .clone()
             ),
@@ -217,7 +234,10 @@ impl Consumer {
             self.transactions,
             expected.journal.len()
         );
-        for record in expected.live(now_seconds) {
+        for record in expected
+            .live(now_seconds)
+            .filter(|record| self.follows(record))
+        {
             let is_known = self.given.contains(&record.body)
                 || self.replica.values().any(|body| *body == record.body);
             ensure!(

@@ -1,4 +1,4 @@
-//! Writes that bring out what no read shows.
+//! Writes and queries that bring out what no scan shows.
 
 use anyhow::{Result, ensure};
 use lumbung::{Container, Error, ErrorKind};
@@ -66,6 +66,26 @@ pub(crate) fn probe_unique_keys(
     ensure!(
         holders == wanted,
         "in {partition:?} the unique values are held by {holders:?}, but the items have {wanted:?}"
+    );
+    Ok(())
+}
+
+/// Fails unless a query finds the live items with this `email`, and no others.
+pub(crate) fn probe_index(
+    container: &Container,
+    expected: &ContainerModel,
+    email: u8,
+    now_seconds: u64,
+) -> Result<()> {
+    let query = container.query("SELECT VALUE c.version FROM c WHERE c.email = @email");
+    let mut found = query.parameter("@email", email).run()?.parse_all::<u64>()?;
+    let docs = expected.live(now_seconds).map(|record| record.doc);
+    let mut wanted = Vec::from_iter(docs.filter(|doc| doc.email == email).map(|doc| doc.version));
+    found.sort_unstable();
+    wanted.sort_unstable();
+    ensure!(
+        found == wanted,
+        "a query for the email {email} gives the versions {found:?}, not {wanted:?}"
     );
     Ok(())
 }

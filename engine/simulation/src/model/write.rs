@@ -95,7 +95,11 @@ impl Write {
             Verb::Patch => Operation::patch(
                 id,
                 [
-                    PatchOperation::set("/email", self.doc.email),
+                    // The unique key passes through a value that it does not keep.
+                    PatchOperation::set("/email", 0),
+                    PatchOperation::add("/spare", [0, self.doc.email]),
+                    PatchOperation::move_value("/spare/1", "/email"),
+                    PatchOperation::remove("/spare"),
                     PatchOperation::replace("/version", self.doc.version),
                     PatchOperation::incr("/patches", 1),
                 ],

@@ -6,7 +6,9 @@ use lumbung::{Access, ErrorKind, Store};
 
 use super::Scenario;
 use super::workload::{EMAILS, any_partition};
-use crate::check::{Consumers, Contents, Ledger, Times, probe_new_numbers, probe_unique_keys};
+use crate::check::{
+    Consumers, Contents, Ledger, Times, probe_index, probe_new_numbers, probe_unique_keys,
+};
 use crate::model::Model;
 use crate::{Moment, SimClock, SimDisk};
 
@@ -160,6 +162,7 @@ impl Examiner<'_> {
             .into_iter()
             .flat_map(|database| database.containers());
         for (container, expected) in containers.zip(state.values()) {
+            probe_index(&container, expected, rng.u8(..EMAILS), now_seconds)?;
             let last_written = expected
                 .records
                 .values()

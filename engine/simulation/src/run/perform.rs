@@ -9,7 +9,7 @@ use super::examine::{PATH, micros};
 use super::workload::{ContainerOp, Op};
 use super::world::{Follower, World};
 use crate::SimClock;
-use crate::check::{Consumer, Contents, DATABASE, Times, check_items};
+use crate::check::{Consumer, Contents, DATABASE, Times, check_items, probe_index};
 use crate::model::{ContainerModel, Record};
 
 impl World<'_> {
@@ -76,6 +76,7 @@ impl World<'_> {
                     (record.doc.partition, record.doc.id) == (*partition, *id)
                 })?;
             }
+            ContainerOp::Query(email) => probe_index(container, &expected, *email, now_seconds)?,
             ContainerOp::Scan(tenant, items_max) => {
                 self.scan(container, &expected, *tenant, *items_max)?;
                 if tenant.is_none() {

@@ -32,6 +32,8 @@ pub(super) enum ContainerOp {
     Write(Style, Vec<Write>),
     DeleteTenant(u8),
     Read(Partition, u8),
+    /// Looks for the items with this email.
+    Query(u8),
     /// Scans one tenant, or all, in pages of this size.
     Scan(Option<u8>, usize),
     /// Lets each consumer of the feed fetch one page of this size.
@@ -138,7 +140,8 @@ impl Workload {
             110..130 => self.writes(container, Style::Closure { commits: true }, 6),
             130..134 => self.writes(container, Style::Closure { commits: false }, 3),
             134..138 => ContainerOp::DeleteTenant(rng.u8(..TENANTS)),
-            138..150 => ContainerOp::Read(any_partition(rng), rng.u8(..IDS)),
+            138..144 => ContainerOp::Query(rng.u8(..EMAILS)),
+            144..150 => ContainerOp::Read(any_partition(rng), rng.u8(..IDS)),
             150..164 => ContainerOp::Scan(rng.bool().then(|| rng.u8(..TENANTS)), rng.usize(1..20)),
             164..186 => ContainerOp::Consume(rng.choice([1, 3, 1000]).unwrap_or(1)),
             186..192 => ContainerOp::Split(rng.usize(..64)),

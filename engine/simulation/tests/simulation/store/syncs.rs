@@ -43,10 +43,10 @@ fn sites(runs: &[Report]) -> BTreeSet<SyncSite> {
     calls.chain(&copies).filter_map(|call| call.site).collect()
 }
 
-/// Whether the run of `seed` fails without the sync at `site`, in crashes soon after its first uses.
-fn run_notices(seed: u64, run: &Report, site: SyncSite) -> bool {
+/// Whether the run of `seed` fails without the sync at `site`, in crashes soon after its first `uses_max` uses.
+fn run_notices(seed: u64, run: &Report, site: SyncSite, uses_max: usize) -> bool {
     let uses = run.calls.iter().filter(|(_, call)| call.site == Some(site));
-    uses.take(3).any(|(_, call)| {
+    uses.take(uses_max).any(|(_, call)| {
         let crash_calls = call.number + 1..call.number + 10;
         Scenario {
             suppressed_sync: Some(site),
@@ -67,14 +67,17 @@ fn the_loss_of_any_sync_is_noticed() {
         unnoticed.len() >= 19,
         "the runs no longer reach every sync: {unnoticed:?}"
     );
-    unnoticed.retain(|site| {
-        !(0..)
+    let is_noticed = |site, uses_max| {
+        (0..)
             .zip(&runs)
-            .any(|(seed, run)| run_notices(seed, run, site))
-    });
+            .any(|(seed, run)| run_notices(seed, run, site, uses_max))
+    };
+    unnoticed.retain(|site| !is_noticed(*site, 1));
     for test in AIMED_TESTS {
         unnoticed.retain(|site| catch_unwind(|| test(SimDisk::suppressing(Some(site)))).is_ok());
     }
+    // A loss that only an unlucky power cut brings out gets many more of them.
+    unnoticed.retain(|site| !is_noticed(*site, usize::MAX));
     assert!(
         unnoticed.is_empty(),
         "no test needs these syncs: {unnoticed:?}"
