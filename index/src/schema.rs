@@ -62,7 +62,13 @@ impl KeySchema {
 
     /// Validates an item and finds its keys, in one pass.
     pub fn parse<'a>(&self, json: &'a [u8]) -> Result<ParsedItem<'a>> {
-        self.extractor.parse(json)
+        self.extractor.parse(json, &[])
+    }
+
+    /// The same, for an item that is said to have `key`. Where that is missing, the item may have an
+    /// object: Cosmos DB's clients spell its key so.
+    pub fn parse_under<'a>(&self, json: &'a [u8], key: &PartitionKey) -> Result<ParsedItem<'a>> {
+        self.extractor.parse(json, key.values())
     }
 
     /// The logical partition of a key that has every level.

@@ -100,7 +100,8 @@ impl Extractor {
         }
     }
 
-    pub(crate) fn parse<'a>(&self, json: &'a [u8]) -> Result<ParsedItem<'a>> {
+    /// An object counts as missing at those levels where `stated` is missing.
+    pub(crate) fn parse<'a>(&self, json: &'a [u8], stated: &[KeyValue]) -> Result<ParsedItem<'a>> {
         if json.len() > ITEM_BYTES_MAX {
             return Err(Error::ItemTooLarge { bytes: json.len() });
         }
@@ -119,8 +120,13 @@ impl Extractor {
             Some(id) => read_id(id)?,
             None => return Err(explain_missing_id(json)?),
         };
-        let levels = self.partition_key.iter();
-        let levels = levels.map(|(path, slot)| read_level(path, scan.found.get(*slot)));
+        let levels = self.partition_key.iter().enumerate();
+        let levels = levels.map(|(level, (path, slot))| match scan.found.get(*slot) {
+            Some([b'{', ..]) if stated.get(level) == Some(&KeyValue::Missing) => {
+                Ok(KeyValue::Missing)
+            }
+            found => read_level(path, found),
+        });
         let unique_values = (0..).zip(&self.unique_keys).map(|(number, slots)| {
             UniqueValue::new(number, slots.iter().map(|slot| scan.found.get(*slot)))
         });

@@ -158,9 +158,10 @@ pub(super) fn claims_of(
     item: &Entry,
 ) -> std::result::Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
     let (header, body) = Header::decode(&item.value).ok_or("an item's header is malformed")?;
+    let stated = lumbung_index::LogicalKey::of_row(&item.key).map_err(|error| error.to_string())?;
     let parsed = settings
         .schema
-        .parse(body)
+        .parse_under(body, &stated.partition_key())
         .map_err(|error| format!("an item is not valid: {error}"))?;
     let logical = settings
         .schema

@@ -263,7 +263,7 @@ impl CopyJob {
 fn is_copy_of(copy: &Item, original: &Item, source: &Settings) -> bool {
     source
         .schema
-        .parse(copy.body())
+        .parse_under(copy.body(), &original.partition_key())
         .is_ok_and(|parsed| parsed.partition_key == original.partition_key())
 }
 

@@ -144,13 +144,11 @@ impl<'a> Operation<'a> {
         if let Verb::Patch(operations) = &self.verb {
             settings.schema.check_patch(operations)?;
         }
-        let item = match &self.json {
-            Some(json) => Some(
-                settings
-                    .schema
-                    .parse(json.as_ref().map_err(Error::clone)?)?,
-            ),
-            None => None,
+        let item = match (&self.json, &self.key) {
+            (Some(Ok(json)), Some(key)) => Some(settings.schema.parse_under(json, key)?),
+            (Some(Ok(json)), None) => Some(settings.schema.parse(json)?),
+            (Some(Err(error)), _) => return Err(error.clone()),
+            (None, _) => None,
         };
         let filter = self.filter.as_deref().map(Predicate::compile).transpose()?;
         Ok(Checked {

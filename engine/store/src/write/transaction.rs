@@ -171,7 +171,10 @@ impl Transaction<'_> {
         operations: &[PatchOperation],
     ) -> Result<Response<Outcome>> {
         let json = lumbung_index::apply_patch(old.body(), operations)?;
-        let new = self.settings().schema.parse(&json)?;
+        let new = self
+            .settings()
+            .schema
+            .parse_under(&json, &old.partition_key())?;
         let Response { value, charge } = self.write(old.key.clone(), &new, Some(old))?;
         Ok(Response {
             value,

@@ -93,6 +93,15 @@ impl Headers {
         })
     }
 
+    pub(crate) fn check_may_cross_partitions(&self) -> Result<()> {
+        if self.flag("x-ms-documentdb-query-enablecrosspartition") {
+            return Ok(());
+        }
+        Err(Refusal::invalid(
+            "Cross partition query is required but disabled. Give a partition key, or set x-ms-documentdb-query-enablecrosspartition",
+        ))
+    }
+
     pub(crate) fn page_entries_max(&self) -> Result<usize> {
         match self.number::<i64>("x-ms-max-item-count")? {
             None => Ok(PAGE_ENTRIES_DEFAULT),

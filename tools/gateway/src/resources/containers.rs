@@ -1,12 +1,14 @@
 //! Containers.
 
 use axum::http::StatusCode;
-use lumbung::{Container, ContainerDefinition, Throughput};
+use lumbung::{Container, ContainerDefinition, Scope, Throughput};
 use serde_json::{Value, json};
 
+use super::scope::Target;
 use super::{Call, listing, offers};
 use crate::refusal::{Refusal, Result};
 use crate::reply::Reply;
+use crate::request::Action;
 
 /// What the service gives a container that asks for no throughput and can share none.
 const DEFAULT_THROUGHPUT: Throughput = Throughput::Manual(400);
@@ -63,9 +65,13 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 }
 
 pub(super) fn list_conflicts(call: &Call) -> Result<Reply> {
+    let container = call.container()?;
+    if call.request.action == Action::Query && Target::of(call, &container)?.scope == Scope::All {
+        call.headers().check_may_cross_partitions()?;
+    }
     listing::page(
         call,
-        &call.container()?.system_properties().rid,
+        &container.system_properties().rid,
         "Conflicts",
         Vec::new(),
     )

@@ -163,3 +163,24 @@ fn an_item_may_come_as_binary_json() {
     create(b"\xE1\x07").gets(201);
     (server.item("GET", "rice").gets(200)).says(r#"{"id":"rice","village":"east","grains":[7],"#);
 }
+
+#[test]
+fn an_object_at_the_key_path_needs_the_key_stated_as_missing() {
+    let server = Server::start();
+    let sack = json!({"id": "rice", "village": {"name": "east"}});
+    let missing =
+        |request: crate::client::Request| request.header("x-ms-documentdb-partitionkey", "[{}]");
+    let create = server.feed("POST").json(sack.clone());
+    create
+        .clone()
+        .key("east")
+        .gets(400)
+        .says("an object at /village");
+    assert_eq!(server.sacks.create(&sack).unwrap_err().status(), 400);
+
+    missing(create).gets(201);
+    let patch = json!({"operations": [{"op": "add", "path": "/kg", "value": 2}]});
+    let patched = missing(server.item("PATCH", "rice")).json(patch).gets(200);
+    assert_eq!(patched.json()["village"], sack["village"]);
+    assert!(server.store.verify().unwrap().is_sound());
+}

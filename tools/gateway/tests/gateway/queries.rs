@@ -6,7 +6,7 @@ use lumbung::{ContainerDefinition, IndexingPolicy, effective_partition_key};
 use serde_json::{Value, json};
 
 use crate::client::Request;
-use crate::server::{RANGE_ID, SUB_STATUS, Server, all_pages, entries, sorted_ids};
+use crate::server::{RANGE_ID, SACKS, SUB_STATUS, Server, all_pages, entries, sorted_ids};
 
 const CROSS: &str = "x-ms-documentdb-query-enablecrosspartition";
 const FEATURES: &str = "x-ms-cosmos-supported-query-features";
@@ -78,6 +78,12 @@ fn crossing_partitions_needs_leave() {
     unasked("SELECT * FROM c")
         .gets(400)
         .says("Cross partition query is required but disabled");
+    let conflicts = ask(
+        server.request(&format!("POST {SACKS}/conflicts")),
+        "SELECT * FROM c",
+    );
+    conflicts.gets(400).says("Cross partition");
+    assert!(all_pages(conflicts.key("07"), "Conflicts").is_empty());
     let pinned = unasked("SELECT VALUE SUM(c.kg) FROM c WHERE c.village = '07'");
     assert_eq!(results(pinned), json!([7]));
     assert_eq!(

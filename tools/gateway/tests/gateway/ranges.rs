@@ -77,6 +77,41 @@ fn each_child_goes_on_with_its_parents_feed() {
 }
 
 #[test]
+fn the_latest_versions_come_in_pages_and_in_envelopes_on_request() {
+    let server = Server::start();
+    server.fill(3);
+    let feed = changes(&server).header("x-ms-max-item-count", 2);
+    let first = feed.gets(200);
+    let items = entries(&first, "Documents");
+    assert_eq!(sorted_ids(&items), ["00", "01"]);
+    assert_eq!(first.headers["etag"], format!("\"{}\"", items[1]["_lsn"]));
+    let rest = feed
+        .header("if-none-match", &first.headers["etag"])
+        .header("x-ms-cosmos-changefeed-wire-format-version", "2021-09-15");
+    let [last] = &entries(&rest.gets(200), "Documents")[..] else {
+        panic!("not one change")
+    };
+    assert_eq!(
+        [&last["current"]["id"], &last["metadata"]["operationType"]],
+        ["02", "create"]
+    );
+}
+
+#[test]
+fn a_feed_starts_at_a_time() {
+    let server = Server::start();
+    server.fill(1);
+    let since = |date| changes(&server).header("if-modified-since", date);
+    since("Tue, 01 Nov 1994 08:12:31 GMT").gets(200);
+    since("Fri, 31 Dec 9999 23:59:59 GMT").gets(304);
+    since("yesterday").gets(400).says("If-Modified-Since");
+    changes(&server)
+        .header("if-none-match", "\"999999999\"")
+        .gets(400)
+        .says("another store");
+}
+
+#[test]
 fn all_versions_start_from_now_and_show_deletes() {
     let server = Server::start();
     let feed = changes(&server).header("a-im", "Full-Fidelity Feed");

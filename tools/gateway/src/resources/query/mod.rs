@@ -74,18 +74,12 @@ fn check_can_answer_whole(
     statement: &Statement<'_>,
     query: &QueryBuilder<'_>,
 ) -> Result<()> {
-    let may_cross = call
-        .headers()
-        .flag("x-ms-documentdb-query-enablecrosspartition");
+    let leave = call.headers().check_may_cross_partitions();
     let needs_plan = statement.query.needs_merging() && container.physical_partitions()?.len() > 1;
-    if may_cross && !needs_plan || plan::only_hash(call, container, query)?.is_some() {
+    if leave.is_ok() && !needs_plan || plan::only_hash(call, container, query)?.is_some() {
         return Ok(());
     }
-    if !may_cross {
-        return Err(Refusal::invalid(
-            "Cross partition query is required but disabled. Give a partition key, or set x-ms-documentdb-query-enablecrosspartition",
-        ));
-    }
+    leave?;
     let message = "The provided cross partition query can not be directly served by the gateway. \
                    Fetch its plan and query each range, as the SDKs do on this answer";
     Err(Refusal {
