@@ -207,6 +207,22 @@ impl Reader {
     }
 }
 
+/// Reads the value at any path, from the item's beginning.
+pub(crate) fn read_path(item: &dyn Item, path: &[Step]) -> Result<Value> {
+    if let Some((Step::Member(name), rest)) = path.split_first()
+        && let Some(value) = SystemProperty::named(name).and_then(|name| item.system_property(name))
+    {
+        return Ok(follow(&value, rest));
+    }
+    let mut jiter = Jiter::new(item.body());
+    for step in path {
+        if !descend(&mut jiter, step).map_err(bad_json)? {
+            return Ok(Value::Undefined);
+        }
+    }
+    read_value(&mut jiter, Parse::Item)
+}
+
 fn next_member<'j>(jiter: &'j mut Jiter<'_>) -> JiterResult<Option<&'j str>> {
     jiter.next_skip()?;
     jiter.next_key()

@@ -56,6 +56,14 @@ impl Query {
         self.0.statement.select.is_grouped()
     }
 
+    /// Whether the results are simply the items that pass WHERE, in no particular order.
+    pub fn returns_items(&self) -> bool {
+        let select = &self.0.statement.select;
+        select.output.kind == Kind::Item
+            && select.sources.is_empty()
+            && !(self.is_grouped() || self.is_ordered() || self.is_distinct())
+    }
+
     /// Whether there may be more than one group.
     pub fn has_group_by(&self) -> bool {
         !self.0.statement.select.group_by.is_empty()

@@ -50,6 +50,7 @@ mod read;
 #[cfg(feature = "scripts")]
 mod script;
 mod store;
+mod summary;
 mod ttl;
 mod units;
 mod write;

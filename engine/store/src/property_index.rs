@@ -7,12 +7,15 @@ use lumbung_lsm::{Row, SectionName};
 use lumbung_sql::ComputedProperty;
 
 use crate::catalog::ContainerRid;
-use crate::item::ItemRef;
+use crate::item::{Header, ItemRef};
+use crate::summary::{self, Summary};
 
 pub(crate) const SECTION: SectionName = *b"property";
 
 pub(crate) struct IndexBuilder {
     pub(crate) columns: Columns,
+    /// Of each item, at the number of its row.
+    summaries: Vec<Option<Summary>>,
     container: ContainerRid,
     /// Those that the policy indexes.
     computed: Vec<ComputedProperty>,
@@ -31,9 +34,24 @@ impl IndexBuilder {
             .collect();
         Self {
             columns: Columns::new(policy),
+            summaries: Vec::new(),
             container,
             computed,
         }
+    }
+
+    pub(crate) fn summary(&self, row: u32) -> Option<Summary> {
+        *self.summaries.get(row as usize)?
+    }
+
+    fn summaries_section(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Vec<u8> {
+        let mut rows = Vec::new();
+        for (row, summary) in (0..).zip(&self.summaries) {
+            if let Some(row) = summary.and_then(|_| renumber(row)) {
+                put(&mut rows, row, *summary);
+            }
+        }
+        summary::encode(&rows)
     }
 
     /// The item's computed properties, as a JSON object.
@@ -60,6 +78,13 @@ impl IndexBuilder {
     }
 }
 
+fn put(summaries: &mut Vec<Option<Summary>>, row: u32, summary: Option<Summary>) {
+    summaries.resize(summaries.len().max(row as usize + 1), None);
+    if let Some(place) = summaries.get_mut(row as usize) {
+        *place = summary;
+    }
+}
+
 impl lumbung_lsm::Index for IndexBuilder {
     fn add(&mut self, number: u32, row: Row<'_>) -> Result<(), String> {
         if self.columns.policy().indexes_nothing() {
@@ -75,18 +100,24 @@ impl lumbung_lsm::Index for IndexBuilder {
         };
         self.columns
             .add(number, item.body, extras)
-            .map_err(|error| error.to_string())
+            .map_err(|error| error.to_string())?;
+        let summary = Header::decode(row.value).map(|(header, _)| header.summary(row.time_micros));
+        put(&mut self.summaries, number, summary);
+        Ok(())
     }
 
     fn heap_bytes(&self) -> usize {
-        self.columns.heap_bytes()
+        self.columns.heap_bytes() + self.summaries.capacity() * size_of::<Option<Summary>>()
     }
 
     fn sections(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Vec<(SectionName, Vec<u8>)> {
         let mut section = Vec::new();
         // A table without the section is scanned, so an index too large to write loses only speed.
         match self.columns.write(renumber, &mut section) {
-            Ok(()) if !section.is_empty() => vec![(SECTION, section)],
+            Ok(()) if !section.is_empty() => vec![
+                (SECTION, section),
+                (summary::SECTION, self.summaries_section(renumber)),
+            ],
             _ => Vec::new(),
         }
     }

@@ -139,6 +139,11 @@ impl KeyPrefix {
         &self.end
     }
 
+    /// Whether it has every level, so that its bounds hold the rows of no other partition key.
+    pub fn is_whole(&self) -> bool {
+        self.start == self.leading.as_bytes()
+    }
+
     /// Whether the row has the prefix's values. Hashes can collide, so the bounds do not prove it.
     pub fn matches(&self, row_key: &[u8]) -> bool {
         let values = row_key.get(hash_of(row_key).len() + 1..);

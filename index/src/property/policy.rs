@@ -60,13 +60,22 @@ impl Composite {
 
     /// Which way to walk it to get exactly `order`: ascending is as it was declared.
     pub fn direction_for(&self, order: &[(Path, Direction)]) -> Option<Direction> {
+        self.direction_after(0, order)
+    }
+
+    /// The same, among rows that have equal values at its first `leading` paths.
+    pub fn direction_after(
+        &self,
+        leading: usize,
+        order: &[(Path, Direction)],
+    ) -> Option<Direction> {
+        let paths = self.paths.get(leading..)?;
         let is_reverse =
             |(a, b): (&(Path, Direction), &(Path, Direction))| a.0 == b.0 && a.1 != b.1;
-        if self.paths == order {
+        if paths == order {
             return Some(Direction::Ascending);
         }
-        let reversed =
-            self.paths.len() == order.len() && self.paths.iter().zip(order).all(is_reverse);
+        let reversed = paths.len() == order.len() && paths.iter().zip(order).all(is_reverse);
         reversed.then_some(Direction::Descending)
     }
 }

@@ -5,6 +5,10 @@ use roaring::RoaringBitmap;
 use super::term::{END, Span, UNDEFINED};
 use super::{Direction, Group, Lookup, Path, Walk};
 
+// Many rows that lie this close together are quicker to set as bits than to sort.
+const DENSE_ROWS_MIN: usize = 64;
+const DENSE_BYTES_PER_ROW: usize = 8;
+
 /// The rows that a [`Lookup`] found. No row is in both sets, and no other row matches.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Hits {
@@ -61,6 +65,19 @@ fn row_set<C: Column>(column: Option<&C>, span: &Span) -> Result<RoaringBitmap, 
         .map(|column| column.rows(span))
         .transpose()?
         .unwrap_or_default();
+    if rows.len() >= DENSE_ROWS_MIN
+        && !rows.is_sorted()
+        && let Some(bytes) = rows.iter().max().map(|&last| last as usize / 8 + 1)
+        && bytes <= rows.len() * DENSE_BYTES_PER_ROW
+    {
+        let mut bits = vec![0u8; bytes];
+        for row in rows {
+            if let Some(byte) = bits.get_mut(row as usize / 8) {
+                *byte |= 1 << (row % 8);
+            }
+        }
+        return Ok(RoaringBitmap::from_lsb0_bytes(0, &bits));
+    }
     rows.sort_unstable();
     rows.dedup();
     Ok(RoaringBitmap::from_sorted_iter(rows).unwrap_or_default())

@@ -98,6 +98,27 @@ impl Walk {
         self
     }
 
+    /// The key of the group that a row with these values is in, and whether that group is
+    /// [exact](Group::exact). `None` if the walk will not come to the row.
+    pub fn place_of(&self, values: &[Value<'_>]) -> Option<(GroupKey, bool)> {
+        let term = match values.first() {
+            Some(value) if self.directions.is_empty() => value.term(),
+            _ => {
+                let Span {
+                    mut start, exact, ..
+                } = composite_span(&self.directions, values);
+                start.push(exact.into());
+                start
+            }
+        };
+        let span = self.rest.contains(&term).then(|| self.span_of(term))?;
+        let key = match self.direction {
+            Direction::Ascending => Key::Ascending(span.start),
+            Direction::Descending => Key::Descending(Reverse(span.start)),
+        };
+        Some((GroupKey(key), span.exact))
+    }
+
     /// Whether the rows that lack the path are still to come. A composite index has terms for them.
     pub(super) fn awaits_missing(&self) -> bool {
         self.directions.is_empty() && self.rest.contains(&[UNDEFINED])

@@ -9,6 +9,9 @@ use crate::memtable::Memtable;
 use crate::table::{MappedTable, Order, Run};
 use crate::{Entry, Error, KeyRange, Lsn, Result, Rules, Snapshot, Tree, TreeId};
 
+/// A memtable's writers wait while this many of its keys are walked.
+const WALK_BATCH_KEYS: usize = 128;
+
 /// The part of one memtable or table that a snapshot and a key range take in.
 pub struct Source<R: Rules> {
     scope: Arc<Scope<R>>,
@@ -100,6 +103,38 @@ impl<R: Rules> Source<R> {
     /// Whether row numbers follow key order, as a table's do. A memtable's follow commit order.
     pub fn is_in_key_order(&self) -> bool {
         matches!(self.storage, Storage::Table { .. })
+    }
+
+    /// How many rows its index can list, those of other key ranges included.
+    pub fn stored_rows(&self) -> u32 {
+        match &self.storage {
+            Storage::Memtable(_) => self.rows.end,
+            Storage::Table { table, .. } => table.table.rows(),
+        }
+    }
+
+    /// Whether its key range is less than its tree's.
+    pub fn is_clipped(&self) -> bool {
+        self.scope.range != self.scope.tree.meta.range
+    }
+
+    /// The numbers of the rows whose keys are in the range, in key order.
+    pub fn rows_by_key(&self) -> Box<dyn Iterator<Item = u32> + Send + Sync> {
+        let Storage::Memtable(memtable) = &self.storage else {
+            return Box::new(self.rows());
+        };
+        let (memtable, rows_end) = (memtable.clone(), self.rows.end);
+        let mut rest = Some(self.scope.range.clone());
+        let batches = std::iter::from_fn(move || {
+            let range = rest.take()?;
+            let (rows, next_key) = memtable.walk(&range, WALK_BATCH_KEYS);
+            rest = next_key.map(|key| KeyRange {
+                start: key.to_vec(),
+                ..range
+            });
+            Some(Vec::from_iter(rows.into_iter().map(|(row, _)| row)))
+        });
+        Box::new(batches.flatten().filter(move |row| *row < rows_end))
     }
 
     pub(super) fn range(&self) -> &KeyRange {

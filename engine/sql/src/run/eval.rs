@@ -96,7 +96,7 @@ impl Run<'_> {
         Ok(value)
     }
 
-    fn computed(&mut self, name: &str, item: &dyn Item) -> Result<Option<Value>> {
+    pub(super) fn computed(&mut self, name: &str, item: &dyn Item) -> Result<Option<Value>> {
         let mut properties = self.context.computed_properties.iter();
         let Some(property) = properties.find(|property| property.name() == name) else {
             return Ok(None);

@@ -1,6 +1,7 @@
 //! One execution of a query: its parameters, its limits, and the item at hand.
 
 mod eval;
+mod filter;
 mod rows;
 mod select;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use lumbung_lsm::{Entry, Keyspace, TreeMeta};
+use lumbung_lsm::{Entry, Keyspace, Lifetime, TreeMeta};
 use serde::{Deserialize, Serialize};
 
 use super::system::Written;
@@ -128,10 +128,19 @@ impl ContainerState {
     /// Whether a row that is no tombstone has expired by the snapshot's time.
     #[inline]
     pub(crate) fn is_expired(&self, snapshot: &Snapshot, entry: &Entry) -> bool {
-        let expiry = snapshot.rules().expiry_micros(
-            entry.stamp.time_micros,
-            crate::item::lifetime_of(&entry.value),
-        );
+        let lifetime = crate::item::lifetime_of(&entry.value);
+        self.has_lapsed(snapshot, entry.stamp.time_micros, lifetime)
+    }
+
+    /// The same, for a row that is not at hand.
+    #[inline]
+    pub(crate) fn has_lapsed(
+        &self,
+        snapshot: &Snapshot,
+        written_micros: u64,
+        lifetime: Lifetime,
+    ) -> bool {
+        let expiry = snapshot.rules().expiry_micros(written_micros, lifetime);
         // The caller is about to show the item as gone, so no restart may bring it back.
         expiry
             .filter(|expiry| *expiry <= snapshot.time_micros())

@@ -3,6 +3,7 @@
 use lumbung_lsm::{Lifetime, Lsn, varint};
 
 use crate::ChangeKind;
+use crate::summary::Summary;
 
 /// What precedes an item's JSON. A tombstone has the header alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,14 @@ impl Header {
         varint::put(&mut value, self.previous.map_or(0, |lsn| lsn.0));
         value.extend_from_slice(body);
         value
+    }
+
+    pub(crate) fn summary(&self, written_micros: u64) -> Summary {
+        Summary {
+            serial: self.serial,
+            ts_seconds: written_micros / 1_000_000,
+            lifetime: self.lifetime,
+        }
     }
 
     /// The header, and the JSON behind it.

@@ -1,9 +1,10 @@
-//! The items that a query has to look at, in key order.
+//! The items that meet the indexed part of a query's filter, in key order.
 
 use std::collections::VecDeque;
 
 use lumbung_lsm::{KeyRange, Scan};
 
+use super::hits::Hits;
 use super::plan::{Plan, Work};
 use crate::catalog::Settings;
 use crate::{Item, Result};
@@ -12,10 +13,35 @@ pub(super) struct Candidates {
     /// What is still to be opened.
     ranges: VecDeque<KeyRange>,
     /// The part of a range that one physical partition holds.
-    part: Option<Scan<Settings>>,
+    part: Option<Part>,
     /// The next stored item, while a transaction's own come first.
     waiting: Option<Item>,
     staged: VecDeque<Item>,
+}
+
+enum Part {
+    Scanned(Box<Scan<Settings>>),
+    Searched(Hits),
+}
+
+impl Part {
+    fn next(&mut self, work: &mut Work<'_, '_>) -> Result<Option<Item>> {
+        loop {
+            let found = match self {
+                Self::Scanned(scan) => scan.next().transpose()?.map(|entry| (entry, false)),
+                Self::Searched(hits) => hits.next(work)?.map(|hit| (hit.entry, hit.is_certain)),
+            };
+            let Some((entry, is_certain)) = found else {
+                return Ok(None);
+            };
+            if let Some(item) = work.open(entry)? {
+                work.tally.note_read(&item);
+                if is_certain || work.meets(&item)? {
+                    return Ok(Some(item));
+                }
+            }
+        }
+    }
 }
 
 impl Candidates {
@@ -26,14 +52,10 @@ impl Candidates {
             end: None,
         };
         let ranges = plan.ranges.iter().filter(|range| range.ends_after(start));
-        let ranges: VecDeque<_> = ranges.map(|range| range.intersection(&rest)).collect();
-        let is_wanted = |item: &&Item| {
-            plan.scope.admits(&item.key) && ranges.iter().any(|range| range.contains(&item.key))
-        };
-        let staged = plan.staged.values().flatten().filter(is_wanted);
+        let ranges = Vec::from_iter(ranges.map(|range| range.intersection(&rest)));
         Self {
-            staged: staged.cloned().collect(),
-            ranges,
+            staged: plan.staged_items(&ranges).cloned().collect(),
+            ranges: ranges.into(),
             part: None,
             waiting: None,
         }
@@ -45,25 +67,31 @@ impl Candidates {
             None => self.next_stored(work)?,
         };
         let is_first = |own: &mut Item| stored.as_ref().is_none_or(|stored| own.key < stored.key);
-        let Some(own) = self.staged.pop_front_if(is_first) else {
-            return Ok(stored);
-        };
-        self.waiting = stored;
-        work.tally.note_read(&own);
-        Ok(Some(own))
+        while let Some(own) = self.staged.pop_front_if(is_first) {
+            work.tally.note_read(&own);
+            if work.meets(&own)? {
+                self.waiting = stored;
+                return Ok(Some(own));
+            }
+        }
+        Ok(stored)
     }
 
     fn next_stored(&mut self, work: &mut Work<'_, '_>) -> Result<Option<Item>> {
         loop {
-            while let Some(entry) = self.part.as_mut().and_then(Iterator::next) {
-                if let Some(item) = work.open(entry?)? {
-                    return Ok(Some(item));
-                }
+            if let Some(part) = &mut self.part
+                && let Some(item) = part.next(work)?
+            {
+                return Ok(Some(item));
             }
             let Some(range) = self.next_part(work) else {
                 return Ok(None);
             };
-            self.part = Some(work.plan.snapshot.scan(range));
+            self.part = Some(if work.plan.indexes.condition.is_always_met() {
+                Part::Scanned(Box::new(work.plan.snapshot.scan(range)))
+            } else {
+                Part::Searched(Hits::new(&range, work)?)
+            });
         }
     }
 

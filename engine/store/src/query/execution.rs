@@ -257,7 +257,8 @@ impl<'a> Execution<'a> {
             items_read: tally.items_read,
             bytes_read: tally.bytes_read,
             rows_returned: tally.rows_returned,
-            ..QueryMetrics::default()
+            indexes: self.plan.indexes.names.indexes(),
+            unindexed_paths: self.plan.indexes.names.unindexed_paths(),
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct QueryMetrics {
     pub indexes: Vec<String>,
     /// The paths that the query filters or sorts by, and that the indexing policy leaves out.
     pub unindexed_paths: Vec<String>,
-    /// How many items were fetched.
+    /// How many items were looked at. Versions that are superseded or expired do not count.
     pub items_read: u64,
     /// The size of their JSON.
     pub bytes_read: u64,

@@ -6,6 +6,8 @@ use lumbung_sql::{Distinct, Groups, Query, SortKey, Sorter, Window};
 
 use super::Row;
 use super::candidates::Candidates;
+use super::count::count;
+use super::ordered::Ordered;
 use super::plan::Work;
 use super::position::Position;
 use crate::read::PAGE_BYTES_MAX;
@@ -15,7 +17,8 @@ use crate::{Item, Result};
 /// A result before DISTINCT and the window.
 pub(super) struct Found {
     pub(super) row: Row,
-    pub(super) position: Position,
+    /// `None` for an item that is its own one result, whose key says it all.
+    pub(super) position: Option<Position>,
 }
 
 pub(super) struct Pipeline {
@@ -33,6 +36,9 @@ enum Stage {
     Unstarted,
     /// With the item whose JOIN is half done, and the place to go on from.
     Unordered(Box<Candidates>, Option<(Item, u64)>),
+    /// The index has settled WHERE, and each item is a result as it is.
+    Items(Box<Candidates>),
+    Ordered(Box<Ordered>),
     Finished,
 }
 
@@ -71,24 +77,50 @@ impl Pipeline {
                 (Some(distinct), Some(value)) => distinct.admit(value)?,
                 _ => true,
             };
-            let is_due = |after| found.position.is_after(after, &work.plan.directions);
-            if is_new && self.after.as_ref().is_none_or(is_due) && self.window.admit() {
+            let is_due = (found.position.as_ref().zip(self.after.as_ref()))
+                .is_none_or(|(position, after)| position.is_after(after, &work.plan.directions));
+            if is_new && is_due && self.window.admit() {
                 return Ok(Some(found));
             }
         }
         Ok(None)
     }
 
-    /// Where to start. DISTINCT starts over, to learn again what the earlier pages held.
-    fn seek(&self) -> Option<&Position> {
-        self.after.as_ref().filter(|_| self.distinct.is_none())
-    }
-
     /// Does some work towards more results, or returns false if there are none.
     fn refill(&mut self, query: &Query, work: &mut Work<'_, '_>) -> Result<bool> {
+        // DISTINCT starts over, to learn again what the earlier pages held.
+        let seek = self.after.as_ref().filter(|_| self.distinct.is_none());
+        let resumed_place = |item: &Item| match seek {
+            Some(Position::Key(key, place)) if *key == item.key => Some(place.saturating_add(1)),
+            _ => None,
+        };
         match &mut self.stage {
             Stage::Finished => return Ok(false),
-            Stage::Unstarted => self.stage = self.start(query, work)?,
+            Stage::Unstarted => {
+                (self.stage, self.found) = start(query, seek, self.rows_needed, work)?
+            }
+            Stage::Items(candidates) => {
+                let Some(item) = candidates.next(work)? else {
+                    return Ok(false);
+                };
+                if resumed_place(&item).is_none() {
+                    charge_for(&item, work);
+                    self.found.push_back(Found {
+                        row: Row::of_item(item),
+                        position: None,
+                    });
+                }
+            }
+            Stage::Ordered(ordered) => {
+                let mut sort = Sort::new(seek, self.rows_needed, work);
+                let Some(order) = &work.plan.indexes.order else {
+                    return Ok(false);
+                };
+                if !ordered.advance(order, work, |item, work| sort.add(item, work))? {
+                    return Ok(false);
+                }
+                self.found = sort.finish(work)?;
+            }
             Stage::Unordered(candidates, unfinished) => {
                 let (item, first_place) = match unfinished.take() {
                     Some(unfinished) => unfinished,
@@ -96,16 +128,11 @@ impl Pipeline {
                         let Some(item) = candidates.next(work)? else {
                             return Ok(false);
                         };
-                        charge_for(&item, work);
-                        let first_place = match &self.after {
-                            Some(Position::Key(key, place))
-                                if *key == item.key && self.distinct.is_none() =>
-                            {
-                                place.saturating_add(1)
-                            }
-                            _ => 0,
-                        };
-                        (item, first_place)
+                        let place = resumed_place(&item);
+                        if place.is_none() {
+                            charge_for(&item, work);
+                        }
+                        (item, place.unwrap_or(0))
                     }
                 };
                 let (body, mut bytes) = (item.borrowed(), 0);
@@ -113,7 +140,7 @@ impl Pipeline {
                     let lumbung_sql::Row { place, output, .. } = row?;
                     let row = Row::of_output(output, &item);
                     bytes += size_of::<Found>() + row.memory_bytes();
-                    let position = Position::Key(item.key.clone(), place);
+                    let position = Some(Position::Key(item.key.clone(), place));
                     self.found.push_back(Found { row, position });
                     if bytes > PAGE_BYTES_MAX || Some(self.found.len() as u64) == self.rows_needed {
                         *unfinished = Some((item.clone(), place + 1));
@@ -124,58 +151,101 @@ impl Pipeline {
         }
         Ok(true)
     }
+}
 
-    fn start(&mut self, query: &Query, work: &mut Work<'_, '_>) -> Result<Stage> {
-        if !query.reads_items() || query.is_grouped() {
-            let values = if query.reads_items() {
-                group(work)?
-            } else {
-                work.run.results_without_items()?
-            };
-            let found = (1..).zip(values).map(|(count, value)| Found {
-                row: Row::of_value(value),
-                position: Position::Count(count),
-            });
-            self.found = found.collect();
-            return Ok(Stage::Finished);
-        }
-        if query.is_ordered() {
-            self.found = self.sort(work)?;
-            return Ok(Stage::Finished);
-        }
-        let start = match self.seek() {
-            Some(Position::Key(key, _)) => key.as_ref(),
-            _ => &[],
+/// The stage that gives the query's results, or all of them at once.
+fn start(
+    query: &Query,
+    seek: Option<&Position>,
+    rows_needed: Option<u64>,
+    work: &mut Work<'_, '_>,
+) -> Result<(Stage, VecDeque<Found>)> {
+    let plan = work.plan;
+    if !query.reads_items() || query.is_grouped() {
+        let values = if query.reads_items() {
+            group(work)?
+        } else {
+            work.run.results_without_items()?
         };
-        let candidates = Candidates::new(work.plan, start);
-        Ok(Stage::Unordered(Box::new(candidates), None))
+        let found = (1..).zip(values).map(|(count, value)| Found {
+            row: Row::of_value(value),
+            position: Some(Position::Count(count)),
+        });
+        return Ok((Stage::Finished, found.collect()));
+    }
+    if let Some(order) = &plan.indexes.order {
+        let ordered = Ordered::new(order, sort_key(seek), work)?;
+        return Ok((Stage::Ordered(Box::new(ordered)), VecDeque::new()));
+    }
+    if query.is_ordered() {
+        let mut sort = Sort::new(seek, rows_needed, work);
+        let mut candidates = Candidates::new(plan, &[]);
+        while let Some(item) = candidates.next(work)? {
+            sort.add(&item, work)?;
+        }
+        return Ok((Stage::Finished, sort.finish(work)?));
+    }
+    let first_key = match seek {
+        Some(Position::Key(key, _)) => key.as_ref(),
+        _ => &[],
+    };
+    let candidates = Box::new(Candidates::new(plan, first_key));
+    let stage = if query.returns_items() && plan.indexes.is_exact {
+        Stage::Items(candidates)
+    } else {
+        Stage::Unordered(candidates, None)
+    };
+    Ok((stage, VecDeque::new()))
+}
+
+fn sort_key(position: Option<&Position>) -> Option<&SortKey> {
+    match position {
+        Some(Position::Sort(key)) => Some(key),
+        _ => None,
+    }
+}
+
+/// Puts the results of some items in order.
+struct Sort {
+    sorter: Sorter<Row>,
+    /// The item with which the last page ended, and for which it paid.
+    resumed_serial: Option<u64>,
+}
+
+impl Sort {
+    fn new(seek: Option<&Position>, rows_needed: Option<u64>, work: &Work<'_, '_>) -> Self {
+        let after = sort_key(seek);
+        Self {
+            sorter: Sorter::new(work.run, rows_needed, after.cloned()),
+            resumed_serial: after.map(|after| after.tiebreak),
+        }
     }
 
-    fn sort(&self, work: &mut Work<'_, '_>) -> Result<VecDeque<Found>> {
-        let after = match self.seek() {
-            Some(Position::Sort(key)) => Some(key.clone()),
-            _ => None,
-        };
-        let mut sorter = Sorter::new(work.run, self.rows_needed, after);
-        let mut candidates = Candidates::new(work.plan, &[]);
-        while let Some(item) = candidates.next(work)? {
-            charge_for(&item, work);
-            for row in work.run.rows(&item.borrowed(), 0) {
-                let row = row?;
-                let key = SortKey {
-                    values: row.sort_values,
-                    tiebreak: item.header.serial,
-                    place: row.place + 1,
-                };
-                let row = Row::of_output(row.output, &item);
+    fn add(&mut self, item: &Item, work: &mut Work<'_, '_>) -> Result<()> {
+        if self.resumed_serial != Some(item.header.serial) {
+            charge_for(item, work);
+        }
+        for row in work.run.rows(&item.borrowed(), 0) {
+            let row = row?;
+            let key = SortKey {
+                values: row.sort_values,
+                tiebreak: item.header.serial,
+                place: row.place + 1,
+            };
+            if self.sorter.wants(&key) {
+                let row = Row::of_output(row.output, item);
                 let bytes = row.memory_bytes();
-                sorter.push(key, row, bytes)?;
+                self.sorter.push(key, row, bytes)?;
             }
         }
-        let sorted = sorter.finish(work.run)?.into_iter();
+        Ok(())
+    }
+
+    fn finish(self, work: &mut Work<'_, '_>) -> Result<VecDeque<Found>> {
+        let sorted = self.sorter.finish(work.run)?.into_iter();
         let found = sorted.map(|(key, row)| Found {
             row,
-            position: Position::Sort(key),
+            position: Some(Position::Sort(key)),
         });
         Ok(found.collect())
     }
@@ -186,11 +256,18 @@ fn charge_for(item: &Item, work: &mut Work<'_, '_>) {
 }
 
 fn group(work: &mut Work<'_, '_>) -> Result<Vec<lumbung_sql::Value>> {
-    let mut groups = Groups::new(work.run);
-    let mut candidates = Candidates::new(work.plan, &[]);
-    while let Some(item) = candidates.next(work)? {
-        charge_for(&item, work);
-        groups.add(work.run, &item.borrowed())?;
+    let (plan, mut groups) = (work.plan, Groups::new(work.run));
+    let has_index = !plan.snapshot.rules().policy.indexes_nothing();
+    if has_index && plan.analysis.counts_items && plan.indexes.is_exact {
+        let items = count(work)?;
+        work.tally.item_charge += cost::counted(items);
+        groups.add_count(work.run, items)?;
+    } else {
+        let mut candidates = Candidates::new(plan, &[]);
+        while let Some(item) = candidates.next(work)? {
+            charge_for(&item, work);
+            groups.add(work.run, &item.borrowed())?;
+        }
     }
     Ok(groups.finish(work.run)?)
 }

@@ -1,11 +1,14 @@
 //! What one execution reads: a snapshot, the key ranges in it, and the indexes to use.
 
-use lumbung_index::property::{self, Path};
+use lumbung_index::property;
 use lumbung_lsm::{Entry, KeyRange};
-use lumbung_sql::{Analysis, Direction, Run, Step};
+use lumbung_sql::{Analysis, Direction, Run};
 
 use super::builder::QueryOptions;
+use super::indexes::Indexes;
 use super::metrics::Tally;
+use super::source::Source;
+use super::terms::index_order;
 use super::{Staged, route};
 use crate::catalog::{ContainerState, Snapshot};
 use crate::read::Bounds;
@@ -20,6 +23,8 @@ pub(super) struct Plan {
     pub(super) staged: Staged,
     pub(super) analysis: Analysis,
     pub(super) directions: Vec<Direction>,
+    pub(super) indexes: Indexes,
+    pub(super) memory_bytes: usize,
 }
 
 impl Plan {
@@ -37,35 +42,29 @@ impl Plan {
         Ok(Self {
             ranges: route::ranges(&analysis.filter, &scope.range, settings),
             directions: analysis.order_by.iter().map(|term| term.1).collect(),
+            // A transaction's own writes are in no index, so they have no place in a walk.
+            indexes: Indexes::choose(&analysis, &settings.policy, staged.is_empty()),
+            memory_bytes: options.memory_bytes,
             snapshot,
             scope,
             staged,
             analysis,
         })
     }
-}
 
-/// The index's name for a path. One element of an array is found among all of them.
-pub(super) fn index_path(path: &[Step]) -> Path {
-    let steps = path.iter().map(|step| match step {
-        Step::Member(name) => property::Step::Member(name),
-        Step::Element(_) | Step::AnyElement => property::Step::Element,
-    });
-    steps.collect()
-}
-
-pub(super) fn index_direction(direction: Direction) -> property::Direction {
-    match direction {
-        Direction::Ascending => property::Direction::Ascending,
-        Direction::Descending => property::Direction::Descending,
+    /// The items that the transaction has written within the scope and `ranges`, in key order.
+    pub(super) fn staged_items<'p>(
+        &'p self,
+        ranges: &'p [KeyRange],
+    ) -> impl Iterator<Item = &'p Item> {
+        self.staged.values().flatten().filter(|item| {
+            self.scope.admits(&item.key) && ranges.iter().any(|range| range.contains(&item.key))
+        })
     }
 }
 
 fn check_order_is_indexed(analysis: &Analysis, policy: &property::Policy) -> Result<()> {
-    let terms = analysis.order_by.iter();
-    let order: Vec<_> = terms
-        .map(|(path, direction)| (index_path(path), index_direction(*direction)))
-        .collect();
+    let order = index_order(&analysis.order_by);
     match order.as_slice() {
         order if order.is_empty() || policy.serves_order_by(order) => Ok(()),
         [(path, _)] => Err(Error::invalid(format!(
@@ -102,8 +101,30 @@ impl Work<'_, '_> {
         {
             return Ok(None);
         }
-        let item = Item::new(snapshot.rules().rid, entry)?;
-        self.tally.note_read(&item);
-        Ok(Some(item))
+        Item::new(snapshot.rules().rid, entry).map(Some)
+    }
+
+    /// The same for a row of a source, which may not be its key's newest.
+    pub(super) fn fetch(&mut self, source: &Source, row: u32) -> Result<Option<Item>> {
+        self.run.poll()?;
+        let entry = source.stored.live_entry(row)?;
+        entry.map_or(Ok(None), |entry| self.open(entry))
+    }
+
+    /// Whether the item meets the indexed part of the filter.
+    pub(super) fn meets(&mut self, item: &Item) -> Result<bool> {
+        for part in &self.plan.indexes.filter {
+            if !self.run.meets(&item.borrowed(), part)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Notes the physical partitions of `range` as visited.
+    pub(super) fn visit(&mut self, range: &KeyRange) {
+        for tree in self.plan.snapshot.trees_in(range) {
+            self.tally.visit(tree.meta().id);
+        }
     }
 }

@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use serde::de::DeserializeOwned;
 
 use super::execution::Execution;
+use super::position::Position;
 use super::{QueryMetrics, Row};
 use crate::read::PAGE_BYTES_MAX;
 use crate::{Charge, Response, Result};
 
 /// A stream works ahead by this many results at first, and by twice as many each time after.
-const STRIDE_ROWS_MIN: usize = 32;
+const STRIDE_ROWS_MIN: usize = 128;
 const STRIDE_ROWS_MAX: usize = 1024;
 
 /// The results of a query, from the container as it was when the query began.
@@ -115,10 +116,12 @@ impl QueryPage {
                 if !results.is_empty() && (results.len() == rows_max || bytes > PAGE_BYTES_MAX) {
                     // The next page finds this result again, and pays for that.
                     work.tally.item_charge = item_charge;
+                    let item = results.last().and_then(Row::item);
+                    let last = last.or_else(|| Some(Position::Key(item?.key.clone(), 0)));
                     return Ok(last.zip(Some(window)));
                 }
                 results.push(found.row);
-                last = Some(found.position);
+                last = found.position;
             }
         })?;
         execution.tally.rows_returned = results.len() as u64;

@@ -122,6 +122,11 @@ impl Bounds {
             .is_none_or(|prefix| prefix.matches(row_key))
     }
 
+    /// Whether it admits every row of its range.
+    pub(crate) fn is_just_its_range(&self) -> bool {
+        self.prefix.as_ref().is_none_or(KeyPrefix::is_whole)
+    }
+
     /// The part of the scope from `row_key` on.
     pub(crate) fn starting_at(mut self, row_key: Vec<u8>) -> Self {
         self.range.start = self.range.start.max(row_key);

@@ -75,3 +75,8 @@ pub(crate) fn page(physical_partitions: usize) -> Charge {
 pub(crate) fn item_in_page(bytes: usize) -> Charge {
     Charge::hundredths(4 + bytes as u64 * 3 / 1024)
 }
+
+/// Items that a query only counts, with an index.
+pub(crate) fn counted(items: u64) -> Charge {
+    Charge::hundredths(items / 10)
+}

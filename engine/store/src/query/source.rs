@@ -1,0 +1,182 @@
+//! One memtable or table, with the index and the summaries that travel with it.
+
+use std::ops::Range;
+
+use lumbung_index::property::{
+    self, Columns, Group, Hits, Lookup, PropertyIndex, RoaringBitmap, Section, SectionBytes, Walk,
+};
+use lumbung_lsm::{KeyRange, SourceIndex};
+
+use crate::catalog::{Settings, Snapshot};
+use crate::item::Header;
+use crate::summary::{self, Layout, Summary};
+use crate::{Error, Result, property_index};
+
+/// A memtable's rows of a key range are listed only if there are at most this many.
+pub(super) const FEW_ROWS: usize = 1024;
+
+pub(super) struct Source {
+    pub(super) stored: lumbung_lsm::Source<Settings>,
+}
+
+impl Source {
+    pub(super) fn all(snapshot: &Snapshot, range: &KeyRange) -> Result<impl Iterator<Item = Self>> {
+        let sources = snapshot.sources(range)?.into_iter();
+        Ok(sources.map(|stored| Self { stored }))
+    }
+
+    /// All rows that can be live, and perhaps others.
+    pub(super) fn rows(&self) -> RoaringBitmap {
+        let mut rows = RoaringBitmap::new();
+        rows.insert_range(self.stored.rows());
+        rows
+    }
+
+    /// The same, but without a memtable's rows of other keys where that is quick to tell.
+    pub(super) fn rows_in_range(&self) -> RoaringBitmap {
+        if !self.stored.is_in_key_order() && self.stored.is_clipped() {
+            let rows = Vec::from_iter(self.stored.rows_by_key().take(FEW_ROWS + 1));
+            if rows.len() <= FEW_ROWS {
+                return rows.into_iter().collect();
+            }
+        }
+        self.rows()
+    }
+
+    /// Lends the index, unless the source has none of the present policy.
+    pub(super) fn search<T>(
+        &self,
+        searcher: impl FnOnce(&Index<'_>) -> Searched<T>,
+    ) -> Result<Option<T>> {
+        let mut offset = 0;
+        let found = self.stored.with_index(property_index::SECTION, |index| {
+            let index = match index {
+                SourceIndex::Absent => return Ok(None),
+                SourceIndex::Memory(builder) => Index::Memory(&builder.columns),
+                SourceIndex::Section(section) => {
+                    offset = section.offset();
+                    Index::Table(Section::open(Pages(section))?)
+                }
+            };
+            searcher(&index).map(Some)
+        })?;
+        found.map_err(|damage| self.damaged(offset, damage))
+    }
+
+    /// Reports those of `rows` that are items. An item that the source itself has replaced may be
+    /// among them.
+    pub(super) fn summarize(
+        &self,
+        rows: impl Iterator<Item = u32>,
+        mut report: impl FnMut(u32, Summary),
+    ) -> Result<()> {
+        let mut rows = rows;
+        let reported = self
+            .stored
+            .with_index(summary::SECTION, |index| match index {
+                SourceIndex::Absent => Ok(()),
+                SourceIndex::Memory(builder) => {
+                    let summary = |row| Some((row, builder.summary(row)?));
+                    for (row, summary) in rows.by_ref().filter_map(summary) {
+                        report(row, summary);
+                    }
+                    Ok(())
+                }
+                SourceIndex::Section(section) => {
+                    read_summaries(Pages(section), &mut rows, &mut report)
+                        .map_err(|damage| self.damaged(section.offset(), damage))
+                }
+            });
+        reported??;
+        // These are left only if the source has no summaries.
+        for row in rows {
+            let entry = self.stored.entry(row)?;
+            if entry.flags.is_data() {
+                let (header, _) = Header::decode(&entry.value)
+                    .ok_or_else(|| Error::malformed("an item's header"))?;
+                report(row, header.summary(entry.stamp.time_micros));
+            }
+        }
+        Ok(())
+    }
+
+    fn damaged(&self, offset: u64, damage: Damage) -> Error {
+        self.stored.corrupt(offset, damage.0).into()
+    }
+}
+
+fn read_summaries(
+    pages: Pages<'_>,
+    rows: impl Iterator<Item = u32>,
+    mut report: impl FnMut(u32, Summary),
+) -> Searched<()> {
+    let layout = Layout::decode(pages.read(Layout::BYTES)?)
+        .ok_or_else(|| Damage("the header of the summaries is malformed".into()))?;
+    for row in rows {
+        let record = layout.record(row);
+        if record.end <= pages.len()
+            && let Some(summary) = layout.summary(pages.read(record)?)
+        {
+            report(row, summary);
+        }
+    }
+    Ok(())
+}
+
+/// What is wrong with a section.
+pub(super) struct Damage(String);
+
+impl From<property::Error> for Damage {
+    fn from(error: property::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub(super) type Searched<T> = std::result::Result<T, Damage>;
+
+/// A section, whose pages are checked as they are read.
+pub(super) struct Pages<'a>(&'a lumbung_lsm::Section);
+
+impl SectionBytes for Pages<'_> {
+    type Error = Damage;
+
+    fn len(&self) -> usize {
+        self.0.len_bytes()
+    }
+
+    #[inline]
+    fn read(&self, range: Range<usize>) -> Searched<&[u8]> {
+        let bytes = self.0.read(range);
+        bytes.map_err(|fault| Damage(fault.to_string()))
+    }
+}
+
+pub(super) enum Index<'a> {
+    Memory(&'a Columns),
+    Table(Section<Pages<'a>>),
+}
+
+impl PropertyIndex for Index<'_> {
+    type Error = Damage;
+
+    fn find(&self, lookup: &Lookup) -> Searched<Hits> {
+        match self {
+            Self::Memory(columns) => Ok(columns.find(lookup)?),
+            Self::Table(section) => section.find(lookup),
+        }
+    }
+
+    fn estimate(&self, lookup: &Lookup) -> Searched<u64> {
+        match self {
+            Self::Memory(columns) => Ok(columns.estimate(lookup)?),
+            Self::Table(section) => section.estimate(lookup),
+        }
+    }
+
+    fn next_group(&self, walk: &mut Walk) -> Searched<Option<Group>> {
+        match self {
+            Self::Memory(columns) => Ok(columns.next_group(walk)?),
+            Self::Table(section) => section.next_group(walk),
+        }
+    }
+}
