@@ -2,5 +2,6 @@
 
 #![cfg(test)]
 
+mod queries;
 mod store;
 mod trees;

@@ -14,6 +14,7 @@ mod feed;
 mod items;
 mod jobs;
 mod partitions;
+mod queries;
 mod support;
 mod ttl;
 mod unique_keys;

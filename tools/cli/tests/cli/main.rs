@@ -11,6 +11,7 @@ mod cost;
 mod dump;
 mod import;
 mod items;
+mod query;
 mod recovery;
 mod sandbox;
 #[cfg(unix)]

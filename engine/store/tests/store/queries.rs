@@ -1,0 +1,322 @@
+//! Routing, what the index saves, paging, and a query's limits.
+
+use std::time::Duration;
+
+use lumbung::*;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn sack(n: u32) -> Value {
+    let grain = ["rice", "maize", "millet"][n as usize % 3];
+    json!({
+        "id": format!("s{n:03}"), "k": n % 7, "n": n, "grain": grain, "name": format!("Sack-{n:03}"),
+        "tags": [format!("t{}", n % 100)], "lots": [{"kg": n}, {"kg": n + 1000}],
+    })
+}
+
+/// 300 sacks, of which 200 are in two tables and 100 in a memtable.
+fn sacks(bench: &Bench, definition: ContainerDefinition) -> Container {
+    let container = bench.create(definition);
+    for n in (0..3).flat_map(|third| (third..300).step_by(3)) {
+        container.create(&sack(n)).unwrap();
+        if n == 297 || n == 298 {
+            bench.store.flush().unwrap();
+        }
+    }
+    container
+}
+
+fn ask(container: &Container, text: &str) -> (Vec<Value>, QueryMetrics) {
+    let mut rows = container.query(text).run().unwrap();
+    (rows.parse_all().unwrap(), rows.metrics())
+}
+
+#[test]
+fn equalities_on_the_partition_key_choose_the_partitions() {
+    let bench = Bench::new();
+    let definition = ContainerDefinition::new("c", ["/village", "/barn", "/bin"]);
+    let container = bench.create(definition.physical_partitions(4));
+    for n in 0..160 {
+        let village = if n < 120 {
+            "east".into()
+        } else {
+            format!("v{n}")
+        };
+        let (barn, bin) = (n % 4, n % 30);
+        let item = json!({"id": n.to_string(), "village": village, "barn": barn, "bin": bin});
+        container.create(&item).unwrap();
+    }
+    let holder = || {
+        container
+            .physical_partition_of(&("east", 1, 1).into())
+            .unwrap()
+    };
+    // The village is spread over several partitions, and one of its barns is too.
+    for _ in 0..4 {
+        container.split(holder()).unwrap();
+    }
+    let visited = |filter: &str| {
+        let (rows, mut metrics) = ask(&container, &format!("SELECT * FROM c WHERE {filter}"));
+        metrics.physical_partitions.sort();
+        (metrics.physical_partitions, rows.len())
+    };
+    let partitions = container.physical_partitions().unwrap();
+    let mut all = Vec::from_iter(partitions.iter().map(|partition| partition.id));
+    all.sort();
+
+    let overlapping = |prefix: PartitionKey| {
+        let start = effective_partition_key(prefix, HashVersion::V2).unwrap();
+        let end = format!("{start}FF");
+        let overlaps = |range: &FeedRange| range.min_inclusive < end && range.max_exclusive > start;
+        let found = partitions.iter().filter(|found| overlaps(&found.range));
+        let mut ids = Vec::from_iter(found.map(|partition| partition.id));
+        ids.sort();
+        ids
+    };
+
+    let bin = visited("c.village = 'east' AND c.barn = 1 AND c.bin = 1");
+    let barn = visited("c.village = 'east' AND c.barn = 1");
+    let village = visited("c.village = 'east'");
+    assert_eq!(bin, (vec![holder()], 2));
+    assert_eq!(barn, (overlapping(("east", 1).into()), 30));
+    assert_eq!(village, (overlapping("east".into()), 120));
+    let counts = [bin.0.len(), barn.0.len(), village.0.len(), all.len()];
+    assert!(counts.is_sorted_by(|a, b| a < b), "{counts:?}");
+    assert_eq!(visited("c.barn = 1"), (all.clone(), 40));
+    assert_eq!(visited("c.bin = 1"), (all, 6));
+}
+
+#[test]
+fn an_indexed_query_reads_only_what_it_returns() {
+    let bench = Bench::new();
+    let policy = IndexingPolicy::default().include("/lower/?").composite([
+        ("/grain", Direction::Ascending),
+        ("/n", Direction::Descending),
+    ]);
+    let definition = plain().computed_property("lower", "SELECT VALUE LOWER(c.name) FROM c");
+    let container = sacks(&bench, definition.indexing_policy(policy));
+    let rid = container.read(5, "s005").unwrap().value.unwrap().rid();
+    let composite = "/grain ASC, /n DESC";
+    let cases: &[(&str, &str, &[u32])] = &[
+        ("WHERE c.n = 7", "/n", &[7]),
+        ("WHERE c.n > 7 AND c.n <= 10", "/n", &[8, 9, 10]),
+        ("WHERE c.n IN (1, 2, 999) OR c.n = 3", "/n", &[1, 2, 3]),
+        ("WHERE c.n < 3 AND c.n != 1", "/n", &[0, 2]),
+        ("WHERE STARTSWITH(c.name, 'Sack-299')", "/name", &[299]),
+        (
+            "WHERE ARRAY_CONTAINS(c.tags, 't5')",
+            "/tags/[]",
+            &[5, 105, 205],
+        ),
+        ("WHERE IS_DEFINED(c.mould)", "/mould", &[]),
+        ("WHERE NOT IS_DEFINED(c.n)", "/n", &[]),
+        ("JOIN l IN c.lots WHERE l.kg = 1004", "/lots/[]/kg", &[4]),
+        (
+            "WHERE EXISTS(SELECT l FROM l IN c.lots WHERE l.kg < 2)",
+            "/lots/[]/kg",
+            &[0, 1],
+        ),
+        ("WHERE c.lower = 'sack-011'", "/lower", &[11]),
+        ("WHERE c.id = 's012'", "/id", &[12]),
+        ("WHERE c._ts < 5", "/_ts", &[]),
+        (&format!("WHERE c._rid = '{rid}'"), "/_rid", &[5]),
+        ("WHERE c.grain = 'rice' AND c.n < 4", composite, &[0, 3]),
+        ("ORDER BY c.n DESC", "/n", &[299, 298, 297]),
+        ("WHERE c.n >= 50 ORDER BY c.n", "/n", &[50, 51, 52]),
+        ("ORDER BY c.grain DESC", "/grain", &[297, 294, 291]),
+        ("ORDER BY c._ts DESC", "/_ts", &[299, 296, 293]),
+        ("ORDER BY c.grain DESC, c.n", composite, &[0, 3, 6]),
+        (
+            "WHERE c.grain = 'millet' ORDER BY c.n",
+            composite,
+            &[2, 5, 8],
+        ),
+    ];
+    for &(rest, index, expected) in cases {
+        let (mut rows, metrics) = ask(&container, &format!("SELECT TOP 3 VALUE c.n FROM c {rest}"));
+        if !rest.contains("ORDER BY") {
+            rows.sort_by_key(Value::as_u64);
+        }
+        assert_eq!(rows, expected, "{rest}");
+        assert_eq!(metrics.indexes, [index], "{rest}");
+        assert_eq!(metrics.items_read, expected.len() as u64, "{rest}");
+    }
+}
+
+#[test]
+fn a_count_reads_no_items_and_leaves_out_the_dead() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain().default_ttl(DefaultTtl::PerItem));
+    container.delete(0, "s000").unwrap();
+    container.upsert(&json!({"id": "s003", "k": 3})).unwrap();
+    let brief = json!({"id": "s006", "k": 6, "grain": "rice", "ttl": 5});
+    container.upsert(&brief).unwrap();
+    bench.store.flush().unwrap();
+    let count = |filter: &str| {
+        let (rows, metrics) = ask(
+            &container,
+            &format!("SELECT VALUE COUNT(1) FROM c {filter}"),
+        );
+        assert_eq!(metrics.items_read, 0);
+        rows[0].clone()
+    };
+    assert_eq!([count(""), count("WHERE c.grain = 'rice'")], [299, 98]);
+    bench.pass_seconds(5);
+    assert_eq!([count(""), count("WHERE c.grain = 'rice'")], [298, 97]);
+}
+
+#[test]
+fn tables_of_an_older_policy_are_scanned_until_they_are_rebuilt() {
+    let bench = Bench::new();
+    let without = IndexingPolicy::default().exclude("/n/?");
+    let container = sacks(&bench, plain().indexing_policy(without));
+    let run = || {
+        let page = container.query("SELECT VALUE c.id FROM c WHERE c.n = 7");
+        let page = page.page(None, 10).unwrap();
+        assert_eq!(format!("{:?}", page.value.results), r#"["s007"]"#);
+        (page.value.metrics, page.charge)
+    };
+    let (unindexed, scan_charge) = run();
+    assert_eq!(unindexed.unindexed_paths, ["/n"]);
+    assert_eq!(unindexed.items_read, 300);
+
+    let change = container.update(|definition| definition.indexing_policy = Default::default());
+    change.unwrap();
+    let (before, charge_before) = run();
+    bench.store.settle().unwrap();
+    let (after, charge_after) = run();
+    assert_eq!([before.items_read, after.items_read], [300, 1]);
+    assert_eq!(charge_before, charge_after);
+    assert!(charge_after.units() < scan_charge.units());
+}
+
+#[test]
+fn tokens_outlive_restarts_splits_and_changes_of_policy() {
+    for text in [
+        "SELECT * FROM c WHERE c.n >= 20",
+        "SELECT c.id, l.kg FROM c JOIN l IN c.lots WHERE c.n < 140",
+        "SELECT c.id, l.kg FROM c JOIN l IN c.lots WHERE c.n < 140 ORDER BY c.grain DESC",
+        "SELECT DISTINCT VALUE c.name FROM c",
+    ] {
+        let mut bench = Bench::new();
+        let (expected, _) = ask(&sacks(&bench, plain()), text);
+        let (mut rows, mut token) = (Vec::<Value>::new(), None);
+        for turn in 0.. {
+            let container = bench.container();
+            let page = container.query(text).page(token.as_deref(), 61).unwrap();
+            rows.extend(page.value.results.iter().map(|row| row.parse().unwrap()));
+            token = page.value.token;
+            match turn {
+                _ if token.is_none() => break,
+                0 => bench = bench.after_power_cut(),
+                1 => container
+                    .split(container.physical_partitions().unwrap()[0].id)
+                    .unwrap(),
+                2 => container
+                    .update(|c| c.indexing_policy = IndexingPolicy::none())
+                    .unwrap(),
+                _ => bench.idle(),
+            }
+        }
+        assert!(rows.len() > 4 * 61);
+        assert_eq!(rows, expected, "{text}");
+    }
+}
+
+#[test]
+fn a_token_is_refused_by_another_kind_of_query() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain());
+    let first = container.query("SELECT * FROM c").page(None, 1).unwrap();
+    let ordered = container.query("SELECT * FROM c ORDER BY c.n");
+    let page = ordered.page(first.value.token.as_deref(), 1);
+    assert_fails(page, ErrorKind::InvalidInput, "another query");
+}
+
+#[test]
+fn a_resume_filter_starts_among_equal_values() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain());
+    let first = |rid: Option<String>, exclude| {
+        let values = vec![Some(json!("millet"))];
+        let query = container.query("SELECT TOP 1 VALUE c.n FROM c ORDER BY c.grain");
+        let query = query.resume_filter(ResumeFilter {
+            values,
+            rid,
+            exclude,
+        });
+        query.run().unwrap().parse_all::<u32>().unwrap()[0]
+    };
+    let rid = Some(container.read(5, "s005").unwrap().value.unwrap().rid());
+    assert_eq!([first(None, false), first(None, true)], [2, 0]);
+    assert_eq!([first(rid.clone(), false), first(rid, true)], [5, 8]);
+}
+
+#[test]
+fn what_needs_too_much_memory_fails_and_names_the_remedy() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain());
+    let run = |text: &str| {
+        let mut rows = container.query(text).memory_bytes(8000).run()?;
+        rows.parse_all::<Value>().map(|rows| rows.len())
+    };
+    for (text, remedy) in [
+        ("SELECT * FROM c ORDER BY c.grain, c.n", "composite index"),
+        ("SELECT DISTINCT c.name FROM c", "narrow the WHERE"),
+        ("SELECT c.name FROM c GROUP BY c.name", "raise the limit"),
+    ] {
+        assert_fails(run(text), ErrorKind::InvalidInput, remedy);
+    }
+    assert_eq!(run("SELECT * FROM c ORDER BY c.grain").unwrap(), 300);
+    assert_eq!(
+        run("SELECT TOP 3 * FROM c ORDER BY c.grain, c.n").unwrap(),
+        3
+    );
+}
+
+#[test]
+fn a_strict_query_needs_the_index_that_cosmos_db_needs() {
+    let bench = Bench::new();
+    let container =
+        bench.create(plain().indexing_policy(IndexingPolicy::default().exclude("/b/?")));
+    let run = |order: &str| {
+        let query = container.query(&format!("SELECT * FROM c ORDER BY {order}"));
+        query.strict(true).run().map(Iterator::count)
+    };
+    assert_eq!(run("c.a").unwrap(), 0);
+    assert_fails(run("c.b"), ErrorKind::InvalidInput, "excluded");
+    assert_fails(run("c.a, c.k"), ErrorKind::InvalidInput, "composite index");
+}
+
+#[test]
+fn a_query_stops_when_it_is_cancelled_or_late() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain());
+    for text in [
+        "SELECT * FROM c",
+        "SELECT * FROM c WHERE c.n > 1 ORDER BY c.grain",
+        "SELECT VALUE COUNT(1) FROM c",
+    ] {
+        let cancel = Cancel::new();
+        let mut cancelled = container.query(text).cancel(&cancel).run().unwrap();
+        let timeout = Duration::from_secs(2);
+        let [mut early, mut late] =
+            [(); 2].map(|()| container.query(text).timeout(timeout).run().unwrap());
+        cancel.cancel();
+        assert_fails(
+            cancelled.parse_all::<Value>(),
+            ErrorKind::Interrupted,
+            "interrupted",
+        );
+        assert!(cancelled.next().unwrap().is_err());
+        bench.pass_seconds(1);
+        assert!(early.all(|row| row.is_ok()));
+        bench.pass_seconds(1);
+        assert_fails(
+            late.parse_all::<Value>(),
+            ErrorKind::Interrupted,
+            "interrupted",
+        );
+    }
+}

@@ -1,0 +1,40 @@
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn a_query_takes_parameters_and_a_key() {
+    let sandbox = Sandbox::with_sacks();
+    let query = "query data farm/sacks 'SELECT * FROM c WHERE c.kg > @kg' --param @kg=4";
+    assert_eq!(sandbox.ok(query).says("charge: ").ids(), ["maize", "rice"]);
+    assert_eq!(sandbox.ok(&format!("{query} --key east")).ids(), ["rice"]);
+    let exact = "query data farm/sacks 'SELECT VALUE c.kg FROM c WHERE c.kg = @kg' --param @kg=";
+    let found = sandbox.ok(&format!("{exact}130626743949531341"));
+    assert_eq!(found.value(), json!(130_626_743_949_531_341_u64));
+    assert_eq!(sandbox.ok(&format!("{exact}130626743949531342")).stdout, "");
+}
+
+#[test]
+fn explain_tells_the_indexes_and_the_items_read() {
+    let query =
+        r#"query data farm/sacks 'SELECT * FROM c WHERE c.lot = "a" AND c.kg * 2 > 9' --explain"#;
+    let ran = Sandbox::with_sacks().ok(query);
+    assert_eq!(ran.ids(), ["rice"]);
+    let noted = ["indexes", "items read", "results"].map(|label| ran.noted(label));
+    assert_eq!(noted, ["/lot", "2", "1"]);
+    assert!(ran.noted("physical partitions").parse::<u32>().is_ok());
+}
+
+#[test]
+fn mistakes_in_a_query_are_explained() {
+    let sandbox = Sandbox::with_sacks();
+    let run = |rest: &str| sandbox.run(&format!("query data farm/sacks {rest}"));
+    run("'SELECT * FORM c'").exits(1).says("line 1, column");
+    run("'SELECT VALUE @lot'").exits(1).says("@lot");
+    run("'SELECT VALUE @lot' --param @lot=a")
+        .exits(2)
+        .says("needs quotes");
+    run("'SELECT VALUE @lot' --param lot=1")
+        .exits(2)
+        .says("@NAME=JSON");
+}
