@@ -78,6 +78,10 @@ impl Refusal {
         Self::invalid(format!("{what} are not supported by Lumbung"))
     }
 
+    pub(crate) fn malformed_token() -> Self {
+        Self::invalid("the continuation token is malformed; pass it exactly as it was given")
+    }
+
     pub(crate) fn not_found(message: impl ToString) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }

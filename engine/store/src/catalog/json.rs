@@ -30,6 +30,7 @@ pub(super) struct Wire {
     unique_key_policy: Option<UniqueKeyPolicy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     default_ttl: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     computed_properties: Option<Vec<ComputedProperty>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     change_feed_policy: Option<ChangeFeedPolicy>,
@@ -163,7 +164,8 @@ impl From<ContainerDefinition> for Wire {
             indexing_policy: Some(definition.indexing_policy),
             unique_key_policy: (!unique_keys.is_empty()).then_some(UniqueKeyPolicy { unique_keys }),
             default_ttl: definition.default_ttl.to_number(),
-            computed_properties: Some(definition.computed_properties),
+            computed_properties: Some(definition.computed_properties)
+                .filter(|list| !list.is_empty()),
             change_feed_policy: (retention_duration > 0)
                 .then_some(ChangeFeedPolicy { retention_duration }),
             others: definition.echoed,

@@ -43,7 +43,7 @@ fn page_by_id(mut resources: Vec<Value>, token: Option<&str>, entries_max: usize
     }
     let first = URL_SAFE_NO_PAD
         .decode(token.unwrap_or_default())
-        .map_err(|_| malformed())?;
+        .map_err(|_| Refusal::malformed_token())?;
     resources.retain(|resource| id(resource) >= first.as_slice());
     resources.sort_by(|a, b| id(a).cmp(id(b)));
     let token = resources
@@ -57,12 +57,8 @@ fn page_by_id(mut resources: Vec<Value>, token: Option<&str>, entries_max: usize
 fn page_by_count(results: Vec<Value>, token: Option<&str>, entries_max: usize) -> Result<Page> {
     let given = token
         .map_or(Ok(0), str::parse::<usize>)
-        .map_err(|_| malformed())?;
+        .map_err(|_| Refusal::malformed_token())?;
     let end = given.saturating_add(entries_max);
     let token = (end < results.len()).then(|| end.to_string());
     Ok((results.into_iter().take(end).skip(given).collect(), token))
-}
-
-fn malformed() -> Refusal {
-    Refusal::invalid("the continuation token is malformed; pass it exactly as it was given")
 }

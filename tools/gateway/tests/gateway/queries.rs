@@ -56,6 +56,45 @@ fn pages_keep_their_size_and_go_on_whole_after_a_split() {
 }
 
 #[test]
+fn a_walk_over_the_ranges_gives_each_item_once_while_they_split() {
+    for pages_before_split in 1..8 {
+        let server = split_server();
+        let mut request = query(&server, "SELECT * FROM c").header(PAGE_SIZE, 2);
+        let mut items = Vec::new();
+        for _ in 0..pages_before_split {
+            let page = request.gets(200);
+            items.extend(entries(&page, "Documents"));
+            request = request.header(TOKEN, &page.headers[TOKEN]);
+        }
+        for range in [1, 2] {
+            server.sacks.split(range).unwrap();
+        }
+        items.extend(all_pages(request, "Documents"));
+        assert!(
+            sorted_ids(&items)
+                .into_iter()
+                .eq((0..20).map(|kg| format!("{kg:02}")))
+        );
+    }
+}
+
+#[test]
+fn a_page_comes_from_one_range() {
+    let server = split_server();
+    let request = query(&server, "SELECT * FROM c");
+    let first = request.gets(200).has(RANGE_ID, "1");
+    let last = request
+        .clone()
+        .header(TOKEN, &first.headers[TOKEN])
+        .gets(200)
+        .has(RANGE_ID, "2");
+    assert!(!last.headers.contains_key(TOKEN));
+    for token in ["FF.", "0.", "x.y"] {
+        request.clone().header(TOKEN, token).gets(400);
+    }
+}
+
+#[test]
 fn parameters_stay_values() {
     let server = Server::start();
     let body = r#"{"query": "SELECT VALUE [@text, @null, IS_DEFINED(@none), @big, @object]", "parameters": [
@@ -84,7 +123,7 @@ fn crossing_partitions_needs_leave() {
     );
     conflicts.gets(400).says("Cross partition");
     assert!(all_pages(conflicts.key("07"), "Conflicts").is_empty());
-    let pinned = unasked("SELECT VALUE SUM(c.kg) FROM c WHERE c.village = '07'");
+    let pinned = unasked("SELECT TOP 1 VALUE c.kg FROM c WHERE c.village = '07'");
     assert_eq!(results(pinned), json!([7]));
     assert_eq!(
         results(unasked("SELECT VALUE SUM(c.kg) FROM c").key("08")),
@@ -155,6 +194,11 @@ fn a_plan_asks_no_more_than_the_client_can_do() {
         .header(FEATURES, "Aggregate, Top")
         .gets(400)
         .says("GroupBy NonValueAggregate");
+    let pinned = "SELECT SUM(c.kg) FROM c WHERE c.village = '07'";
+    query(&server, pinned).gets(400).has(SUB_STATUS, "1004");
+    plan(&server, pinned)
+        .header(FEATURES, "Aggregate")
+        .gets(400);
     let able = plan(&server, sql).header(FEATURES, "Aggregate, GroupBy,NonValueAggregate");
     assert_eq!(
         able.gets(200).json()["queryInfo"]["groupByAliasToAggregateType"],
@@ -171,10 +215,7 @@ fn one_range_answers_for_one_key_or_for_no_item() {
     let hash = effective_partition_key("07", server.sacks.definition().hash_version).unwrap();
     for (request, hash) in [
         (
-            plan(
-                &server,
-                "SELECT VALUE COUNT(1) + 1 FROM c WHERE c.village = '07'",
-            ),
+            plan(&server, "SELECT * FROM c WHERE c.village = '07'"),
             &*hash,
         ),
         (

@@ -5,19 +5,21 @@
 
 mod metrics;
 mod plan;
+mod route;
 mod statement;
 
 use std::time::Instant;
 
-use lumbung::{Cancel, Container, PartitionKey, QueryBuilder, Row, Scope};
+use axum::http::StatusCode;
+use lumbung::{Cancel, Container, PartitionKey, Row, Scope};
 use serde_json::Value;
 
 use self::plan::Plan;
+use self::route::Route;
 use self::statement::Statement;
 use super::Call;
-use super::scope::Target;
 use crate::limits::TOKEN_BYTES_MAX;
-use crate::refusal::{Refusal, Result, sub_status};
+use crate::refusal::{Refusal, Result};
 use crate::reply::Reply;
 
 /// Stops a query whose client has gone, since that drops the request's future.
@@ -38,17 +40,14 @@ pub(super) async fn page(call: Call) -> Result<Reply> {
 fn read_page(call: &Call, cancel: &Cancel) -> Result<Reply> {
     let began = Instant::now();
     let (container, statement) = (call.container()?, Statement::of(call)?);
-    let (target, headers) = (Target::of(call, &container)?, call.headers());
-    let query = statement.on(call, &container)?.cancel(cancel);
-    let token = headers.continuation()?;
-    // A query that began whole goes on whole, even if the container has been split since.
-    if target.scope == Scope::All && token.is_none() {
-        check_can_answer_whole(call, &container, &statement, &query)?;
-    }
-    let is_keyed = matches!(target.scope, Scope::Key(_));
+    let (query, headers) = (
+        statement.on(call, &container)?.cancel(cancel),
+        call.headers(),
+    );
+    let route = Route::of(call, &container, &statement, &query)?;
     let page = query
-        .scope(target.scope)
-        .page(token, headers.page_entries_max()?)?;
+        .scope(route.target.scope.clone())
+        .page(route.token, headers.page_entries_max()?)?;
     if page.token.as_ref().map_or(0, String::len) > TOKEN_BYTES_MAX {
         return Err(Refusal::invalid(format!(
             "the ORDER BY values make a continuation token of more than {TOKEN_BYTES_MAX} bytes; sort by something shorter"
@@ -57,41 +56,23 @@ fn read_page(call: &Call, cancel: &Cancel) -> Result<Reply> {
     let rid = container.system_properties().rid;
     let reply = Reply::page(&rid, "Documents", &page.results, Row::write_json)
         .charge(page.charge)
-        .header_if("x-ms-continuation", page.token.as_ref())
-        .session(call, &container, target.range_id);
+        .header_if(
+            "x-ms-continuation",
+            route.continuation(page.token.as_deref()),
+        )
+        .session(call, &container, route.target.range_id);
     let report = metrics::Report {
         metrics: &page.metrics,
-        is_keyed,
+        is_keyed: matches!(route.target.scope, Scope::Key(_)),
         took: began.elapsed(),
     };
     Ok(report.add_to(reply, headers))
 }
 
-/// Refuses what the service refuses of a query that names neither a key nor a range.
-fn check_can_answer_whole(
-    call: &Call,
-    container: &Container,
-    statement: &Statement<'_>,
-    query: &QueryBuilder<'_>,
-) -> Result<()> {
-    let leave = call.headers().check_may_cross_partitions();
-    let needs_plan = statement.query.needs_merging() && container.physical_partitions()?.len() > 1;
-    if leave.is_ok() && !needs_plan || plan::only_hash(call, container, query)?.is_some() {
-        return Ok(());
-    }
-    leave?;
-    let message = "The provided cross partition query can not be directly served by the gateway. \
-                   Fetch its plan and query each range, as the SDKs do on this answer";
-    Err(Refusal {
-        plan: Some(Plan::across(statement.plan()?).to_json().to_string()),
-        ..Refusal::invalid(message).sub_status(sub_status::NEEDS_PLAN)
-    })
-}
-
 pub(super) fn plan(call: &Call) -> Result<Reply> {
     let (container, statement) = (call.container()?, Statement::of(call)?);
     let plan = Plan::of(call, &container, &statement)?;
-    Ok(Reply::json(axum::http::StatusCode::OK, &plan.to_json()))
+    Ok(Reply::json(StatusCode::OK, &plan.to_json()))
 }
 
 /// Answers the request's query over databases, containers or the like.

@@ -12,33 +12,30 @@ use crate::resources::Call;
 use crate::resources::scope::END;
 
 pub(super) struct Plan {
-    steps: ClientPlan,
+    pub(super) steps: ClientPlan,
     /// The one hash whose range answers, or else all ranges do.
-    only_hash: Option<String>,
+    pub(super) only_hash: Option<String>,
 }
 
 impl Plan {
-    pub(super) fn across(steps: ClientPlan) -> Self {
-        Self {
-            steps,
-            only_hash: None,
-        }
-    }
-
     pub(super) fn of(
         call: &Call,
         container: &Container,
         statement: &Statement<'_>,
     ) -> Result<Self> {
-        let only_hash = only_hash(call, container, &statement.on(call, container)?)?;
+        let keyed = match call.headers().partition_key()? {
+            Some(key) => whole_hash(container, &key)?,
+            None => None,
+        };
         let steps = statement
             .plan()
             .and_then(|steps| check_features(&steps, call.headers()).map(|()| steps));
         let steps = match steps {
             // No split divides a hash, so its range can answer the query as it stands.
-            Err(_) if only_hash.is_some() => ClientPlan::default(),
+            Err(_) if keyed.is_some() => ClientPlan::default(),
             steps => steps?,
         };
+        let only_hash = keyed.or(only_hash(container, &statement.on(call, container)?)?);
         Ok(Self { steps, only_hash })
     }
 
@@ -78,23 +75,21 @@ fn name(variant: impl Debug) -> String {
     format!("{variant:?}")
 }
 
-/// The hash of the one logical partition that the request's key or the query's WHERE leaves.
-/// A query that needs no item gets the lowest hash, so that just one range answers it.
-pub(super) fn only_hash(
-    call: &Call,
-    container: &Container,
-    query: &QueryBuilder<'_>,
-) -> Result<Option<String>> {
+/// The hash of the one logical partition that the query's WHERE leaves. A query that needs no item
+/// gets the lowest hash, so that just one range answers it.
+pub(super) fn only_hash(container: &Container, query: &QueryBuilder<'_>) -> Result<Option<String>> {
+    match query.partition_keys()?.as_deref() {
+        Some([key]) => whole_hash(container, key),
+        Some([]) => Ok(Some(String::new())),
+        _ => Ok(None),
+    }
+}
+
+/// The hash of `key`, unless it is a prefix.
+fn whole_hash(container: &Container, key: &PartitionKey) -> Result<Option<String>> {
     let definition = container.definition();
-    let is_whole = |key: &PartitionKey| key.values().len() == definition.partition_key.len();
-    let (named, allowed) = (call.headers().partition_key()?, query.partition_keys()?);
-    let key = match (&named, allowed.as_deref()) {
-        (Some(key), _) if is_whole(key) => key,
-        (None, Some([key])) if is_whole(key) => key,
-        (None, Some([])) => return Ok(Some(String::new())),
-        _ => return Ok(None),
-    };
-    Ok(Some(effective_partition_key(key, definition.hash_version)?))
+    let is_whole = key.values().len() == definition.partition_key.len();
+    Ok((is_whole.then(|| effective_partition_key(key, definition.hash_version))).transpose()?)
 }
 
 /// A client would ignore a step that it does not know, and give a wrong result.

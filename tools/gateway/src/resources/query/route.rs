@@ -1,0 +1,118 @@
+//! Decides, as the service does, which part of the container one page of a query comes from.
+
+use lumbung::{ClientPlan, Container, DistinctType, FeedRange, QueryBuilder, Scope};
+
+use super::plan::{Plan, only_hash};
+use super::statement::Statement;
+use crate::refusal::{Refusal, Result, sub_status};
+use crate::resources::Call;
+use crate::resources::scope::{END, Target};
+
+/// Ends the hash at which a walk's token begins. The store's own tokens never hold it.
+const AFTER_HASH: char = '.';
+
+/// Where one page is read.
+pub(super) struct Route<'a> {
+    pub(super) target: Target,
+    /// The store's token.
+    pub(super) token: Option<&'a str>,
+    /// In a walk over all ranges, one after another: the hashes of this step.
+    step: Option<FeedRange>,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn of(
+        call: &'a Call,
+        container: &Container,
+        statement: &Statement<'_>,
+        query: &QueryBuilder<'_>,
+    ) -> Result<Self> {
+        let (target, token) = (Target::of(call, container)?, call.headers().continuation()?);
+        let whole = Self {
+            target,
+            token,
+            step: None,
+        };
+        if whole.target.scope != Scope::All {
+            return Ok(whole);
+        }
+        let needs_merging = statement.query.needs_merging();
+        // A query goes on as it began, even if the container has been split since.
+        if let Some(token) = token {
+            return match token.split_once(AFTER_HASH).filter(|_| !needs_merging) {
+                Some((hash, token)) => Self::walk(container, hash, token),
+                None => Ok(whole),
+            };
+        }
+        let has_one_range = container.physical_partitions()?.len() == 1;
+        let leave = call.headers().check_may_cross_partitions();
+        if has_one_range && leave.is_ok() {
+            return Ok(whole);
+        }
+        let only_hash = only_hash(container, query)?;
+        if only_hash.is_none() {
+            leave?;
+        }
+        if has_one_range {
+            return Ok(whole);
+        }
+        if !needs_merging {
+            return match query.partition_keys()? {
+                Some(_) => Ok(whole),
+                None => Self::walk(container, "", ""),
+            };
+        }
+        let steps = statement.plan()?;
+        if only_hash.is_some() && !combines_items(&steps) {
+            return Ok(whole);
+        }
+        let message = "The provided cross partition query can not be directly served by the gateway. \
+                       Fetch its plan and query each range, as the SDKs do on this answer";
+        Err(Refusal {
+            plan: Some(Plan { steps, only_hash }.to_json().to_string()),
+            ..Refusal::invalid(message).sub_status(sub_status::NEEDS_PLAN)
+        })
+    }
+
+    /// From `hash` to the end of the range that now holds it.
+    fn walk(container: &Container, hash: &str, token: &'a str) -> Result<Self> {
+        let mut partitions = container.physical_partitions()?.into_iter();
+        let partition = (partitions.find(|partition| *partition.range.max_exclusive > *hash))
+            .ok_or_else(Refusal::malformed_token)?;
+        let step = FeedRange {
+            min_inclusive: hash.into(),
+            ..partition.range
+        };
+        Ok(Self {
+            target: Target {
+                scope: Scope::Range(step.clone()),
+                range_id: partition.id,
+            },
+            token: Some(token).filter(|token| !token.is_empty()),
+            step: Some(step),
+        })
+    }
+
+    /// The client's token for the next page, given the store's.
+    pub(super) fn continuation(&self, token: Option<&str>) -> Option<String> {
+        let Some(step) = &self.step else {
+            return token.map(Into::into);
+        };
+        match token {
+            Some(token) => Some(format!("{}{AFTER_HASH}{token}", step.min_inclusive)),
+            // After a split the position may lie beyond this step, so the next keeps it.
+            None => (step.max_exclusive != END).then(|| {
+                let token = self.token.unwrap_or_default();
+                format!("{}{AFTER_HASH}{token}", step.max_exclusive)
+            }),
+        }
+    }
+}
+
+/// The service leaves these to the client even where WHERE fixes the partition key.
+fn combines_items(steps: &ClientPlan) -> bool {
+    steps.distinct_type != DistinctType::None
+        || !steps.aggregates.is_empty()
+        || !steps.group_by_aliases.is_empty()
+        || !steps.group_by_expressions.is_empty()
+}
