@@ -47,6 +47,10 @@ fn pages_keep_their_size_and_go_on_whole_after_a_split() {
     server.fill(20);
     let request =
         query(&server, "SELECT VALUE c.kg FROM c ORDER BY c.kg DESC").header(PAGE_SIZE, 3);
+    let from_sdk = request
+        .clone()
+        .header("x-ms-cosmos-sdk-supportedcapabilities", 1);
+    from_sdk.gets(400).has(SUB_STATUS, "1004");
     let first = request.gets(200).has("x-ms-item-count", "3");
     assert_eq!(entries(&first, "Documents"), [19, 18, 17]);
     server.sacks.split(0).unwrap();

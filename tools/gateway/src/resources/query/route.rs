@@ -44,16 +44,19 @@ impl<'a> Route<'a> {
                 None => Ok(whole),
             };
         }
-        let has_one_range = container.physical_partitions()?.len() == 1;
+        // The service makes its SDKs merge even one range, and so shows what they cannot merge.
+        // Other callers could follow no plan, and get the answer.
+        let is_sdk = call.headers().has("x-ms-cosmos-sdk-supportedcapabilities");
+        let is_plain = container.physical_partitions()?.len() == 1 && !(needs_merging && is_sdk);
         let leave = call.headers().check_may_cross_partitions();
-        if has_one_range && leave.is_ok() {
+        if is_plain && leave.is_ok() {
             return Ok(whole);
         }
         let only_hash = only_hash(container, query)?;
         if only_hash.is_none() {
             leave?;
         }
-        if has_one_range {
+        if is_plain {
             return Ok(whole);
         }
         if !needs_merging {
