@@ -121,6 +121,13 @@ impl<'a> Run<'a> {
         self.env.budget.tick()
     }
 
+    /// Asks the interrupt callback at once, for a caller whose steps are long.
+    pub fn is_interrupted(&self) -> bool {
+        self.context
+            .interrupt
+            .is_some_and(|interrupted| interrupted())
+    }
+
     /// Forgets the previous item.
     pub(crate) fn start_item(&mut self, item: &dyn Item) -> Result<()> {
         self.reader.start_item(&self.program.members);

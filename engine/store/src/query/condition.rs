@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::Unbounded;
 
 use lumbung_index::property::{Hits, Lookup, PropertyIndex, RoaringBitmap};
-use lumbung_sql::{Filter, Step};
+use lumbung_sql::{Filter, Run, Step};
 
 use super::source::{Index, Searched, Source};
 use super::terms::{index_path, index_value, limits_of, lookup_of, path_of};
@@ -112,9 +112,14 @@ impl Condition {
     }
 
     /// What it leaves of `rows`. Without an index, that is all of them, to be checked.
-    pub(super) fn matches(&self, source: &Source, rows: RoaringBitmap) -> Result<Matches> {
+    pub(super) fn matches(
+        &self,
+        source: &Source,
+        rows: RoaringBitmap,
+        run: &Run<'_>,
+    ) -> Result<Matches> {
         let stored_rows = source.stored.stored_rows().into();
-        let found = source.search(|index| self.search(index, stored_rows, &rows))?;
+        let found = source.search(|index| self.search(index, stored_rows, &rows, run))?;
         Ok(found.unwrap_or_else(|| Matches::unknown(rows)))
     }
 
@@ -123,9 +128,12 @@ impl Condition {
         index: &Index<'_>,
         stored_rows: u64,
         within: &RoaringBitmap,
+        run: &Run<'_>,
     ) -> Searched<Matches> {
-        let search = |part: &Self, within: &_| part.search(index, stored_rows, within);
+        let search = |part: &Self, within: &_| part.search(index, stored_rows, within, run);
         Ok(match self {
+            // This is never wrong, and checking the rows will report the interruption.
+            _ if run.is_interrupted() => Matches::unknown(within.clone()),
             Self::Find(lookup) => {
                 let postings_max = within.len() * POSTINGS_PER_ITEM;
                 if stored_rows > postings_max && index.estimate(lookup)? > postings_max {

@@ -163,9 +163,18 @@ impl<'a> Execution<'a> {
                 (position.transpose()?, plan.analysis.window)
             }
         };
+        let is_resumed = paging.as_ref().is_some_and(|paging| paging.token.is_some());
         let rows_max = paging.map(|paging| paging.rows_max);
+        let mut pipeline = Pipeline::new(distinct, after, window, rows_max);
+        if let [direction] = *plan.directions
+            && is_resumed
+            && query.0.is_distinct()
+            && query.0.sorts_duplicates_together()
+        {
+            pipeline.skip_ties(direction);
+        }
         let execution = Self {
-            pipeline: Pipeline::new(distinct, after, window, rows_max),
+            pipeline,
             target,
             query,
             options,

@@ -37,7 +37,10 @@ impl Hits {
         let plan = work.plan;
         for source in Source::all(&plan.snapshot, range)? {
             work.run.poll()?;
-            let matches = plan.indexes.condition.matches(&source, source.rows())?;
+            let matches = plan
+                .indexes
+                .condition
+                .matches(&source, source.rows(), work.run)?;
             if matches.rows.is_empty() {
                 continue;
             }

@@ -78,7 +78,8 @@ impl Ordered {
             work.visit(range);
             for source in Source::all(&plan.snapshot, range)? {
                 work.run.poll()?;
-                let matches = (plan.indexes.condition).matches(&source, source.rows_in_range())?;
+                let matches =
+                    (plan.indexes.condition).matches(&source, source.rows_in_range(), work.run)?;
                 let count = matches.rows.len();
                 // To find even one of so few would take more steps than there are items to read.
                 let is_sparse = count * count < source.stored.stored_rows().into();

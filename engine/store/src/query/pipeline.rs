@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use lumbung_sql::{Distinct, Groups, Query, SortKey, Sorter, Window};
+use lumbung_sql::{Direction, Distinct, Groups, Query, SortKey, Sorter, Window};
 
 use super::Row;
 use super::candidates::Candidates;
@@ -27,6 +27,8 @@ pub(super) struct Pipeline {
     distinct: Option<Distinct>,
     /// Results up to here were on earlier pages.
     after: Option<Position>,
+    /// Whether to start over, so that DISTINCT learns again what the earlier pages held.
+    replays: bool,
     pub(super) window: Window,
     /// The most results that can be needed before the window, if that is known.
     rows_needed: Option<u64>,
@@ -58,9 +60,22 @@ impl Pipeline {
             rows_needed: returned
                 .filter(|_| distinct.is_none())
                 .map(|rows| rows.saturating_add(window.skip)),
+            replays: distinct.is_some(),
             distinct,
             after,
             window,
+        }
+    }
+
+    /// For a DISTINCT whose one sort value is its result. All that tie with the last result of a
+    /// page repeat it, and nothing after them can, so there is no need to start over.
+    pub(super) fn skip_ties(&mut self, direction: Direction) {
+        if let Some(Position::Sort(key)) = &mut self.after {
+            (key.tiebreak, key.place) = match direction {
+                Direction::Ascending => (u64::MAX, u64::MAX),
+                Direction::Descending => (0, 0),
+            };
+            self.replays = false;
         }
     }
 
@@ -88,8 +103,7 @@ impl Pipeline {
 
     /// Does some work towards more results, or returns false if there are none.
     fn refill(&mut self, query: &Query, work: &mut Work<'_, '_>) -> Result<bool> {
-        // DISTINCT starts over, to learn again what the earlier pages held.
-        let seek = self.after.as_ref().filter(|_| self.distinct.is_none());
+        let seek = self.after.as_ref().filter(|_| !self.replays);
         let resumed_place = |item: &Item| match seek {
             Some(Position::Key(key, place)) if *key == item.key => Some(place.saturating_add(1)),
             _ => None,

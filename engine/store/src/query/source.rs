@@ -67,10 +67,9 @@ impl Source {
     /// among them.
     pub(super) fn summarize(
         &self,
-        rows: impl Iterator<Item = u32>,
+        mut rows: impl Iterator<Item = u32>,
         mut report: impl FnMut(u32, Summary),
     ) -> Result<()> {
-        let mut rows = rows;
         let reported = self
             .stored
             .with_index(summary::SECTION, |index| match index {

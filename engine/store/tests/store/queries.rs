@@ -225,6 +225,48 @@ fn tokens_outlive_restarts_splits_and_changes_of_policy() {
 }
 
 #[test]
+fn a_later_page_does_not_read_the_earlier_ones_again() {
+    let bench = Bench::new();
+    let container = sacks(&bench, plain());
+    for text in [
+        "SELECT * FROM c WHERE c.n >= 0",
+        "SELECT * FROM c ORDER BY c.grain",
+        "SELECT DISTINCT VALUE c.name FROM c ORDER BY c.name DESC",
+    ] {
+        let first = container.query(text).page(None, 250).unwrap().value;
+        let second = container.query(text).page(first.token.as_deref(), 10);
+        let second = second.unwrap().value;
+        assert_eq!(second.results.len(), 10);
+        // One before the page, and one after it.
+        assert!(second.metrics.items_read <= 12, "{text}");
+    }
+}
+
+#[test]
+fn a_damaged_index_fails_the_query_and_the_verification() {
+    for section in [b"property", b"summary "] {
+        let bench = Bench::new();
+        bench.create(plain()).create(&sack(1)).unwrap();
+        bench.store.settle().unwrap();
+        let directory = bench.store.path();
+        let names = lumbung_lsm::Disk::list(&bench.disk, &directory).unwrap();
+        let table = names.iter().find(|name| name.ends_with(".table")).unwrap();
+        let damage = |bytes: &mut Vec<u8>| {
+            // In the footer, a section's name is followed by its offset.
+            let name = bytes.windows(8).rposition(|name| name == section).unwrap();
+            let offset = u64::from_le_bytes(bytes[name + 8..][..8].try_into().unwrap());
+            bytes[offset as usize + 3] ^= 1;
+        };
+        bench.disk.damage(&directory.join(table), damage).unwrap();
+        let bench = bench.after_power_cut();
+        let query = bench.container().query("SELECT * FROM c ORDER BY c.n");
+        let rows = query.run().and_then(|mut rows| rows.parse_all::<Value>());
+        assert_fails(rows, ErrorKind::Corrupt, table);
+        assert!(!bench.store.verify().unwrap().is_sound());
+    }
+}
+
+#[test]
 fn a_token_is_refused_by_another_kind_of_query() {
     let bench = Bench::new();
     let container = sacks(&bench, plain());

@@ -117,7 +117,10 @@ fn skew_and_the_costliest_indexes_are_shown() {
     let create = |estimate: &Value| number(&estimate["operations"][0]["charge"]);
     let saved = create(&estimate) - create(&bare);
     assert!((saved - number(&estimate["indexCharge"])).abs() < 0.011);
-    sandbox.ok(&format!("{cost} {none}")).prints(r#"["big"]"#);
+    sandbox
+        .ok(&format!("{cost} {none}"))
+        .prints("/kg is not indexed")
+        .prints(r#"["big"]"#);
 }
 
 #[test]

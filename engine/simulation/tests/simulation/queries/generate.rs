@@ -186,6 +186,10 @@ pub(super) fn query(rng: &mut Rng) -> String {
     let output = match rng.u8(..10) {
         0 | 1 => return format!("SELECT VALUE COUNT(1) FROM {from}{filter}"),
         2 => return format!("SELECT c.u, MAX(c.n) AS n FROM {from}{filter} GROUP BY c.u"),
+        3 if rng.bool() => {
+            let direction = pick(rng, &["ASC", "DESC"]);
+            return format!("SELECT DISTINCT c.a FROM {from}{filter} ORDER BY c.a {direction}");
+        }
         3 => "DISTINCT VALUE c.b",
         _ if is_joined => "c.id, c.t, c.u, g",
         4 => "VALUE c.a",
