@@ -15,6 +15,8 @@ mod items;
 mod jobs;
 mod partitions;
 mod queries;
+mod procedures;
+mod scripts;
 mod support;
 mod ttl;
 mod unique_keys;

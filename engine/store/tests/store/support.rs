@@ -133,3 +133,25 @@ pub(crate) fn assert_fails<T>(result: Result<T>, kind: ErrorKind, cause: &str) -
     );
     error
 }
+
+/// A clock that moves on each time it is read.
+#[derive(Debug)]
+pub(crate) struct Ticking {
+    micros: std::sync::atomic::AtomicU64,
+    step_micros: u64,
+}
+
+impl Ticking {
+    pub(crate) fn by_micros(step_micros: u64) -> Self {
+        Self {
+            micros: 1_800_000_000_000_000.into(),
+            step_micros,
+        }
+    }
+}
+
+impl lumbung_lsm::Clock for Ticking {
+    fn now_micros(&self) -> u64 {
+        (self.micros).fetch_add(self.step_micros, std::sync::atomic::Ordering::SeqCst)
+    }
+}

@@ -14,6 +14,7 @@ mod items;
 mod query;
 mod recovery;
 mod sandbox;
+mod scripts;
 #[cfg(unix)]
 mod serve;
 mod stats;

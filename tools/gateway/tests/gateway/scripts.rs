@@ -1,0 +1,123 @@
+//! Stored procedures, triggers and user-defined functions.
+
+use lumbung::{Script, TriggerOperation, TriggerType};
+use serde_json::json;
+
+use crate::server::*;
+
+const PRE_TRIGGER: &str = "x-ms-documentdb-pre-trigger-include";
+
+#[test]
+fn each_kind_is_created_listed_replaced_and_deleted() {
+    let server = Server::start();
+    for (word, list) in [
+        ("sprocs", "StoredProcedures"),
+        ("triggers", "Triggers"),
+        ("udfs", "UserDefinedFunctions"),
+    ] {
+        let feed = |verb| server.request(&format!("{verb} {SACKS}/{word}"));
+        let script = |body| json!({"id": "s", "body": body, "triggerType": "Pre", "triggerOperation": "All"});
+        feed("POST")
+            .json(script("function ("))
+            .gets(400)
+            .says("does not compile");
+        let made = feed("POST").json(script("() => 1")).gets(201).json();
+        feed("POST").json(script("() => 1")).gets(409);
+        assert_eq!(
+            entries(&feed("GET").gets(200), list),
+            std::slice::from_ref(&made)
+        );
+
+        let link = made["_self"].as_str().unwrap().trim_end_matches('/');
+        let replace = server
+            .request(&format!("PUT /{link}"))
+            .json(script("() => 2"));
+        let replace = replace.header("if-match", made["_etag"].as_str().unwrap());
+        replace.gets(200);
+        replace.gets(412);
+        let by_name = |verb| server.request(&format!("{verb} {SACKS}/{word}/s"));
+        assert_eq!(by_name("GET").gets(200).json()["body"], "() => 2");
+        by_name("DELETE").gets(204);
+        by_name("GET").gets(404);
+    }
+}
+
+#[test]
+fn a_procedure_answers_with_its_body_log_and_error_number() {
+    let server = Server::start();
+    let source = "function (n) { if (!n) throw new Error(409, 'none'); console.log('é\\n'); __.response.setBody({n}); }";
+    server
+        .sacks
+        .create_script(Script::procedure("p", source))
+        .unwrap();
+    let execute = server.request(&format!("POST {SACKS}/sprocs/p"));
+    execute.gets(400).says("PartitionKey");
+    let execute = execute.key("east");
+    execute.gets(400).has(SUB_STATUS, "409").says("none");
+    let answer = (execute
+        .json(json!([3]))
+        .header("x-ms-documentdb-script-enable-logging", true)
+        .gets(200))
+    .has("x-ms-documentdb-script-log-results", "%C3%A9%0A")
+    .has("x-ms-request-charge", "2");
+    assert_eq!(answer.json(), json!({"n": 3}));
+}
+
+#[test]
+fn a_write_never_goes_ahead_without_a_trigger_that_it_names() {
+    let server = Server::start();
+    let source = "() => __.request.setBody({...__.request.getBody(), kg: 9})";
+    let trigger = Script::trigger("t", TriggerType::Pre, TriggerOperation::All, source);
+    server.sacks.create_script(trigger).unwrap();
+    assert_eq!(
+        server
+            .create("rice")
+            .header(PRE_TRIGGER, "t")
+            .gets(201)
+            .json()["kg"],
+        9
+    );
+    for request in [
+        server
+            .item("PATCH", "rice")
+            .json(json!({"operations": [{"op": "set", "path": "/kg", "value": 1}]})),
+        (server
+            .feed("POST")
+            .key("east")
+            .header("x-ms-cosmos-is-batch-request", true))
+        .json(json!([{"operationType": "Delete", "id": "rice"}])),
+        server
+            .request(&format!("POST {SACKS}/operations/partitionkeydelete"))
+            .key("east"),
+    ] {
+        request.header(PRE_TRIGGER, "t").gets(400).says("triggers");
+    }
+    server
+        .item("DELETE", "rice")
+        .header(PRE_TRIGGER, "t,missing")
+        .gets(400);
+    assert_eq!(server.item("GET", "rice").gets(200).json()["kg"], 9);
+}
+
+#[test]
+fn procedures_that_wait_for_one_key_leave_threads_for_others() {
+    let server = Server::limited(|limits| limits.running_scripts_max = 2);
+    server
+        .sacks
+        .create_script(Script::procedure("p", "() => {}"))
+        .unwrap();
+    let execute = |key| server.request(&format!("POST {SACKS}/sprocs/p")).key(key);
+    std::thread::scope(|scope| {
+        let while_east_is_locked = |_: &mut lumbung::Transaction<'_>| {
+            for request in [(); 4].map(|()| execute("east")) {
+                scope.spawn(move || request.gets(200));
+            }
+            (0..10).for_each(|_| drop(execute("west").gets(200)));
+            Ok::<_, lumbung::Error>(())
+        };
+        server
+            .sacks
+            .transaction("east", while_east_is_locked)
+            .unwrap();
+    });
+}
