@@ -4,4 +4,13 @@ import js from "@eslint/js";
 export default [
     js.configs.recommended,
     { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+    {
+        files: ["procedures/*.js"],
+        languageOptions: {
+            sourceType: "script",
+            globals: { __: "readonly", ErrorCodes: "readonly" },
+        },
+        // The store calls the first function.
+        rules: { "no-unused-vars": ["error", { vars: "local" }] },
+    },
 ];

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const TRANSFER: &str = include_str!("../../examples/procedures/transfer.js");
-const IMPORT: &str = include_str!("../../examples/procedures/import.js");
+const TRANSFER: &str = include_str!("../../../script/procedures/transfer.js");
+const IMPORT: &str = include_str!("../../../script/procedures/import.js");
 const BARNS: [&str; 3] = ["east", "north", "west"];
 const KG_EACH: i64 = 10;
 
@@ -147,10 +147,7 @@ fn concurrent_imports_continue_until_each_item_is_there_once() {
     let container = store
         .create_database("db")
         .unwrap()
-        .create_container(ContainerDefinition {
-            feed_retention_minutes: 1000,
-            ..plain()
-        })
+        .create_container(plain().feed_retention_minutes(1000))
         .unwrap();
     stock(&container);
     let mut feed = container

@@ -125,7 +125,7 @@ fn scripts_and_records_reach_readers_backups_and_salvages_and_go_with_their_owne
         .number();
     reader.refresh().unwrap();
     let source = inspect::Directory::new(store.path());
-    source.backup(dir.path().join("backup")).unwrap();
+    _ = store.back_up(dir.path().join("backup")).unwrap();
     source.salvage(dir.path().join("salvage"), drop).unwrap();
     for copy in [reader, read("backup"), read("salvage")] {
         let container = copy.container("db", "c").unwrap();
@@ -155,10 +155,11 @@ fn scripts_and_records_reach_readers_backups_and_salvages_and_go_with_their_owne
 #[test]
 fn a_procedure_is_one_transaction_with_the_rules_of_any_write() {
     let bench = Bench::new();
-    let container = bench.create(ContainerDefinition {
-        default_ttl: DefaultTtl::Seconds(10),
-        ..plain().unique_key(["/u"])
-    });
+    let container = bench.create(
+        plain()
+            .unique_key(["/u"])
+            .default_ttl(DefaultTtl::Seconds(10)),
+    );
     let output = run(&container, "var numbers = []; reply(numbers);
         for (var item of [{id: '1', k: 'a', u: 1}, {id: '2', k: 'a', u: 1}, {id: '3', k: 'b'}, {k: 'a', u: 2}])
             __.createDocument(link, item, error => numbers.push(error ? error.number : 0));").unwrap();

@@ -13,7 +13,6 @@ use crate::store::ContainerArgs;
 #[command(after_help = "\
 Examples:
   lumbung script put data shop/orders procedure transfer transfer.js
-  lumbung script put data shop/orders trigger stamp stamp.js --type pre --operation create
   lumbung script run data shop/orders transfer --key ayu '[\"1042\", \"1043\", 5]'")]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -23,6 +22,10 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Add or replace a script
+    #[command(after_help = "\
+Examples:
+  lumbung script put data shop/orders udf tax tax.js
+  lumbung script put data shop/orders trigger stamp stamp.js --type pre --operation create")]
     Put {
         #[command(flatten)]
         script: Named,
@@ -36,12 +39,24 @@ enum Command {
         operation: Option<TriggerOperation>,
     },
     /// Print every script as Cosmos DB's JSON, with its kind, one to a line
+    #[command(after_help = "\
+Example:
+  lumbung script list data shop/orders")]
     List(ContainerArgs),
     /// Print a script's JavaScript
+    #[command(after_help = "\
+Example:
+  lumbung script get data shop/orders udf tax > tax.js")]
     Get(Named),
     /// Delete a script
+    #[command(after_help = "\
+Example:
+  lumbung script delete data shop/orders udf tax")]
     Delete(Named),
     /// Run a stored procedure, and print the body of its response
+    #[command(after_help = "\
+Example:
+  lumbung script run data shop/orders transfer --key ayu '[\"1042\", \"1043\", 5]'")]
     Run {
         #[command(flatten)]
         container: ContainerArgs,

@@ -149,7 +149,9 @@ fn a_key_token_reaches_no_other_key_by_item() {
 #[test]
 fn a_key_token_reaches_no_other_key_by_scan_query_feed_or_hash_range() {
     let East { server, token, .. } = &East::new();
-    let hash = |key: &str| effective_partition_key(&key.into(), HashVersion::V2).unwrap();
+    let hash = |key: &str| {
+        effective_partition_key(&lumbung::PartitionKey::from(key), HashVersion::V2).unwrap()
+    };
     for reading in readings(server, SACKS) {
         let keyed = reading.clone().key("east");
         assert_eq!(token.sees(keyed.clone()), ["east"]);
@@ -207,10 +209,7 @@ fn a_key_token_reaches_no_other_key_of_the_same_hash_or_prefix() {
     let database = server.sacks.database();
     // Hash version 1 looks only at the first 100 characters.
     let (own, twin) = ("x".repeat(100) + "\"é\x7f", "x".repeat(100) + "twin");
-    let old = ContainerDefinition {
-        hash_version: HashVersion::V1,
-        ..ContainerDefinition::new("old", ["/village"])
-    };
+    let old = ContainerDefinition::new("old", ["/village"]).hash_version(HashVersion::V1);
     let levels = ContainerDefinition::new("levels", ["/tenant", "/village"]);
     for (definition, key) in [(old, json!([own])), (levels, json!([{}, own]))] {
         let (link, version) = (
