@@ -202,6 +202,18 @@ fn finding(note: Note, container: &str) -> Finding {
     }
 }
 
+/// Names the row keys from `first` to `last`.
+fn span(first: Option<&[u8]>, last: Option<&[u8]>) -> String {
+    let logical = |key: Option<&[u8]>| LogicalKey::of_row(key?).ok();
+    if let Some(only) = logical(first).filter(|first| Some(first) == logical(last).as_ref()) {
+        return format!("the partition key {}", only.partition_key());
+    }
+    let hash = |key| hex::encode_upper(hash_of(key));
+    let first = first.map_or("the lowest".into(), hash);
+    let last = last.map_or("the highest".into(), hash);
+    format!("hashes from {first} to {last}")
+}
+
 fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
     const UNCOVERS: &str = "an item that they replaced or deleted may be back";
     let consequence = match lost {
@@ -214,9 +226,8 @@ fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
             format!("any transactions between {after} and {before} are lost, unless they had reached a table; {UNCOVERS}")
         }
         Lost::Rows { first, last } => {
-            let bound = |key: Option<bytes::Bytes>, open: &str| key.map_or(open.into(), |key| hex::encode_upper(hash_of(&key)));
-            let (first, last) = (bound(first, "the lowest"), bound(last, "the highest"));
-            format!("rows of {container} with hashes from {first} to {last} may be lost; {UNCOVERS}")
+            let keys = span(first.as_deref(), last.as_deref());
+            format!("rows of {container} with {keys} may be lost; {UNCOVERS}")
         }
         Lost::Unidentified => format!("these rows are lost, since nothing defines their container; {UNCOVERS}"),
     };

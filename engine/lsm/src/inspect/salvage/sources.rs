@@ -1,6 +1,7 @@
 //! The rows that can be read of one keyspace, and the gaps between them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 use std::sync::Arc;
@@ -37,10 +38,16 @@ impl<R> Remains<R> {
             .strays
             .iter()
             .map(|id| (*id, None, KeyRange::default()));
-        let parts = listed.chain(strays).map(|(id, listing, range)| {
+        // After a split several trees list one table, whose damage is still one loss.
+        let mut tables = BTreeMap::new();
+        for (id, listing, range) in listed.chain(strays) {
+            let (_, ranges) = tables.entry(id).or_insert((listing, Vec::new()));
+            ranges.push(range);
+        }
+        let parts = tables.into_iter().map(|(id, (listing, ranges))| {
             let mut part = Part {
                 reader: self.files.table(id),
-                range,
+                ranges,
                 last_lsn: listing.map_or(Lsn(u64::MAX), |table| table.last_lsn),
                 gaps: Vec::new(),
             };
@@ -87,10 +94,11 @@ impl Sources<'_> {
     }
 }
 
-/// The share of a table that belongs to one tree.
+/// The part of a table that belongs to the trees which list it.
 struct Part {
     reader: Result<TableReader, Fault>,
-    range: KeyRange,
+    /// In key order.
+    ranges: Vec<KeyRange>,
     last_lsn: Lsn,
     /// The keys whose newest row here may be lost, in order.
     gaps: Vec<(Bound<Bytes>, Bound<Bytes>)>,
@@ -146,10 +154,17 @@ impl Part {
         }
     }
 
+    fn covers(&self, key: &[u8]) -> bool {
+        let place = self.ranges.partition_point(|range| !range.ends_after(key));
+        self.ranges
+            .get(place)
+            .is_some_and(|range| range.contains(key))
+    }
+
     fn rows(&self) -> Box<dyn Iterator<Item = Entry> + '_> {
         let blocks = self.reader.iter().flat_map(TableReader::blocks).flatten();
         let rows = blocks.flat_map(|block| block.rows);
-        Box::new(rows.filter(|row| self.range.contains(&row.key)))
+        Box::new(rows.filter(|row| self.covers(&row.key)))
     }
 
     fn may_have_lost_newer(&self, entry: &Entry) -> bool {
@@ -158,7 +173,7 @@ impl Part {
         let gap = self.gaps.get(self.gaps.partition_point(is_before));
         gap.is_some_and(|gap| gap.contains(key))
             && entry.stamp.lsn < self.last_lsn
-            && self.range.contains(key)
+            && self.covers(key)
             && self.reader.iter().all(|reader| reader.may_hold(key))
     }
 }

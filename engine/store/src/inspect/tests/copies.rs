@@ -132,6 +132,33 @@ fn an_uncovered_item_gives_way_to_the_newer_holder_of_its_unique_value() {
 }
 
 #[test]
+fn damage_in_a_table_that_a_split_left_shared_is_one_loss_with_its_partition_key() {
+    let (one_key, two_keys) = (Fixture::new(), Fixture::new());
+    one_key.put("ubud", "rice", 7);
+    one_key.put("ubud", "corn", 8);
+    two_keys.put("ubud", "rice", 7);
+    two_keys.put("bangli", "rice", 7);
+
+    for (fixture, keys) in [
+        (one_key, r#"the partition key ["ubud"]"#),
+        (two_keys, "hashes from"),
+    ] {
+        fixture.crops.split(0).unwrap();
+        _ = fixture.store.back_up("/backup").unwrap();
+        fixture.flip(&fixture.files("/backup", ".table")[0], 5);
+        let mut findings = Vec::new();
+        let backup = fixture.directory("/backup");
+        backup
+            .salvage(COPY, |finding| findings.push(finding))
+            .unwrap();
+        assert!(
+            matches!(&findings[..], [Finding::Loss { consequence, .. }] if consequence.contains(keys)),
+            "{findings:?}"
+        );
+    }
+}
+
+#[test]
 fn without_a_manifest_the_tables_define_the_store_and_the_latest_container_has_the_name() {
     let fixture = Fixture::new();
     fixture.put("ubud", "dropped", 7);
