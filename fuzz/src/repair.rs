@@ -26,12 +26,12 @@ fn seal(file: &mut [u8], covered: Range<usize>, at: usize, initial: u32) -> Opti
     put(file, at, &hasher.finalize().to_le_bytes())
 }
 
-/// Repairs a log segment's header, and each frame's place and checksum, up to the unused room.
+/// Repairs a log segment's header, and each frame's place and checksum, up to the end or the unused room.
 pub fn log(file: &mut [u8]) -> Option<()> {
     seal(file, 0..28, 28, 0)?;
     let (segment, salt) = (number::<4>(file, 12)? as u32, number::<4>(file, 16)? as u32);
     let mut at = 32;
-    while number::<4>(file, at + 8)? != 0 {
+    while number::<4>(file, at + 8).is_some_and(|segment| segment != 0) {
         let end = at + 24 + number::<4>(file, at + 4)?;
         put(file, at + 8, &segment.to_le_bytes())?;
         put(file, at + 12, &(at as u32).to_le_bytes())?;

@@ -26,6 +26,7 @@ pub(crate) fn options(disk: &SimDisk, clock: &SimClock) -> Options {
     Options::new()
         .simulated(Arc::new(disk.clone()), Arc::new(clock.clone()))
         .memory_bytes(1 << 20)
+        .throttling(false)
 }
 
 /// Makes a container with two physical partitions, a table with history, and a log.
@@ -60,10 +61,22 @@ static KILLED: LazyLock<SimDisk> = LazyLock::new(|| {
     disk.copy()
 });
 
-/// The oldest file whose name ends in `ending`.
+/// The newest file whose name ends in `ending`, and which holds rows. An older segment's are flushed.
 fn path_of(ending: &str) -> PathBuf {
     let names = KILLED.list(PATH.as_ref()).unwrap().into_iter();
-    Path::new(PATH).join(names.filter(|name| name.ends_with(ending)).min().unwrap())
+    let paths = names
+        .filter(|name| name.ends_with(ending))
+        .map(|name| Path::new(PATH).join(name));
+    let has_rows = |path: &Path| {
+        KILLED
+            .read(path)
+            .unwrap()
+            .windows(4)
+            .any(|text| text == b"ubud")
+    };
+    paths
+        .max_by_key(|path| (has_rows(path), path.clone()))
+        .unwrap()
 }
 
 pub(crate) fn file(ending: &str) -> Vec<u8> {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::Unbounded;
 
-use lumbung_index::property::{Composite, Direction, Lookup, Path, Policy, Walk};
+use lumbung_index::property::{Composite, Lookup, Path, Policy, Walk};
 use lumbung_sql::{Analysis, Filter, Step, Value};
 
 use super::condition::Condition;
@@ -55,11 +55,7 @@ impl Names {
     }
 
     fn note_composite(&mut self, composite: &Composite) {
-        let paths = composite.paths().iter().map(|(path, order)| match order {
-            Direction::Ascending => format!("{path} ASC"),
-            Direction::Descending => format!("{path} DESC"),
-        });
-        self.composites.push(Vec::from_iter(paths).join(", "));
+        self.composites.push(composite.to_string());
     }
 }
 

@@ -42,17 +42,18 @@ fn the_import_and_the_queries_are_then_charged_what_was_predicted() {
     let import = sandbox.ok(&format!("import data farm/sacks sample.json {design}"));
     assert_eq!(number(&whole["importCharge"]), charge(&import));
 
+    let query = sandbox.ok(&format!("query data farm/sacks '{HEAVY}' --param @kg=25"));
+    assert_eq!(number(&whole["queries"][0]["charge"]), charge(&query));
+    assert_eq!(whole["queries"][0]["results"], query.ids().len());
+
     let store = Store::open(sandbox.path("data")).unwrap();
     let sacks = store.container("farm", "sacks").unwrap();
     let heavy = || sacks.query(HEAVY).parameter("@kg", 25);
-    let mut rows = heavy().run().unwrap();
-    assert_eq!(whole["queries"][0]["results"], rows.by_ref().count());
-    assert_eq!(whole["queries"][0]["charge"], json!(rows.charge()));
     let pages = std::iter::successors(heavy().page(None, 4).ok(), |page| {
         Some(heavy().page(Some(page.token.as_ref()?), 4).unwrap())
     });
     let pages: lumbung::Charge = pages.map(|page| page.charge).sum();
-    assert!(pages > rows.charge());
+    assert!(pages.units() > charge(&query));
     assert_eq!(paged["queries"][0]["charge"], json!(pages));
 }
 
@@ -111,6 +112,7 @@ fn skew_and_the_costliest_indexes_are_shown() {
         indexes[0],
         json!({"index": "/tags/[]", "charge": 0.6, "isQueried": false})
     );
+    assert!(indexes.contains(&json!({"index": "/kg", "charge": 0.2, "isQueried": true})));
 
     let none = r#"--indexing-policy '{"indexingMode":"none","automatic":false}'"#;
     let bare = sandbox.ok(&format!("{cost} {none} --json")).value();

@@ -155,7 +155,7 @@ fn rejects_never_overwrite_the_input() {
 }
 
 #[test]
-fn a_throttled_import_waits_and_says_so() {
+fn a_throttled_import_or_copy_waits_and_says_so() {
     let sandbox = Sandbox::new();
     // Each item costs more than one second's budget.
     let terms = vec!["0"; 2100].join(",");
@@ -165,6 +165,11 @@ fn a_throttled_import_waits_and_says_so() {
     sandbox
         .pipe(&format!("{IMPORT} --throughput 400"), input)
         .exits(0)
+        .says("throttled")
+        .says("written: 3");
+    // The copy has the same throughput.
+    sandbox
+        .ok("copy data farm/sacks farm/bins --partition-key /id")
         .says("throttled")
         .says("written: 3");
 }
