@@ -15,6 +15,7 @@ use crate::{Moment, SimClock, SimDisk};
 pub(super) const PATH: &str = "/data/store";
 /// Upkeep that takes more steps than this over so few items is going in circles.
 const STEPS_MAX: usize = 2000;
+const CLOCK_LAG_SECONDS: u64 = 3600;
 
 pub(super) fn micros(seconds: u64) -> u64 {
     seconds * 1_000_000
@@ -132,11 +133,16 @@ impl Examiner<'_> {
 
     /// Opens the store on a disk of its own, and examines it.
     pub(super) fn recover(&self, disk: &SimDisk, rng: &mut Rng) -> Result<Recovery> {
-        let clock = SimClock::at_micros(micros(self.times.earliest_seconds));
+        // A machine may boot with its clock behind, which must not bring back what was seen to expire.
+        let mut examiner = *self;
+        if rng.u32(..3) == 0 {
+            examiner.times.earliest_seconds -= CLOCK_LAG_SECONDS;
+        }
+        let clock = SimClock::at_micros(micros(examiner.times.earliest_seconds));
         disk.take_moments();
         let store = self.scenario.options(disk, &clock).open(PATH)?;
         let (moments, opened) = (disk.take_moments(), disk.copy());
-        let examined = self.examine(&store, &clock, rng);
+        let examined = examiner.examine(&store, &clock, rng);
         // This spares the work of closing.
         disk.kill();
         Ok(Recovery {

@@ -1,12 +1,18 @@
 //! Power cuts at the places where other engines have lost data.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use lumbung::{Durability, ErrorKind, Options, Scope};
+use lumbung::{
+    Container, ContainerDefinition, DefaultTtl, Durability, ErrorKind, FeedMode, FeedStart, Json,
+    Options, Scope,
+};
 use lumbung_lsm::Disk;
-use lumbung_simulation::{CallKind, Moment, SimDisk};
+use lumbung_simulation::{CallKind, Moment, SimClock, SimDisk};
 
-use super::{MODES, PATH, Sacks, bodies, directory, has_ending, reader, recovered, tiny};
+use super::{
+    MODES, PATH, Sacks, bodies, directory, has_ending, reader, recovered, sack, simulated, tiny,
+};
 
 /// What a few power cuts could leave of one moment.
 fn power_cuts(moment: &Moment, cuts: u64) -> impl Iterator<Item = SimDisk> {
@@ -122,6 +128,55 @@ fn numbers_go_on_rising_when_everything_has_been_deleted_and_compacted_away() {
             .put(0)
             .unwrap();
         assert!(second.lsn() > first.lsn() + 1 && second.rid() != first.rid());
+    }
+}
+
+#[test]
+fn an_item_that_any_read_has_found_expired_stays_gone_under_a_clock_that_is_behind() {
+    fn count(container: &Container, filter: &str) -> bool {
+        let query = container.query(&*format!("SELECT VALUE COUNT(1) FROM c {filter}"));
+        query.run().unwrap().parse_all::<u32>().unwrap() == [1]
+    }
+    let finds: [fn(&Container) -> bool; 5] = [
+        |container| container.read(0, "0").unwrap().value.is_some(),
+        |container| !bodies(container, Scope::All).unwrap().is_empty(),
+        |container| count(container, ""),
+        |container| count(container, "WHERE c.seal = 0"),
+        |container| {
+            let feed = container.changes(FeedMode::LatestVersion, Scope::All, FeedStart::Beginning);
+            !feed.unwrap().next_page(1).unwrap().value.is_empty()
+        },
+    ];
+    for (case, finds) in finds.into_iter().enumerate() {
+        for flushes in [false, true] {
+            let (disk, clock) = (SimDisk::default(), SimClock::default());
+            let options = Options::new()
+                .memory_bytes(128 << 10)
+                .simulated(Arc::new(disk.clone()), Arc::new(clock.clone()));
+            let store = options.open(PATH).unwrap();
+            let definition =
+                ContainerDefinition::new("sacks", ["/barn"]).default_ttl(DefaultTtl::Seconds(5));
+            let container = store
+                .create_database("farm")
+                .unwrap()
+                .create_container(definition)
+                .unwrap();
+            container.create(Json(sack(0))).unwrap();
+            if flushes {
+                store.flush().unwrap();
+            }
+            assert!(finds(&container));
+            clock.jump_seconds(5);
+            assert!(!finds(&container));
+
+            let after = simulated(Options::new(), &disk.after_power_cut(0))
+                .open(PATH)
+                .unwrap();
+            assert!(
+                !finds(&after.container("farm", "sacks").unwrap()),
+                "case {case}, flushed: {flushes}"
+            );
+        }
     }
 }
 
