@@ -149,9 +149,7 @@ fn a_key_token_reaches_no_other_key_by_item() {
 #[test]
 fn a_key_token_reaches_no_other_key_by_scan_query_feed_or_hash_range() {
     let East { server, token, .. } = &East::new();
-    let hash = |key: &str| {
-        effective_partition_key(&lumbung::PartitionKey::from(key), HashVersion::V2).unwrap()
-    };
+    let hash = |key: &str| effective_partition_key(key, HashVersion::V2).unwrap();
     for reading in readings(server, SACKS) {
         let keyed = reading.clone().key("east");
         assert_eq!(token.sees(keyed.clone()), ["east"]);
@@ -222,7 +220,7 @@ fn a_key_token_reaches_no_other_key_of_the_same_hash_or_prefix() {
                 .create(&json!({"id": "1", "village": village}))
                 .unwrap()
         });
-        let hash = effective_partition_key(&items[0].partition_key(), version).unwrap();
+        let hash = effective_partition_key(items[0].partition_key(), version).unwrap();
         let token = Token::of(&permit(&server, "Read", &link, key));
         for reading in readings(&server, &link) {
             assert_eq!(
