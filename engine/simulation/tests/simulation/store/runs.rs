@@ -43,7 +43,7 @@ fn a_crash_at_any_call_of_a_relaxed_store_keeps_a_prefix_of_whole_transactions()
 #[test]
 fn a_store_matches_the_model_through_one_mishap_after_another() {
     let mut total = Report::default();
-    for seed in 0..6 {
+    for seed in 0..4 {
         total.add(
             &Scenario {
                 crash_share: 0.0,

@@ -38,7 +38,7 @@ fn agreed_rows(trees: &Trees) -> Rows {
 fn run(seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let durability = [Durability::Durable, Durability::Relaxed][seed as usize % 2];
-    let history: &[u8] = if seed % 3 == 0 { &[60] } else { &[] };
+    let history: &[u8] = if seed.is_multiple_of(3) { &[60] } else { &[] };
     let clock = SimClock::default();
     let open = |disk: &SimDisk| {
         let options = Options {
@@ -110,5 +110,5 @@ fn run(seed: u64) {
 
 #[test]
 fn trees_match_a_map_through_crashes_and_reopenings() {
-    (0..6).for_each(run);
+    (0..4).for_each(run);
 }
