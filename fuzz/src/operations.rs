@@ -178,7 +178,7 @@ impl Run {
                 .crops
                 .update(|definition| definition.feed_retention_minutes = u32::from(a % 2))
                 .unwrap(),
-            10 if a % 2 == 0 => {
+            10 if a.is_multiple_of(2) => {
                 self.store.close().unwrap();
                 return Self::open(self.disk, self.clock, self.model);
             }
