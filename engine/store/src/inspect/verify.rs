@@ -152,11 +152,14 @@ fn place(files: &Files, keyspace: KeyspaceId, entry: &Entry, reason: String) -> 
     }
 }
 
-/// The unique entries that an item needs, as keys and values, or what is wrong with its row.
+/// The key and value of a unique entry.
+type Claim = (Vec<u8>, Vec<u8>);
+
+/// The unique entries that an item needs, or what is wrong with its row.
 pub(super) fn claims_of(
     settings: &Settings,
     item: &Entry,
-) -> std::result::Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
+) -> std::result::Result<Vec<Claim>, String> {
     let (header, body) = Header::decode(&item.value).ok_or("an item's header is malformed")?;
     let stated = lumbung_index::LogicalKey::of_row(&item.key).map_err(|error| error.to_string())?;
     let parsed = settings
