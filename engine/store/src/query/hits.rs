@@ -37,10 +37,14 @@ impl Hits {
         let plan = work.plan;
         for source in Source::all(&plan.snapshot, range)? {
             work.run.poll()?;
-            let matches = plan
-                .indexes
-                .condition
-                .matches(&source, source.rows(), work.run)?;
+            // A list of keys gives a range for each. Searching a whole memtable for the whole list
+            // in each would take its length squared.
+            let rows = if plan.ranges.len() > 1 {
+                source.rows_in_range()
+            } else {
+                source.rows()
+            };
+            let matches = plan.indexes.condition.matches(&source, rows, work.run)?;
             if matches.rows.is_empty() {
                 continue;
             }

@@ -99,6 +99,19 @@ fn a_page_comes_from_one_range() {
 }
 
 #[test]
+fn a_long_list_of_keys_reads_each_item_once() {
+    let server = Server::start();
+    let ids = server.fill(60);
+    let keys = Vec::from_iter((0..1000).map(|number| format!("'{number:02}'")));
+    let sql = format!("SELECT * FROM c WHERE c.village IN ({})", keys.join(", "));
+    let page = query(&server, &sql)
+        .header("x-ms-documentdb-populatequerymetrics", true)
+        .gets(200);
+    assert_eq!(sorted_ids(&entries(&page, "Documents")), ids);
+    assert!(page.headers["x-ms-documentdb-query-metrics"].contains(";retrievedDocumentCount=60;"));
+}
+
+#[test]
 fn parameters_stay_values() {
     let server = Server::start();
     let body = r#"{"query": "SELECT VALUE [@text, @null, IS_DEFINED(@none), @big, @object]", "parameters": [
