@@ -83,14 +83,17 @@ impl Call {
         }
     }
 
-    pub(super) async fn as_query(
+    pub(super) async fn run_as_query(
         self,
         work: impl FnOnce(&Self) -> Result<Reply> + Send + 'static,
     ) -> Result<Reply> {
         self.account.clone().queries.run(move || work(&self)).await
     }
 
-    pub(super) async fn as_catalog_change(self, work: fn(&Self) -> Result<Reply>) -> Result<Reply> {
+    pub(super) async fn run_as_catalog_change(
+        self,
+        work: fn(&Self) -> Result<Reply>,
+    ) -> Result<Reply> {
         self.account.clone().catalog.run(move || work(&self)).await
     }
 }

@@ -34,7 +34,8 @@ impl Drop for CancelOnDrop {
 pub(super) async fn page(call: Call) -> Result<Reply> {
     let client = CancelOnDrop(Cancel::new());
     let cancel = client.0.clone();
-    call.as_query(move |call| read_page(call, &cancel)).await
+    call.run_as_query(move |call| read_page(call, &cancel))
+        .await
 }
 
 fn read_page(call: &Call, cancel: &Cancel) -> Result<Reply> {
