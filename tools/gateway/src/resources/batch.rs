@@ -1,13 +1,11 @@
 //! Several operations in one request: a transactional batch, or independent ones in bulk.
 
 use axum::http::StatusCode;
-use lumbung::{
-    Charge, Container, Item, Json, Operation, Outcome, PartitionKey, PatchOperation, Response,
-};
+use lumbung::{Charge, Container, Item, Json, Operation, Outcome, PartitionKey, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::items::{Patch, conditional, wanted_item};
+use super::items::{conditional, patch, wanted_item};
 use super::{Call, scope};
 use crate::refusal::{Refusal, Result, sub_status};
 use crate::reply::Reply;
@@ -211,7 +209,7 @@ impl Step<'_> {
             Verb::Upsert => Operation::upsert(item()?),
             Verb::Read => Operation::read(id()?),
             Verb::Replace => Operation::replace(id()?, item()?),
-            Verb::Patch => patch(id()?, json()?)?,
+            Verb::Patch => patch(id()?, json()?.as_bytes())?,
             Verb::Delete => Operation::delete(id()?),
         };
         let own_key = self
@@ -229,21 +227,6 @@ impl Step<'_> {
             self.if_none_match.as_deref(),
         ))
     }
-}
-
-/// The JavaScript SDK may send the list of a patch's operations bare.
-fn patch(id: String, json: &str) -> Result<Operation<'static>> {
-    let parsed = if json.starts_with('[') {
-        serde_json::from_str::<Vec<PatchOperation>>(json)
-            .map(|operations| Operation::patch(id, operations))
-    } else {
-        serde_json::from_str::<Patch>(json).map(|patch| patch.of(id))
-    };
-    parsed.map_err(|cause| {
-        Refusal::invalid(format!(
-            "a resourceBody of the batch is not a patch: {cause}"
-        ))
-    })
 }
 
 impl Answer {

@@ -14,19 +14,30 @@ use crate::reply::Reply;
 use crate::request::Action;
 
 #[derive(Deserialize)]
-pub(super) struct Patch {
+struct Patch {
     operations: Vec<PatchOperation>,
     condition: Option<String>,
 }
 
-impl Patch {
-    pub(super) fn of<'a>(self, id: impl Into<Cow<'a, str>>) -> Operation<'a> {
-        let operation = Operation::patch(id, self.operations);
-        match self.condition.filter(|condition| !condition.is_empty()) {
+/// The JavaScript SDK may send the list of a patch's operations bare.
+pub(super) fn patch<'a>(id: impl Into<Cow<'a, str>>, json: &[u8]) -> Result<Operation<'a>> {
+    let parsed = if json.trim_ascii_start().starts_with(b"[") {
+        serde_json::from_slice(json).map(|operations| Patch {
+            operations,
+            condition: None,
+        })
+    } else {
+        serde_json::from_slice(json)
+    };
+    let patch =
+        parsed.map_err(|cause| Refusal::invalid(format!("the body is not a patch: {cause}")))?;
+    let operation = Operation::patch(id, patch.operations);
+    Ok(
+        match patch.condition.filter(|condition| !condition.is_empty()) {
             Some(condition) => operation.only_if(condition),
             None => operation,
-        }
-    }
+        },
+    )
 }
 
 /// Adds the etag conditions that are given.
@@ -112,7 +123,7 @@ fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Opera
             call.check(|confinement| confinement.check_replacement(call.body.json()))?;
             Operation::replace(id, item)
         }
-        Action::Patch => call.body.parse::<Patch>("a patch")?.of(id),
+        Action::Patch => patch(id, call.body.json())?,
         Action::Delete => Operation::delete(id),
         _ => return Err(call.request.not_allowed()),
     };

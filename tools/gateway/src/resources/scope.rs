@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::Call;
 use crate::refusal::{Refusal, Result, sub_status};
 use crate::reply::Reply;
+use crate::request::Action;
 
 const RANGE_ID: &str = "x-ms-documentdb-partitionkeyrangeid";
 /// Above every hash, and above every continuation of a hash's first levels.
@@ -23,7 +24,7 @@ pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
 /// What a query, a scan or a feed covers.
 pub(super) struct Target {
     pub(super) scope: Scope,
-    /// The first physical partition that it touches.
+    /// The first physical partition that it touches, as the client knows them.
     pub(super) range_id: u32,
 }
 
@@ -31,7 +32,13 @@ impl Target {
     /// A request can name a key, a range by its id, and bounds of hashes. All must hold.
     pub(super) fn of(call: &Call, container: &Container) -> Result<Self> {
         let partitions = container.physical_partitions()?;
-        let named = named_range(call, &partitions)?.map(|partition| partition.range.clone());
+        let (parent_id, named) = match split_range(call, &partitions)? {
+            Some((id, range)) => (Some(id), Some(range)),
+            None => (
+                None,
+                named_range(call, &partitions)?.map(|partition| partition.range.clone()),
+            ),
+        };
         let bounds = [named, hash_bounds(call)?]
             .into_iter()
             .flatten()
@@ -45,7 +52,7 @@ impl Target {
             .iter()
             .rfind(|partition| partition.range.min_inclusive <= lowest);
         Ok(Self {
-            range_id: first.map_or(0, |partition| partition.id),
+            range_id: parent_id.unwrap_or(first.map_or(0, |partition| partition.id)),
             scope,
         })
     }
@@ -57,12 +64,7 @@ pub(super) fn named_range<'a>(
     call: &Call,
     partitions: &'a [PhysicalPartition],
 ) -> Result<Option<&'a PhysicalPartition>> {
-    // .NET puts the container's `_rid` and a comma before the id.
-    let Some(id) = call
-        .headers()
-        .text(RANGE_ID)?
-        .and_then(|text| text.rsplit(',').next())
-    else {
+    let Some(id) = named_range_id(call)? else {
         return Ok(None);
     };
     let found = partitions
@@ -73,6 +75,34 @@ pub(super) fn named_range<'a>(
             format!("there is no partition key range {id:?}, or no longer; read the ranges again");
         Refusal::new(StatusCode::GONE, message).sub_status(sub_status::RANGE_GONE)
     })
+}
+
+/// The id and hashes of a named range that has been split, where a query is to be answered for it
+/// all the same. Told that the range is gone, the Python SDK begins a half-read query anew and
+/// repeats its rows, and the JavaScript SDK asks the same range again for ever.
+fn split_range(call: &Call, partitions: &[PhysicalPartition]) -> Result<Option<(u32, FeedRange)>> {
+    let headers = call.headers();
+    let is_javascript = matches!(headers.text("x-ms-useragent"), Ok(Some(agent)) if agent.contains("azure-cosmos-js"));
+    if call.request.action != Action::Query || !(is_javascript || headers.continuation()?.is_some())
+    {
+        return Ok(None);
+    }
+    let Some(Ok(id)) = named_range_id(call)?.map(str::parse) else {
+        return Ok(None);
+    };
+    let descendants = (partitions.iter()).filter(|partition| partition.parents.contains(&id));
+    let range = descendants
+        .map(|partition| partition.range.clone())
+        .reduce(|low, high| FeedRange {
+            max_exclusive: high.max_exclusive,
+            ..low
+        });
+    Ok(range.map(|range| (id, range)))
+}
+
+fn named_range_id(call: &Call) -> Result<Option<&str>> {
+    // .NET puts the container's `_rid` and a comma before the id.
+    Ok((call.headers().text(RANGE_ID)?).and_then(|text| text.rsplit(',').next()))
 }
 
 fn hash_bounds(call: &Call) -> Result<Option<FeedRange>> {

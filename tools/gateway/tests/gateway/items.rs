@@ -36,6 +36,8 @@ fn an_item_lives_through_every_verb() {
     let patch = server.item("PATCH", "rice").json(patch);
     assert_eq!(patch.gets(200).json()["kg"], 7);
     patch.gets(412);
+    let bare = patch.json(json!([{"op": "set", "path": "/kg", "value": 8}]));
+    assert_eq!(bare.gets(200).json()["kg"], 8);
 
     let upsert = server
         .create("rice")

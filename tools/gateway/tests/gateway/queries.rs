@@ -420,3 +420,23 @@ fn a_query_past_its_time_is_a_408() {
     }));
     query(&server, ENDLESS).gets(408);
 }
+
+#[test]
+fn a_split_range_answers_the_queries_that_sdks_could_not_move() {
+    let server = split_server();
+    let request = query(&server, "SELECT VALUE c.kg FROM c ORDER BY c.kg")
+        .header(RANGE_ID, 1)
+        .header(PAGE_SIZE, 3);
+    let (rows, first) = (all_pages(request.clone(), "Documents"), request.gets(200));
+    // The second split is of a child of the first.
+    server.sacks.split(1).unwrap();
+    server.sacks.split(3).unwrap();
+    request.gets(410).has(SUB_STATUS, "1002");
+
+    let rest = (request.clone()).header("x-ms-continuation", &first.headers["x-ms-continuation"]);
+    rest.gets(200).has(RANGE_ID, "1");
+    assert_eq!(all_pages(rest, "Documents"), rows[3..]);
+    let from_javascript = request.header("x-ms-useragent", "Node.js/24 azure-cosmos-js/4.10.1");
+    assert_eq!(all_pages(from_javascript.clone(), "Documents"), rows);
+    from_javascript.header(RANGE_ID, 99).gets(410);
+}
