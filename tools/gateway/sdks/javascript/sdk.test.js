@@ -1,17 +1,16 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { Agent } from "node:https";
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { ChangeFeedMode, ChangeFeedStartFrom, CosmosClient } from "@azure/cosmos";
+import { ChangeFeedMode, ChangeFeedStartFrom } from "@azure/cosmos";
 
 import { Server, testAcrossUpsets } from "./server.js";
 
 // Most sacks are from the east, so that a split cuts through that prefix. Weights repeat.
 const SACKS = Array.from({ length: 60 }, (_, n) => ({
   id: String(n).padStart(2, "0"),
-  village: ["east", "east", "east", "eastern", "west"][n % 5],
+  village: ["east", "east", "east", "eastern", "south"][n % 5],
   farmer: `farmer ${n % 23}`,
   kg: (n * 7) % 20,
 }));
@@ -46,11 +45,12 @@ async function changes(sacks, start, changeFeedMode) {
 
 test("a client connects over TLS", async (t) => {
   const { connectionString, directory } = await Server.start(t, "--tls");
-  const agent = new Agent({ ca: readFileSync(join(directory, "gateway/certificate.pem")) });
-  const client = new CosmosClient({ connectionString, agent });
-  await client.databases.create({ id: "farm" });
-  const { resources } = await client.databases.readAll().fetchAll();
-  assert.deepEqual(resources.map(own), [{ id: "farm" }]);
+  // Node.js reads this variable only when it starts.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: join(directory, "gateway/certificate.pem") };
+  const script = `new (require("@azure/cosmos").CosmosClient)(process.argv[1])
+    .databases.create({ id: "farm" }).then(({ statusCode }) => console.log(String(statusCode)))`;
+  const status = execFileSync(process.execPath, ["--eval", script, connectionString], { env });
+  assert.equal(String(status), "201\n");
 });
 
 testAcrossUpsets("an item lives through every verb", async (sacks, upset) => {
@@ -113,7 +113,7 @@ testAcrossUpsets("GROUP BY covers the partitions", async (sacks, upset) => {
   const groups = [
     { id: "east", sacks: 36 },
     { id: "eastern", sacks: 12 },
-    { id: "west", sacks: 12 },
+    { id: "south", sacks: 12 },
   ];
   await fill(sacks);
   assert.deepEqual(byId(await rest(sacks.items.query(sql))), groups);

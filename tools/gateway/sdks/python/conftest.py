@@ -52,7 +52,9 @@ def upset(request, server, sacks):
 
     def upset():
         if "split" in request.param:
-            with CosmosClient.from_connection_string(server.connection_string) as operator:
+            # Clients of one endpoint share what they know of its ranges.
+            elsewhere = server.connection_string.replace("127.0.0.1", "localhost")
+            with CosmosClient.from_connection_string(elsewhere) as operator:
                 container = operator.get_database_client("farm").get_container_client("sacks")
                 assert len(list(container.read_feed_ranges())) == 2
                 container.replace_throughput(60_000)

@@ -6,7 +6,7 @@ from azure.cosmos import CosmosClient, exceptions
 SACKS = [
     {
         "id": f"{n:02}",
-        "village": ["east", "east", "east", "eastern", "west"][n % 5],
+        "village": ["east", "east", "east", "eastern", "south"][n % 5],
         "farmer": f"farmer {n % 23}",
         "kg": n * 7 % 20,
     }
@@ -104,8 +104,8 @@ def test_an_aggregate_covers_the_partitions(sacks, upset):
 
 def changes(sacks, **start):
     """All changes from `start`, and the token for those that come later."""
-    pages = sacks.query_items_change_feed(max_item_count=7, **start).by_page()
-    return [change for page in pages for change in page], pages.continuation_token
+    found = list(sacks.query_items_change_feed(max_item_count=7, **start))
+    return found, sacks.client_connection.last_response_headers["etag"]
 
 
 def test_the_change_feed_resumes(sacks, upset):
@@ -127,7 +127,7 @@ def test_the_feed_of_all_versions_resumes(sacks, upset):
     sacks.create_item(SACKS[0])
     sacks.upsert_item(SACKS[0])
     upset()
-    sacks.delete_item(SACKS[0], key(SACKS[0]))
+    sacks.delete_item(SACKS[0]["id"], key(SACKS[0]))
     found, _ = changes(sacks, continuation=token)
     kinds = [change["metadata"]["operationType"] for change in found]
     assert kinds == ["create", "replace", "delete"]

@@ -23,7 +23,7 @@ const PAGE: MaxItemCountHint = MaxItemCountHint::Limit(NonZeroU32::new(4).unwrap
 
 /// Most sacks are from the east, so that a split cuts through that prefix. Weights repeat.
 fn sack(n: usize) -> Value {
-    let village = ["east", "east", "east", "eastern", "west"][n % 5];
+    let village = ["east", "east", "east", "eastern", "south"][n % 5];
     let (id, farmer) = (format!("{n:02}"), format!("farmer {}", n % 23));
     json!({"id": id, "village": village, "farmer": farmer, "kg": n * 7 % 20})
 }
