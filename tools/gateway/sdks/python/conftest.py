@@ -9,10 +9,10 @@ from azure.cosmos import CosmosClient, PartitionKey
 
 
 class Server:
-    def __init__(self, directory, flags):
+    def __init__(self, directory, address, *flags):
         self.command = [os.environ["LUMBUNG"], "serve", directory, *flags, "--listen"]
         self.certificate = directory / "gateway" / "certificate.pem"
-        self.start("127.0.0.1:0")
+        self.start(address)
 
     def start(self, address):
         self.process = subprocess.Popen([*self.command, address], stdout=subprocess.PIPE, text=True)
@@ -30,7 +30,7 @@ class Server:
 
 @pytest.fixture
 def server(request, tmp_path):
-    server = Server(tmp_path, getattr(request, "param", []))
+    server = Server(tmp_path, *getattr(request, "param", ["127.0.0.1:0"]))
     yield server
     server.kill()
 

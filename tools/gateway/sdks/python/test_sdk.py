@@ -31,8 +31,11 @@ def by_id(items):
     return sorted(map(own, items), key=lambda item: item["id"])
 
 
-@pytest.mark.parametrize("server", [[], ["--tls"]], indirect=True)
-def test_connecting(server):
+@pytest.mark.parametrize("server", [["127.0.0.1:0", "--tls"], ["[::1]:0", "--tls"]], indirect=True)
+def test_a_client_connects_over_tls(server, monkeypatch):
+    # The SDK checks the certificate of every host but localhost and 127.0.0.1.
+    if not server.address.startswith("127.0.0.1"):
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(server.certificate))
     with CosmosClient.from_connection_string(server.connection_string) as client:
         client.create_database("farm")
         assert [database["id"] for database in client.list_databases()] == ["farm"]
