@@ -42,7 +42,7 @@ pub enum Error {
     /// The result is longer than [`RESPONSE_BYTES_MAX`].
     #[error("the script's result is over {} MiB; return it in parts", RESPONSE_BYTES_MAX >> 20)]
     ResponseLimit,
-    /// There are [`STRAGGLERS_MAX`](crate::STRAGGLERS_MAX) stragglers.
+    /// The run's [`Owner`](crate::Owner), its container or the process has too many stragglers.
     #[error(
         "too many scripts that ran out of time are still in a long built-in call; try again later"
     )]

@@ -9,6 +9,9 @@ use std::time::Duration;
 /// `_etag` among them. A script may handle a [`HostError`] and go on, so a failed call must leave
 /// the transaction as it was.
 pub trait Host {
+    /// Whose run this is.
+    fn owner(&self) -> Owner;
+
     /// The container's link by resource ids: `dbs/RID/colls/RID/`.
     fn self_link(&self) -> &str;
 
@@ -54,6 +57,16 @@ pub trait Host {
         parameters: &str,
         paging: Paging<'_>,
     ) -> Result<Page, HostError>;
+}
+
+/// Who answers for a script that is past its time and cannot be stopped. The numbers only tell
+/// owners apart.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Owner {
+    /// The container, among all that the process has open.
+    pub container: u64,
+    /// The partition key. A query's functions have none.
+    pub key: Option<u64>,
 }
 
 /// What a run may still spend.

@@ -26,8 +26,9 @@
 //! | log | [`LOG_BYTES_MAX`] | the rest is dropped |
 //!
 //! A run ends on time whatever the script does. One that is in the middle of a long built-in call
-//! keeps its thread busy until that call returns, but reaches the host no more. While there are
-//! [`STRAGGLERS_MAX`] of those, new runs fail with [`Error::Overloaded`].
+//! keeps its thread busy until that call returns, but reaches the host no more. A new run fails
+//! with [`Error::Overloaded`] while its [`Owner`] has [`STRAGGLERS_PER_KEY_MAX`] of those, its
+//! container [`STRAGGLERS_PER_CONTAINER_MAX`], or the process [`STRAGGLERS_MAX`].
 //!
 //! # What scripts see
 //!
@@ -55,9 +56,10 @@ mod udf;
 mod worker;
 
 pub use error::{Error, Thrown};
-pub use host::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
+pub use host::{Budget, Host, HostError, ItemRef, Owner, Page, Paging, Quota};
 pub use limits::{
     HEAP_BYTES_MAX, LOG_BYTES_MAX, RESPONSE_BYTES_MAX, STACK_BYTES_MAX, STRAGGLERS_MAX,
+    STRAGGLERS_PER_CONTAINER_MAX, STRAGGLERS_PER_KEY_MAX,
 };
 pub use run::{Operation, Output, run_post_trigger, run_pre_trigger, run_procedure};
 pub use source::check_syntax;

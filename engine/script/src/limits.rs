@@ -25,6 +25,12 @@ pub const LOG_BYTES_MAX: usize = 8 << 10;
 /// The scripts of this process that may be past their time, and still in one long built-in call.
 pub const STRAGGLERS_MAX: usize = 32;
 
+/// Those of them that may be of one container.
+pub const STRAGGLERS_PER_CONTAINER_MAX: usize = 8;
+
+/// Those of them that may have one [`Owner`](crate::Owner).
+pub const STRAGGLERS_PER_KEY_MAX: usize = 2;
+
 /// Holds the first reason to stop a script, which then outranks whatever the script does.
 pub(crate) struct Brake {
     given_up: GivenUp,

@@ -108,7 +108,7 @@ impl Run {
     /// Serves the script's calls until it is done.
     fn execute(self, host: &mut dyn Host, source: &str) -> Result<Output, Error> {
         let (bridge, source) = (Bridge::prepare(host), source.to_owned());
-        let mut worker = Worker::spawn(move |caller, given_up| {
+        let mut worker = Worker::spawn(host.owner(), move |caller, given_up| {
             let result = self.interpret(&source, &Rc::new(bridge(caller.clone())), given_up);
             _ = caller.send(Message::Done(result));
         })?;

@@ -8,6 +8,7 @@ use rquickjs::function::Rest;
 use rquickjs::{Function, Persistent};
 
 use crate::error::Error;
+use crate::host::Owner;
 use crate::sandbox::{Sandbox, parse_input, result_json};
 use crate::source;
 use crate::thrown::OrThrown;
@@ -20,10 +21,11 @@ use crate::worker::{GivenUp, Worker};
 ///
 /// ```
 /// use std::time::Duration;
-/// use lumbung_script::Udfs;
+/// use lumbung_script::{Owner, Udfs};
 ///
 /// let time_left = || Duration::from_secs(5);
-/// let mut udfs = Udfs::compile([("tax", "function (price) { return price / 5; }")], time_left)?;
+/// let sources = [("tax", "function (price) { return price / 5; }")];
+/// let mut udfs = Udfs::compile(Owner::default(), sources, time_left)?;
 /// assert_eq!(udfs.call("tax", &[Some("120")])?.as_deref(), Some("24"));
 /// assert_eq!(udfs.call("tax", &[None])?, None);
 /// # Ok::<(), lumbung_script::Error>(())
@@ -40,6 +42,7 @@ impl Udfs {
     /// Compiles pairs of name and source. `time_left` answers for the query, as
     /// [`Host::budget`](crate::Host::budget) does for a procedure.
     pub fn compile<'a>(
+        owner: Owner,
         sources: impl IntoIterator<Item = (&'a str, &'a str)>,
         time_left: impl Fn() -> Duration + 'static,
     ) -> Result<Self, Error> {
@@ -47,18 +50,17 @@ impl Udfs {
         let sources: Vec<_> = sources.into_iter().map(own).collect();
         let names = sources.iter().map(|(name, _)| name.clone()).collect();
         let (calls, asked) = mpsc::channel::<(String, Vec<String>)>();
-        let mut worker =
-            Worker::spawn(
-                move |caller, given_up| match Compiled::new(sources, given_up) {
-                    Ok(compiled) => {
-                        _ = caller.send(Ok(None));
-                        for (name, arguments) in asked {
-                            _ = caller.send(compiled.call(name, &arguments));
-                        }
+        let mut worker = Worker::spawn(owner, move |caller, given_up| {
+            match Compiled::new(sources, given_up) {
+                Ok(compiled) => {
+                    _ = caller.send(Ok(None));
+                    for (name, arguments) in asked {
+                        _ = caller.send(compiled.call(name, &arguments));
                     }
-                    Err(error) => _ = caller.send(Err(error)),
-                },
-            )?;
+                }
+                Err(error) => _ = caller.send(Err(error)),
+            }
+        })?;
         worker.next(&time_left)??;
         Ok(Self {
             names,

@@ -11,7 +11,10 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crate::error::Error;
-use crate::limits::{STACK_BYTES_MAX, STRAGGLERS_MAX};
+use crate::host::Owner;
+use crate::limits::{
+    STACK_BYTES_MAX, STRAGGLERS_MAX, STRAGGLERS_PER_CONTAINER_MAX, STRAGGLERS_PER_KEY_MAX,
+};
 
 /// How often the caller looks at the time.
 const TICK: Duration = Duration::from_millis(5);
@@ -20,13 +23,16 @@ const UNWIND_TIME: Duration = Duration::from_millis(50);
 /// For the frames below the script's, and for built-ins that do not check the stack.
 const SPARE_STACK_BYTES: usize = 1 << 20;
 
-static STRAGGLERS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+type Straggler = (Owner, JoinHandle<()>);
+
+static STRAGGLERS: Mutex<Vec<Straggler>> = Mutex::new(Vec::new());
 
 /// Set once the caller no longer waits for the script.
 pub(crate) type GivenUp = Arc<AtomicBool>;
 
 /// The caller's end. Dropping it stops the script.
 pub(crate) struct Worker<Message> {
+    owner: Owner,
     messages: Receiver<Message>,
     given_up: GivenUp,
     thread: Option<JoinHandle<()>>,
@@ -34,9 +40,10 @@ pub(crate) struct Worker<Message> {
 
 impl<Message: Send + 'static> Worker<Message> {
     pub(crate) fn spawn(
+        owner: Owner,
         work: impl FnOnce(Sender<Message>, GivenUp) + Send + 'static,
     ) -> Result<Self, Error> {
-        if stragglers().len() >= STRAGGLERS_MAX {
+        if is_overloaded(owner) {
             return Err(Error::Overloaded);
         }
         let ((sender, messages), given_up) = (mpsc::channel(), GivenUp::default());
@@ -47,6 +54,7 @@ impl<Message: Send + 'static> Worker<Message> {
             .spawn(move || work(sender, flag))
             .map_err(|cause| Error::Interpreter(format!("it cannot get a thread: {cause}")))?;
         Ok(Self {
+            owner,
             messages,
             given_up,
             thread: Some(thread),
@@ -74,7 +82,7 @@ impl<Message: Send + 'static> Worker<Message> {
             return;
         };
         while self.messages.recv_timeout(UNWIND_TIME).is_ok() {}
-        stragglers().push(thread);
+        stragglers().push((self.owner, thread));
     }
 }
 
@@ -84,10 +92,22 @@ impl<Message> Drop for Worker<Message> {
     }
 }
 
+/// An owner is refused long before the process is, so that it cannot stop the scripts of others.
+fn is_overloaded(owner: Owner) -> bool {
+    let stragglers = stragglers();
+    let owners = || stragglers.iter().map(|(owner, _)| *owner);
+    stragglers.len() >= STRAGGLERS_MAX
+        || owners()
+            .filter(|other| other.container == owner.container)
+            .count()
+            >= STRAGGLERS_PER_CONTAINER_MAX
+        || owners().filter(|other| *other == owner).count() >= STRAGGLERS_PER_KEY_MAX
+}
+
 /// The threads that were given up on, and still run.
-fn stragglers() -> MutexGuard<'static, Vec<JoinHandle<()>>> {
+fn stragglers() -> MutexGuard<'static, Vec<Straggler>> {
     let mut threads = STRAGGLERS.lock().unwrap_or_else(PoisonError::into_inner);
-    threads.retain(|thread| !thread.is_finished());
+    threads.retain(|(_, thread)| !thread.is_finished());
     threads
 }
 
@@ -96,25 +116,31 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stragglers_are_bounded_and_then_forgotten() {
+    fn stragglers_stop_their_key_then_their_container_then_all_until_they_end() {
         let gate = Arc::new(Mutex::new(()));
         let closed = gate.lock().unwrap();
-        let stuck = || {
+        let stuck = |container, key| {
             let gate = gate.clone();
-            Worker::<()>::spawn(move |sender, _| {
+            Worker::<()>::spawn(Owner { container, key }, move |sender, _| {
                 drop(sender);
                 drop(gate.lock());
             })
         };
-        for _ in 0..STRAGGLERS_MAX {
-            let outcome = stuck().unwrap().next(|| Duration::ZERO);
-            assert_eq!(outcome, Err(Error::TimeLimit));
+        for container in 0..(STRAGGLERS_MAX / STRAGGLERS_PER_CONTAINER_MAX) as u64 {
+            for key in 0..(STRAGGLERS_PER_CONTAINER_MAX / STRAGGLERS_PER_KEY_MAX) as u64 {
+                for _ in 0..STRAGGLERS_PER_KEY_MAX {
+                    let outcome = stuck(container, Some(key)).unwrap().next(|| Duration::ZERO);
+                    assert_eq!(outcome, Err(Error::TimeLimit));
+                }
+                assert_eq!(stuck(container, Some(key)).err(), Some(Error::Overloaded));
+            }
+            assert_eq!(stuck(container, None).err(), Some(Error::Overloaded));
         }
-        assert_eq!(stuck().err(), Some(Error::Overloaded));
+        assert_eq!(stuck(99, None).err(), Some(Error::Overloaded));
         drop(closed);
         while !stragglers().is_empty() {
             thread::yield_now();
         }
-        assert!(stuck().is_ok());
+        assert!(stuck(0, Some(0)).is_ok());
     }
 }

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
-use lumbung::{PartitionKey, Store};
+use lumbung::Store;
 use tokio::sync::Semaphore;
 
 use crate::lane::Lane;
 use crate::metrics::{Load, Metrics};
 use crate::turns::Turns;
+use crate::unsent::Unsent;
 use crate::{AccountKey, Limits};
 
 /// A write holds a thread only while it is checked and ordered, unless its partition key is in a
-/// long transaction. There are enough that other keys still get one then.
+/// long transaction. There are enough that other keys still get one while every script runs long.
 const RUNNING_WRITES_MAX: usize = 256;
+const RUNNING_WRITES_PER_KEY_MAX: usize = 8;
+const RUNNING_LOOKUPS_MAX: usize = 16;
+const WAITING_LOOKUPS_MAX: usize = 16 << 10;
 const WAITING_WRITES_MAX: usize = 16 << 10;
 const WAITING_SCRIPTS_MAX: usize = 1024;
 const WAITING_CATALOG_CHANGES_MAX: usize = 1024;
@@ -26,13 +30,17 @@ pub(crate) struct Account {
     pub(crate) limits: Limits,
     /// One permit for each byte of the bodies in flight.
     pub(crate) body_bytes: Arc<Semaphore>,
-    /// Queries, scans, feed pages and whole-key deletes.
+    pub(crate) unsent: Unsent,
+    /// Queries, scans and feed pages.
     pub(crate) queries: Lane,
+    /// Short work that takes no lock, and must not wait for a query: finding an item by its `_rid`,
+    /// and listing ranges.
+    pub(crate) lookups: Lane,
     pub(crate) writes: Lane,
+    pub(crate) write_turns: Turns,
     /// Stored procedures, and writes with triggers.
     pub(crate) scripts: Lane,
-    /// By a container's `_rid` and a partition key.
-    pub(crate) script_turns: Turns<(String, PartitionKey)>,
+    pub(crate) script_turns: Turns,
     /// Runs one change at a time, so that an etag still holds when its change is made.
     pub(crate) catalog: Lane,
     pub(crate) metrics: Metrics,
@@ -60,7 +68,10 @@ impl Account {
             ),
             writes: Lane::new("writes", RUNNING_WRITES_MAX, WAITING_WRITES_MAX),
             scripts: Lane::new("scripts", limits.running_scripts_max, WAITING_SCRIPTS_MAX),
-            script_turns: Turns::new(),
+            script_turns: Turns::new(1),
+            write_turns: Turns::new(RUNNING_WRITES_PER_KEY_MAX),
+            lookups: Lane::new("lookups", RUNNING_LOOKUPS_MAX, WAITING_LOOKUPS_MAX),
+            unsent: Unsent::new(limits.answers_bytes_max),
             catalog: Lane::new(
                 "changes to databases and containers",
                 1,
@@ -75,6 +86,8 @@ impl Account {
         Load {
             queries: self.queries.load(),
             writes: self.writes.load(),
+            scripts: self.scripts.load(),
+            answer_bytes: self.unsent.bytes(),
             body_bytes: self.limits.bodies_bytes_max - self.body_bytes.available_permits(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::refusal::{Refusal, Result};
 
@@ -33,8 +33,40 @@ impl Lane {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let place =
-            (self.places.clone().try_acquire_owned()).map_err(|_| Refusal::busy(self.name))?;
+        self.run_from(self.place()?, work).await
+    }
+
+    /// For work that takes the lock of a logical partition. Without its `queue`, the calls that
+    /// wait for one long transaction would take every thread, or every place, from other keys.
+    pub(crate) async fn run_in_turn<T: Send + 'static>(
+        &self,
+        queue: Arc<Semaphore>,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if Arc::strong_count(&queue) > self.places_max.div_ceil(2) {
+            return Err(Refusal::busy(&format!(
+                "{} on this partition key",
+                self.name
+            )));
+        }
+        let place = self.place()?;
+        let turn = queue.acquire_owned().await.map_err(Refusal::internal)?;
+        let held = move || {
+            let _turn = turn;
+            work()
+        };
+        self.run_from(place, held).await
+    }
+
+    fn place(&self) -> Result<OwnedSemaphorePermit> {
+        (self.places.clone().try_acquire_owned()).map_err(|_| Refusal::busy(self.name))
+    }
+
+    async fn run_from<T: Send + 'static>(
+        &self,
+        place: OwnedSemaphorePermit,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let thread = self
             .threads
             .clone()

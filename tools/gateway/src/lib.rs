@@ -43,6 +43,7 @@ mod resources;
 mod secret_file;
 mod server;
 mod turns;
+mod unsent;
 
 pub use error::Error;
 pub use key::AccountKey;

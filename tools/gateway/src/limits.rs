@@ -26,6 +26,9 @@ pub struct Limits {
     pub transfer_timeout: Duration,
     /// The bodies of all requests in flight. Beyond it writes get 429. The default is 128 MiB.
     pub bodies_bytes_max: usize,
+    /// The answers that clients have yet to take. Beyond it a request whose answer may pass
+    /// 16 KiB gets 429. The default is 256 MiB.
+    pub answers_bytes_max: usize,
     /// Queries, scans and feed pages that run at once. The default is two for each core.
     pub running_queries_max: usize,
     /// How many more may wait for their turn. Beyond it they get 429. The default is 1,024.
@@ -44,6 +47,7 @@ impl Default for Limits {
             idle_timeout: Duration::from_secs(60),
             transfer_timeout: Duration::from_secs(10),
             bodies_bytes_max: 128 << 20,
+            answers_bytes_max: 256 << 20,
             running_queries_max: 2 * std::thread::available_parallelism().map_or(1, usize::from),
             waiting_queries_max: 1024,
             running_scripts_max: 16,

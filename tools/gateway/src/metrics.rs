@@ -22,7 +22,9 @@ pub(crate) struct Metrics {
 pub(crate) struct Load {
     pub(crate) queries: usize,
     pub(crate) writes: usize,
+    pub(crate) scripts: usize,
     pub(crate) body_bytes: usize,
+    pub(crate) answer_bytes: usize,
 }
 
 #[derive(Clone, Default)]
@@ -70,6 +72,16 @@ impl Metrics {
                 "writes_in_flight",
                 "Writes that wait for their place in the log.",
                 load.writes as u64,
+            ),
+            (
+                "scripts_in_flight",
+                "Stored procedures and writes with triggers that run or wait.",
+                load.scripts as u64,
+            ),
+            (
+                "answer_bytes",
+                "Memory in large answers that are not yet sent.",
+                load.answer_bytes as u64,
             ),
             (
                 "body_bytes",

@@ -9,6 +9,8 @@ use axum::response::Response;
 use lumbung::Charge;
 use serde_json::Value;
 
+use crate::unsent::Unsent;
+
 /// Enough for an item's headers, so that the map does not grow.
 const HEADERS_USUAL: usize = 12;
 
@@ -88,7 +90,7 @@ impl Reply {
         }
     }
 
-    pub(crate) fn into_response(self) -> Response {
+    pub(crate) fn into_response(self, unsent: &Unsent) -> Response {
         let units = self.charge.units();
         let Self {
             status,
@@ -102,7 +104,8 @@ impl Reply {
                 HeaderValue::from_static("application/json"),
             );
         }
-        let mut response = Response::new(body.map_or_else(Body::empty, Body::from));
+        let mut response =
+            Response::new(body.map_or_else(Body::empty, |body| unsent.count(body).into()));
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         response
     }

@@ -3,13 +3,13 @@ use std::time::Duration;
 
 use lumbung_script::{Error, Udfs};
 
-use crate::host::exception;
+use crate::host::{exception, new_owner};
 
 fn compile(sources: &[(&str, &str)]) -> Udfs {
     let ticks_left = Cell::new(400_u64);
     let time_left =
         move || Duration::from_millis(ticks_left.replace(ticks_left.get().saturating_sub(1)));
-    Udfs::compile(sources.iter().copied(), time_left).unwrap()
+    Udfs::compile(new_owner(), sources.iter().copied(), time_left).unwrap()
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use lumbung_script::{
-    Budget, Error, Host, HostError, ItemRef, Page, Paging, Quota, Thrown, run_procedure,
+    Budget, Error, Host, HostError, ItemRef, Owner, Page, Paging, Quota, Thrown, run_procedure,
 };
 use serde_json::{Value, json};
 
@@ -82,7 +83,20 @@ fn parse(text: &str) -> Result<(String, Value), HostError> {
         .map_or(refuse(400), |id| Ok((id.to_owned(), item.clone())))
 }
 
+/// So that one test's stragglers stop no other.
+pub(crate) fn new_owner() -> Owner {
+    static CONTAINERS: AtomicU64 = AtomicU64::new(0);
+    Owner {
+        container: CONTAINERS.fetch_add(1, Relaxed),
+        key: None,
+    }
+}
+
 impl Host for Memory {
+    fn owner(&self) -> Owner {
+        new_owner()
+    }
+
     fn self_link(&self) -> &str {
         "dbs/AA==/colls/AB==/"
     }

@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use lumbung_script::{Budget, Host, HostError, ItemRef, Page, Paging, Quota};
+use lumbung_script::{Budget, Host, HostError, ItemRef, Owner, Page, Paging, Quota};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::timer::Timer;
-use super::{Script, ScriptOutput, failure};
+use super::{Script, ScriptOutput, failure, owner};
 use crate::catalog::ContainerState;
 use crate::units::cost;
-use crate::{Error, ErrorKind, Item, Json, Operation, Outcome, QueryBuilder, Result, Transaction};
+use crate::{
+    Error, ErrorKind, ITEM_BYTES_MAX, Item, Json, Operation, Outcome, PartitionKey, QueryBuilder,
+    Result, Transaction,
+};
 
 /// Kept back from the bytes that a script may write, for the key and header of its last item.
 const ROW_SPARE_BYTES: usize = 16 << 10;
@@ -23,6 +26,7 @@ pub(super) struct TransactionHost<'h, 't> {
     container: &'h ContainerState,
     transaction: &'h mut Transaction<'t>,
     timer: &'h Timer,
+    owner: Owner,
     self_link: String,
     alt_link: String,
     /// The ids of the items that scripts have seen, by `_rid`. It spares a `_self` link a query.
@@ -36,10 +40,12 @@ pub(super) struct TransactionHost<'h, 't> {
 impl<'h, 't> TransactionHost<'h, 't> {
     pub(super) fn new(
         container: &'h ContainerState,
+        key: &PartitionKey,
         transaction: &'h mut Transaction<'t>,
         timer: &'h Timer,
     ) -> Self {
         Self {
+            owner: owner(container, Some(key)),
             self_link: container.keyspace.rules().system_properties().self_link,
             alt_link: format!("dbs/{}/colls/{}", container.database.name, container.name),
             container,
@@ -145,6 +151,12 @@ impl<'h, 't> TransactionHost<'h, 't> {
             #[serde(flatten)]
             rest: HashMap<String, Value>,
         }
+        // Parsed, they take many times their size, and that outside the script's heap.
+        if parameters.len() > ITEM_BYTES_MAX {
+            let message =
+                format!("a query's parameters may have {ITEM_BYTES_MAX} bytes; divide it");
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
         let parameters: Vec<Parameter> = serde_json::from_str(parameters).map_err(|cause| {
             Error::invalid(format!(
                 "the parameters are not a list of name and value: {cause}"
@@ -175,6 +187,10 @@ impl<'h, 't> TransactionHost<'h, 't> {
 }
 
 impl Host for TransactionHost<'_, '_> {
+    fn owner(&self) -> Owner {
+        self.owner
+    }
+
     fn self_link(&self) -> &str {
         &self.self_link
     }

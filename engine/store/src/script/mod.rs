@@ -14,7 +14,18 @@ pub use output::ScriptOutput;
 pub use run::{Triggered, Triggers};
 pub(crate) use udfs::ContainerUdfs;
 
-use crate::{Error, ErrorKind};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use crate::catalog::ContainerState;
+use crate::{Error, ErrorKind, PartitionKey};
+
+/// An address tells a container from those of other stores too, which an id does not.
+fn owner(container: &ContainerState, key: Option<&PartitionKey>) -> lumbung_script::Owner {
+    lumbung_script::Owner {
+        container: std::ptr::from_ref(container).addr() as u64,
+        key: key.map(|key| BuildHasherDefault::<DefaultHasher>::new().hash_one(key)),
+    }
+}
 
 /// `what` names the script, as in `trigger "audit"`.
 fn failure(what: impl std::fmt::Display, cause: &lumbung_script::Error) -> Error {

@@ -120,7 +120,7 @@ impl ContainerState {
         // It starts once the lock is taken, and goes on if an expiry makes the scripts run again.
         let timer = Timer::new(self);
         self.transact_until_done(key, |transaction| {
-            work(TransactionHost::new(self, transaction, &timer))
+            work(TransactionHost::new(self, key, transaction, &timer))
         })
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use lumbung_sql::Value;
 
 use super::timer::Timer;
-use super::{ScriptKind, failure};
+use super::{ScriptKind, failure, owner};
 use crate::catalog::ContainerState;
 use crate::{Error, ErrorKind, Result};
 
@@ -34,7 +34,7 @@ impl ContainerUdfs {
         let timer = Rc::new(Timer::new(container));
         let own_timer = timer.clone();
         let time_left = move || own_timer.left().min(query_time_left());
-        let functions = lumbung_script::Udfs::compile(sources, time_left)
+        let functions = lumbung_script::Udfs::compile(owner(container, None), sources, time_left)
             .map_err(|cause| failure("the query's functions", &cause))?;
         Ok(Self {
             functions: RefCell::new(functions),

@@ -200,6 +200,12 @@ fn every_failure_rolls_back() {
         ("(function f() { f(); })()", ErrorKind::Script, "stack", 0),
         ("new ArrayBuffer(1e9)", ErrorKind::Script, "memory", 0),
         ("reply('x'.repeat(5e6))", ErrorKind::TooLarge, "in parts", 0),
+        (
+            "__.queryDocuments(link, {query: 'SELECT 1', parameters: [{name: '@x', value: 'x'.repeat(3e6)}]})",
+            ErrorKind::Script,
+            "parameters may have",
+            413,
+        ),
     ] {
         let result = run(
             &container,
@@ -288,6 +294,16 @@ fn an_answer_has_the_etags_of_the_commit() {
         .unwrap();
     assert_eq!((&answer[1], &answer[2]), (&stored, &stored["_etag"]));
     assert_ne!(answer[0]["_etag"], stored["_etag"]);
+}
+
+#[test]
+fn a_copied_stand_in_etag_never_matches() {
+    let container = Bench::new().create(plain());
+    let copy = "__.upsertDocument(link, {id: '1', k: 'a'}, (_, item) => __.upsertDocument(link, {id: 'copy', k: 'a', etag: item._etag}))";
+    run(&container, copy).unwrap();
+    let use_copy = "__.readDocument(__.getAltLink() + '/docs/copy', (_, copy) =>
+        __.deleteDocument(__.getAltLink() + '/docs/1', {etag: copy.etag}, error => reply(error.number)))";
+    assert_eq!(reply(&container, use_copy), 412);
 }
 
 #[test]

@@ -176,6 +176,13 @@ impl Confinement {
             .ok_or_else(|| forbidden(format_args!("the partition key {key}")))
     }
 
+    /// A conflict on a unique key names the item that holds the value.
+    pub(crate) fn hide_other_items(&self, refusal: &mut Refusal) {
+        if self.item_id.is_some() && refusal.status == StatusCode::CONFLICT {
+            refusal.message = "another item holds one of this item's unique values".into();
+        }
+    }
+
     /// A replace with another id would make another item.
     pub(crate) fn check_replacement(&self, item: &[u8]) -> Result<()> {
         #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use axum::http::{Method, StatusCode};
 
 pub(crate) use body::{Body, discard};
 pub(crate) use headers::Headers;
-pub(crate) use resource::{Kind, Resource};
+pub(crate) use resource::{Kind, Resource, is_database_rid};
 
 use crate::refusal::{Refusal, Result};
 

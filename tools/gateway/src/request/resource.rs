@@ -170,7 +170,7 @@ impl Resource {
 }
 
 /// Four bytes in base64, with `-` for `/`.
-fn is_database_rid(id: &str) -> bool {
+pub(crate) fn is_database_rid(id: &str) -> bool {
     let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+-".contains(&byte);
     id.strip_suffix("==")
         .is_some_and(|digits| digits.len() == 6 && digits.bytes().all(is_digit))

@@ -11,8 +11,11 @@ use crate::refusal::{Refusal, Result, sub_status};
 use crate::reply::Reply;
 
 const OPERATIONS_MAX: usize = 100;
-/// Reads in bulk that take the answer past this are refused, and clients send them again.
+/// Once the answer to a bulk request is past this, its reads and patches are refused, and clients
+/// send them again.
 const ANSWER_BYTES_MAX: usize = 4 << 20;
+/// Each may bring a whole item, whose size is known only once it has been awaited.
+const FETCHES_IN_FLIGHT_MAX: usize = 8;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +38,14 @@ enum Verb {
     Replace,
     Patch,
     Delete,
+}
+
+/// An operation that is ready to run.
+struct Work {
+    operation: Operation<'static>,
+    key: Option<PartitionKey>,
+    /// Whether its answer can be far larger than it is: a read or a patch.
+    fetches: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -73,16 +84,18 @@ pub(super) async fn run(call: Call) -> Result<Reply> {
     let key = call.headers().partition_key()?;
     let operations = steps
         .into_iter()
-        .map(|step| step.into_operation(&call, key.as_ref()))
+        .map(|step| step.into_work(&call, key.as_ref()))
         .collect::<Result<_>>()?;
     let range_id = key
         .map(|key| container.physical_partition_of(&key))
         .transpose()?
         .or(named_range);
-    let answers = if call.headers().flag("x-ms-cosmos-batch-atomic") {
-        transact(&call, &container, operations).await?
-    } else {
+    // A batch that is applied in part must have asked for that.
+    let atomic = call.headers().text("x-ms-cosmos-batch-atomic")?;
+    let answers = if atomic.is_some_and(|atomic| atomic.eq_ignore_ascii_case("false")) {
         bulk(&call, &container, operations).await
+    } else {
+        transact(&call, &container, operations).await?
     };
     let has_failed = answers.iter().any(|answer| answer.status_code >= 400);
     let status = if has_failed {
@@ -104,18 +117,15 @@ pub(super) async fn run(call: Call) -> Result<Reply> {
 async fn transact(
     call: &Call,
     container: &Container,
-    operations: Vec<Operation<'static>>,
+    operations: Vec<Work>,
 ) -> Result<Vec<Answer>> {
-    let (key, container, count) = (
-        call.headers().required_partition_key()?,
-        container.clone(),
-        operations.len(),
-    );
-    let pending = call
-        .account
-        .writes
-        .run(move || Ok(container.submit_batch(key, operations)))
-        .await?;
+    let (key, count) = (call.headers().required_partition_key()?, operations.len());
+    let submit = {
+        let (container, key) = (container.clone(), key.clone());
+        let operations = operations.into_iter().map(|work| work.operation);
+        move || Ok(container.submit_batch(key, operations))
+    };
+    let pending = call.write(container, Some(&key), submit).await?;
     match pending.await {
         Ok(done) => Ok(done
             .iter()
@@ -132,30 +142,29 @@ async fn transact(
     }
 }
 
-async fn bulk(
-    call: &Call,
-    container: &Container,
-    operations: Vec<Operation<'static>>,
-) -> Vec<Answer> {
+async fn bulk(call: &Call, container: &Container, operations: Vec<Work>) -> Vec<Answer> {
     let count = operations.len();
+    let goes_on = call.headers().flag("x-ms-cosmos-batch-continue-on-error");
     // Operations that do not depend on each other's success are submitted together, to share a sync.
-    let together = if call.headers().flag("x-ms-cosmos-batch-continue-on-error") {
-        count
-    } else {
-        1
-    };
+    let together = if goes_on { count } else { 1 };
     let (mut operations, mut answers) = (operations.into_iter(), Vec::<Answer>::new());
     let mut given_bytes = 0;
-    while operations.len() > 0 && answers.last().is_none_or(|last| last.status_code < 400) {
-        let mut submitted = Vec::new();
-        for operation in operations.by_ref().take(together) {
-            let container = container.clone();
-            submitted.push(
-                call.account
-                    .writes
-                    .run(move || Ok(container.submit(operation)))
-                    .await,
-            );
+    while operations.len() > 0
+        && (goes_on || answers.last().is_none_or(|last| last.status_code < 400))
+    {
+        let (mut submitted, mut fetches) = (Vec::new(), 0);
+        for work in operations.by_ref().take(together) {
+            if work.fetches && given_bytes > ANSWER_BYTES_MAX {
+                submitted.push(Err(answer_too_large(Charge::ZERO)));
+                continue;
+            }
+            let (owned, operation) = (container.clone(), work.operation);
+            let submit = move || Ok(owned.submit(operation));
+            submitted.push(call.write(container, work.key.as_ref(), submit).await);
+            fetches += usize::from(work.fetches);
+            if fetches == FETCHES_IN_FLIGHT_MAX {
+                break;
+            }
         }
         for pending in submitted {
             let outcome =
@@ -181,7 +190,8 @@ async fn bulk(
 }
 
 fn answer_too_large(charge: Charge) -> Refusal {
-    let message = format!("the answer may have {ANSWER_BYTES_MAX} bytes; send this read again");
+    let message =
+        format!("the answer may have {ANSWER_BYTES_MAX} bytes; send this operation again");
     Refusal {
         charge,
         ..Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
@@ -190,11 +200,7 @@ fn answer_too_large(charge: Charge) -> Refusal {
 }
 
 impl Step<'_> {
-    fn into_operation(
-        self,
-        call: &Call,
-        common_key: Option<&PartitionKey>,
-    ) -> Result<Operation<'static>> {
+    fn into_work(self, call: &Call, common_key: Option<&PartitionKey>) -> Result<Work> {
         let id = || {
             (self.id.clone())
                 .ok_or_else(|| Refusal::invalid("an operation of the batch lacks its id"))
@@ -217,15 +223,20 @@ impl Step<'_> {
             .as_deref()
             .map(PartitionKey::from_json)
             .transpose();
-        if let Some(key) = own_key.map_err(Refusal::invalid)?.as_ref().or(common_key) {
+        let key = own_key.map_err(Refusal::invalid)?.or(common_key.cloned());
+        if let Some(key) = &key {
             call.check(|confinement| confinement.check_key(key))?;
             operation = operation.key(key);
         }
-        Ok(conditional(
-            operation,
-            self.if_match.as_deref(),
-            self.if_none_match.as_deref(),
-        ))
+        Ok(Work {
+            operation: conditional(
+                operation,
+                self.if_match.as_deref(),
+                self.if_none_match.as_deref(),
+            ),
+            key,
+            fetches: matches!(self.operation_type, Verb::Read | Verb::Patch),
+        })
     }
 }
 

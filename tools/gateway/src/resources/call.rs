@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lumbung::{Container, Database};
+use lumbung::{Container, Database, PartitionKey};
 
 use crate::account::Account;
 use crate::auth::Confinement;
@@ -88,6 +88,21 @@ impl Call {
         work: impl FnOnce(&Self) -> Result<Reply> + Send + 'static,
     ) -> Result<Reply> {
         self.account.clone().queries.run(move || work(&self)).await
+    }
+
+    pub(super) async fn run_as_lookup(self, work: fn(&Self) -> Result<Reply>) -> Result<Reply> {
+        self.account.clone().lookups.run(move || work(&self)).await
+    }
+
+    /// `work` takes the lock of `key`.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        container: &Container,
+        key: Option<&PartitionKey>,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let queue = self.account.write_turns.queue(container, key);
+        self.account.writes.run_in_turn(queue, work).await
     }
 
     pub(super) async fn run_as_catalog_change(

@@ -5,8 +5,9 @@ use lumbung::Database;
 use serde::Deserialize;
 
 use super::{Call, listing, offers};
-use crate::refusal::Result;
+use crate::refusal::{Refusal, Result};
 use crate::reply::Reply;
+use crate::request::is_database_rid;
 
 #[derive(Deserialize)]
 struct NewDatabase {
@@ -29,6 +30,11 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 
 pub(super) fn create(call: &Call) -> Result<Reply> {
     let NewDatabase { id } = call.body.parse("a database")?;
+    if is_database_rid(&id) {
+        return Err(Refusal::invalid(format!(
+            "the name {id:?} looks like a _rid, so its path would lead to another database; choose another"
+        )));
+    }
     let database = match offers::requested(call.headers())? {
         Some(throughput) => call.account.store.create_shared_database(&id, throughput),
         None => call.account.store.create_database(&id),

@@ -65,7 +65,7 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
             let (container, key, rid) = (container.clone(), key.clone(), resource.id().to_owned());
             Cow::Owned(
                 call.account
-                    .queries
+                    .lookups
                     .run(move || query::id_of(&container, key, &rid))
                     .await?,
             )
@@ -97,17 +97,26 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
             };
             return Ok(reply(&call, response, output.body()).log(&call, &output));
         }
-        let (owned, container, id) = (call.clone(), container.clone(), id.into_owned());
-        let submit = move || Ok(container.submit(operation(&owned, key, &id)?));
-        Ok(reply(
-            &call,
-            call.account.writes.run(submit).await?.await?,
-            None,
-        ))
+        let submit = {
+            let (call, container, key, id) = (
+                call.clone(),
+                container.clone(),
+                key.clone(),
+                id.into_owned(),
+            );
+            move || Ok(container.submit(operation(&call, key, &id)?))
+        };
+        let pending = call.write(&container, Some(&key), submit).await?;
+        Ok(reply(&call, pending.await?, None))
     };
     let reply = match outcome.await {
         Ok(reply) => reply,
-        Err(refusal) if Refusal::rests_on_items(&refusal) => refusal.into_reply(),
+        Err(mut refusal) if Refusal::rests_on_items(&refusal) => {
+            if let Some(confinement) = &call.confinement {
+                confinement.hide_other_items(&mut refusal);
+            }
+            refusal.into_reply()
+        }
         Err(refusal) => return Err(refusal),
     };
     Ok(reply.session(&call, &container, range_id))
@@ -187,14 +196,11 @@ pub(super) async fn delete_all(call: Call) -> Result<Reply> {
         .check_no_triggers("the deletion of a partition key")?;
     // This also refuses a prefix, as the service does.
     let range_id = container.physical_partition_of(&key)?;
-    let mut job = container.delete_all(key)?;
+    let mut job = container.delete_all(key.clone())?;
     loop {
         let outcome;
-        (outcome, job) = call
-            .account
-            .queries
-            .run(move || Ok((job.run(), job)))
-            .await?;
+        let run = move || Ok((job.run(), job));
+        (outcome, job) = call.write(&container, Some(&key), run).await?;
         match outcome {
             Ok(_) => {
                 return Ok(Reply::empty(StatusCode::OK)

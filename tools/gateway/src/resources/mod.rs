@@ -42,7 +42,8 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
 
         (Kind::Account, Read) => account::read(&call),
         (Kind::Range, Changes) => ranges::changes(&call),
-        (Kind::Range, List | Query) => call.run_as_query(ranges::list).await,
+        (Kind::Range, List) => call.run_as_lookup(ranges::list).await,
+        (Kind::Range, Query) => call.run_as_query(ranges::list).await,
         // One node has one writer, so there never is a conflict.
         (Kind::Conflict, List | Query) => call.run_as_query(containers::list_conflicts).await,
         (Kind::Conflict, Read | Delete) => Err(Refusal::not_found("there is no such conflict")),

@@ -111,14 +111,10 @@ pub(super) async fn in_turn<T: Send + 'static>(
     key: PartitionKey,
     submit: impl FnOnce(&Call, &Container, PartitionKey) -> Result<Pending<T>> + Send + 'static,
 ) -> Result<Pending<T>> {
-    let partition = (container.system_properties().rid, key.clone());
-    let turn = call.account.script_turns.take(partition).await;
+    let queue = call.account.script_turns.queue(container, Some(&key));
     let (owned, container) = (call.clone(), container.clone());
-    let work = move || {
-        let _turn = turn;
-        submit(&owned, &container, key)
-    };
-    call.account.scripts.run(work).await
+    let work = move || submit(&owned, &container, key);
+    call.account.scripts.run_in_turn(queue, work).await
 }
 
 impl Reply {

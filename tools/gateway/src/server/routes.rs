@@ -14,7 +14,7 @@ use uuid::Uuid;
 use crate::account::Account;
 use crate::refusal::{Refusal, Result};
 use crate::reply::Reply;
-use crate::request::{Body, Request, discard};
+use crate::request::{Action, Body, Request, discard};
 use crate::{auth, resources};
 
 const ACTIVITY_ID: &str = "x-ms-activity-id";
@@ -74,7 +74,7 @@ async fn protocol(State(account): State<Arc<Account>>, http: axum::extract::Requ
     account
         .metrics
         .record(labels, reply.status.as_u16(), reply.charge, began.elapsed());
-    let mut response = reply.into_response();
+    let mut response = reply.into_response(&account.unsent);
     response
         .headers_mut()
         .extend(activity_id.map(|id| (header::HeaderName::from_static(ACTIVITY_ID), id)));
@@ -88,11 +88,30 @@ async fn answer(
 ) -> Result<Reply> {
     let confinement = auth::authorize(account, &mut request)?;
     let body = Body::read(incoming, account).await?;
-    resources::answer(resources::Call {
+    // A write's answer cannot be refused once it is made, so it is judged by what it may come to.
+    let write_answer_bytes = match request.action {
+        Action::Create | Action::Upsert | Action::Replace => body.json().len(),
+        Action::Patch | Action::Batch | Action::Execute => usize::MAX,
+        _ => 0,
+    };
+    let (only_reads, busy) = (request.action.only_reads(), || {
+        Refusal::busy("large answers")
+    });
+    if !account.unsent.has_room_for(write_answer_bytes) {
+        return Err(busy());
+    }
+    let reply = resources::answer(resources::Call {
         account: account.clone(),
         request,
         confinement,
         body,
     })
-    .await
+    .await?;
+    if only_reads && !account.unsent.has_room_for(reply.body_bytes()) {
+        return Err(Refusal {
+            charge: reply.charge,
+            ..busy()
+        });
+    }
+    Ok(reply)
 }

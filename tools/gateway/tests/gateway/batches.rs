@@ -16,6 +16,10 @@ fn atomic(server: &Server, operations: Value) -> Request {
         .header("x-ms-cosmos-batch-atomic", "True")
 }
 
+fn bulk(server: &Server, operations: Value) -> Request {
+    batch(server, operations).header("x-ms-cosmos-batch-atomic", "False")
+}
+
 fn statuses(answer: Answer) -> Vec<u64> {
     let steps = answer.json();
     steps
@@ -61,7 +65,7 @@ fn a_batch_has_1_to_100_operations() {
 #[test]
 fn bulk_goes_on_after_a_failure_only_when_asked() {
     let server = Server::start();
-    let bulk = batch(
+    let bulk = bulk(
         &server,
         json!([create("rice"), read("maize"), create("millet")]),
     )
@@ -91,6 +95,34 @@ fn a_small_request_cannot_ask_for_a_huge_answer() {
         statuses(atomic(&server, operations.clone()).gets(207)),
         [424, 424, 424, 413, 424]
     );
-    let bulk = batch(&server, operations).header("x-ms-cosmos-batch-continue-on-error", "true");
+    let bulk = bulk(&server, operations).header("x-ms-cosmos-batch-continue-on-error", "true");
     assert_eq!(statuses(bulk.gets(207)), [201, 200, 200, 413, 413]);
+}
+
+#[test]
+fn a_batch_is_atomic_unless_it_says_otherwise() {
+    let server = Server::start();
+    let unstated = batch(&server, json!([create("rice"), read("maize")])).key("east");
+    assert_eq!(statuses(unstated.gets(207)), [424, 404]);
+    server.item("GET", "rice").gets(404);
+}
+
+#[test]
+fn patches_in_bulk_stop_once_the_answer_is_full() {
+    let server = Server::start();
+    let big = json!({"id": "big", "village": "east", "kg": 0, "grains": "x".repeat(600_000)});
+    server.sacks.create(&big).unwrap();
+    let patch = json!({"operations": [{"op": "incr", "path": "/kg", "value": 1}]});
+    let mut operations =
+        vec![json!({"operationType": "Patch", "id": "big", "resourceBody": patch}); 99];
+    operations.push(create("rice"));
+    let bulk = bulk(&server, operations.into()).key("east");
+    let answer = bulk
+        .header("x-ms-cosmos-batch-continue-on-error", "true")
+        .gets(207);
+    assert_eq!(
+        statuses(answer),
+        [&[200; 8][..], &[413; 91], &[201]].concat()
+    );
+    assert_eq!(server.item("GET", "big").gets(200).json()["kg"], 8);
 }

@@ -143,3 +143,11 @@ fn what_is_unsupported_is_a_clear_400() {
         .gets(400)
         .says("not supported");
 }
+
+#[test]
+fn no_database_is_named_like_the_rid_of_another() {
+    let server = Server::start();
+    let rid = server.sacks.database().system_properties().rid;
+    let create = server.request("POST /dbs").json(json!({"id": rid}));
+    create.gets(400).says("looks like a _rid");
+}

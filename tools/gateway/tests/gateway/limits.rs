@@ -6,11 +6,12 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use lumbung::ITEM_BYTES_MAX;
 use serde_json::json;
 
 use crate::client::{Answer, Request, connect};
-use crate::server::Server;
+use crate::server::{SACKS, Server};
 
 const BRIEF: Duration = Duration::from_millis(50);
 
@@ -147,8 +148,19 @@ fn a_long_transaction_holds_up_only_writes_to_its_key() {
             })
         });
         begun.recv().unwrap();
-        scope.spawn(|| server.create("maize").gets(201));
-        server.await_metric("lumbung_writes_in_flight 1");
+        // More than there are threads for writes.
+        let waiting: Vec<_> = (0..300)
+            .map(|id| {
+                let mut stream = connect(server.address).unwrap();
+                stream
+                    .write_all(&server.create(&id.to_string()).to_bytes())
+                    .unwrap();
+                if id % 50 == 49 {
+                    server.await_metric(&format!("lumbung_writes_in_flight {}", id + 1));
+                }
+                stream
+            })
+            .collect();
         server.item("GET", "rice").gets(200);
         server
             .feed("POST")
@@ -156,5 +168,45 @@ fn a_long_transaction_holds_up_only_writes_to_its_key() {
             .json(json!({"id": "rice", "village": "west"}))
             .gets(201);
         drop(release);
+        for stream in waiting {
+            assert_eq!(Answer::read(stream).unwrap().status, 201);
+        }
     });
+}
+
+#[test]
+fn answers_that_are_not_taken_share_one_budget() {
+    let server = Server::limited(|limits| limits.answers_bytes_max = 10_000);
+    server.create("rice").gets(201);
+    create_of_size(&server, "big", 50_000).gets(201);
+    server.await_metric("lumbung_answer_bytes 0");
+
+    // With no window, an HTTP/2 client gets an answer's headers and none of its body.
+    let read = server.item("GET", "big");
+    let untaken = server.runtime.block_on(async {
+        let stream = tokio::net::TcpStream::connect(server.address)
+            .await
+            .unwrap();
+        let (mut sender, connection) =
+            hyper::client::conn::http2::Builder::new(TokioExecutor::new())
+                .initial_stream_window_size(0)
+                .handshake(TokioIo::new(stream))
+                .await
+                .unwrap();
+        tokio::spawn(connection);
+        let mut request = hyper::Request::get(format!("http://{}{SACKS}/docs/big", server.address));
+        for (name, value) in &read.headers {
+            request = request.header(name, value);
+        }
+        let answer = sender.send_request(request.body(String::new()).unwrap());
+        (answer.await.unwrap(), sender)
+    });
+    assert_eq!(untaken.0.status(), 200);
+    read.gets(429).says("large answers");
+    create_of_size(&server, "other", 50_000).gets(429);
+    server.item("GET", "other").gets(404);
+    server.item("GET", "rice").gets(200);
+    drop(untaken);
+    server.await_metric("lumbung_answer_bytes 0");
+    read.gets(200);
 }

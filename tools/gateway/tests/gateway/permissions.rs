@@ -549,3 +549,27 @@ fn users_and_permissions_are_checked_and_found_by_rid() {
         (&json!("p"), &json!([7]))
     );
 }
+
+#[test]
+fn an_item_token_is_not_told_who_holds_a_unique_value() {
+    let server = farm();
+    let definition = ContainerDefinition::new("people", ["/village"]).unique_key(["/mail"]);
+    let people = server
+        .sacks
+        .database()
+        .create_container(definition)
+        .unwrap();
+    for (id, mail) in [("own", "a"), ("secret", "west")] {
+        people
+            .create(&json!({"id": id, "village": "east", "mail": mail}))
+            .unwrap();
+    }
+    let link = "/dbs/farm/colls/people/docs/own";
+    let token = Token::of(&permit(&server, "All", link, json!(["east"])));
+    let clash = server
+        .request(&format!("PATCH {link}"))
+        .key("east")
+        .json(patch("/mail"));
+    clash.gets(409).says("secret");
+    assert!(!token.gets(clash, 409).text.contains("secret"));
+}

@@ -405,7 +405,13 @@ fn a_heavy_query_holds_up_no_read_and_ends_with_its_client() {
         .write_all(&query(&server, ENDLESS).to_bytes())
         .unwrap();
     server.await_metric("lumbung_queries_in_flight 1");
-    server.item("GET", "rice").gets(200);
+    let rice = server.item("GET", "rice").gets(200).json();
+    let link = rice["_self"].as_str().unwrap().trim_end_matches('/');
+    server
+        .request(&format!("GET /{link}"))
+        .key("east")
+        .gets(200);
+    server.request(&format!("GET {SACKS}/pkranges")).gets(200);
     server.create("maize").gets(201);
     query(&server, "SELECT VALUE 1").gets(429);
     drop(client);

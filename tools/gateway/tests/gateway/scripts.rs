@@ -112,6 +112,7 @@ fn procedures_that_wait_for_one_key_leave_threads_for_others() {
             for request in [(); 4].map(|()| execute("east")) {
                 scope.spawn(move || request.gets(200));
             }
+            server.await_metric("lumbung_scripts_in_flight 4");
             (0..10).for_each(|_| drop(execute("west").gets(200)));
             Ok::<_, lumbung::Error>(())
         };
