@@ -22,7 +22,7 @@
 //! | The query | Stages | To resume, keep |
 //! |---|---|---|
 //! | not [`reads_items`](Query::reads_items) | [`Run::execute`] over no items | a count |
-//! | [`is_grouped`](Query::is_grouped) | [`Groups`], [`Window`] | a count |
+//! | [`is_grouped`](Query::is_grouped) | [`Groups`], [`Window`] | the GROUP BY values |
 //! | [`is_ordered`](Query::is_ordered) | [`Run::rows`], [`Sorter`] or an index's order, [`Distinct`], [`Window`] | the last [`SortKey`], the window |
 //! | any other | [`Run::rows`], [`Distinct`], [`Window`] | the item's key, [`Row::place`], the window |
 //!

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::item::Item;
+use crate::path::Path;
 use crate::program::Program;
 use crate::run::{Context, Run};
 use crate::syntax::Entry;
-use crate::syntax::tree::{Form, Kind};
+use crate::syntax::tree::{Expr, Form, Kind};
 use crate::value::Value;
+
+/// A computed value may nest as deep as an item.
+const COMPUTED_DEPTH_MAX: usize = 128;
 
 /// A parsed and checked query. It is cheap to clone, and threads may share it.
 #[derive(Clone, Debug)]
@@ -69,6 +73,26 @@ impl Query {
         !self.0.statement.select.group_by.is_empty()
     }
 
+    /// Whether each result belongs to one group, as [`Groups::finish_by_group`](crate::Groups::finish_by_group) needs.
+    pub fn has_results_by_group(&self) -> bool {
+        self.is_grouped() && self.0.outer.is_none() && !self.is_distinct()
+    }
+
+    /// A path at which all items that share a result have equal values: the first GROUP BY term,
+    /// or the first path that an unordered DISTINCT selects.
+    pub fn gathering_path(&self) -> Option<Path> {
+        let path = |expr: &Expr| match expr.kind {
+            Kind::Path(number) => self.0.path(number),
+            _ => None,
+        };
+        if self.has_results_by_group() {
+            return path(self.0.statement.select.group_by.first()?);
+        }
+        let is_unordered_distinct = self.is_distinct() && !self.is_grouped() && !self.is_ordered();
+        let path = self.selected().into_iter().find_map(path);
+        path.filter(|_| is_unordered_distinct)
+    }
+
     /// Whether the query aggregates the rows of different items.
     pub fn has_aggregates(&self) -> bool {
         !self.0.statement.select.aggregates.is_empty() || !self.0.outermost().aggregates.is_empty()
@@ -88,11 +112,7 @@ impl Query {
     /// last one: the query selects exactly the paths that ORDER BY begins with.
     pub fn sorts_duplicates_together(&self) -> bool {
         let statement = &self.0.statement;
-        let output = &statement.select.output;
-        let selected = match output.kind {
-            Kind::Object(_) => output.children(),
-            _ => vec![output],
-        };
+        let selected = self.selected();
         let leading = || {
             statement
                 .order_by
@@ -105,6 +125,20 @@ impl Query {
             && selected
                 .iter()
                 .all(|&expr| leading().any(|sorted| sorted == expr))
+    }
+
+    /// Whether results tie in the ORDER BY exactly when they are equal.
+    pub fn ties_are_duplicates(&self) -> bool {
+        self.sorts_duplicates_together() && self.0.statement.order_by.len() <= self.selected().len()
+    }
+
+    /// The columns of a result, or its one value.
+    fn selected(&self) -> Vec<&Expr> {
+        let output = &self.0.statement.select.output;
+        match output.kind {
+            Kind::Object(_) => output.children(),
+            _ => vec![output],
+        }
     }
 }
 
@@ -164,7 +198,8 @@ impl ComputedProperty {
         &self.name
     }
 
-    /// The property's value. It is undefined where JSON could not hold it, as with NaN.
+    /// The property's value. It is undefined where an item could not hold it, as with NaN, and
+    /// where its expression fails: an index, which is built after the write, has no one to tell.
     pub fn evaluate(&self, item: &dyn Item) -> Result<Value> {
         self.evaluate_until(item, None)
     }
@@ -182,12 +217,13 @@ impl ComputedProperty {
             },
         )?;
         run.start_item(item)?;
-        let value = run.eval(&self.query.0.statement.select.output, item)?;
-        Ok(if value.measure().finite {
-            value
-        } else {
-            Value::Undefined
-        })
+        match run.eval(&self.query.0.statement.select.output, item) {
+            Ok(value) if value.is_finite() && value.measure().depth <= COMPUTED_DEPTH_MAX => {
+                Ok(value)
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
+            _ => Ok(Value::Undefined),
+        }
     }
 }
 

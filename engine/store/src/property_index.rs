@@ -58,7 +58,6 @@ impl IndexBuilder {
     fn compute(&self, item: &ItemRef<'_>) -> Vec<u8> {
         let mut json = vec![b'{'];
         for property in &self.computed {
-            // A value past the evaluator's limits is undefined: one item must not stop every flush.
             let Some(value) = property
                 .evaluate(item)
                 .ok()

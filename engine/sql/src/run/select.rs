@@ -161,21 +161,37 @@ impl Run<'_> {
     pub(crate) fn group_results(
         &mut self,
         select: &Select,
+        table: GroupTable,
+        item: &dyn Item,
+    ) -> Result<Vec<Value>> {
+        self.report_groups(select, table, item, |_| {})
+    }
+
+    /// The same, with a report of the GROUP BY values of each group that has a result.
+    pub(crate) fn report_groups(
+        &mut self,
+        select: &Select,
         mut table: GroupTable,
         item: &dyn Item,
+        mut report: impl FnMut(Vec<Value>),
     ) -> Result<Vec<Value>> {
         if select.group_by.is_empty() {
             // Aggregates over no rows still give one.
             table.group(select, Vec::new())?;
         }
         let mut results = Results::new(self);
-        for (mut values, accumulators) in table.groups {
+        for (key, accumulators) in table.groups {
             if select.reads_items {
                 self.env.budget.tick()?;
             }
-            values.extend(accumulators.into_iter().map(Accumulator::finish));
+            let totals = accumulators.into_iter().map(Accumulator::finish);
+            let values = key.iter().cloned().chain(totals).collect();
             set(&mut self.groups, select.level, values);
+            let count = results.values.len();
             self.add_result(select, &mut results, item)?;
+            if results.values.len() > count {
+                report(key);
+            }
         }
         Ok(results.values)
     }

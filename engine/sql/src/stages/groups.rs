@@ -53,4 +53,14 @@ impl Groups {
             .map(|value| run.returnable(value))
             .collect()
     }
+
+    /// The same results, each after its GROUP BY values, for a query that
+    /// [has them](crate::Query::has_results_by_group).
+    pub fn finish_by_group(self, run: &mut Run<'_>) -> Result<Vec<(Vec<Value>, Value)>> {
+        let (select, mut keys) = (&run.program.statement.select, Vec::new());
+        let results = run.report_groups(select, self.0, NO_ITEM, |key| keys.push(key))?;
+        (keys.into_iter().zip(results))
+            .map(|(key, value)| Ok((key, run.returnable(value)?)))
+            .collect()
+    }
 }

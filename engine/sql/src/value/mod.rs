@@ -108,6 +108,11 @@ impl Value {
         self.measure().bytes
     }
 
+    /// Whether it holds no NaN and no infinity, at any depth. Constant time.
+    pub fn is_finite(&self) -> bool {
+        self.measure().finite
+    }
+
     pub(crate) fn as_f64(&self) -> Option<f64> {
         self.as_number().map(Number::as_f64)
     }

@@ -117,9 +117,11 @@ impl Condition {
         source: &Source,
         rows: RoaringBitmap,
         run: &Run<'_>,
+        entries_read: &mut u64,
     ) -> Result<Matches> {
         let stored_rows = source.stored.stored_rows().into();
-        let found = source.search(|index| self.search(index, stored_rows, &rows, run))?;
+        let found =
+            source.search(|index| self.search(index, stored_rows, &rows, run, entries_read))?;
         Ok(found.unwrap_or_else(|| Matches::unknown(rows)))
     }
 
@@ -129,26 +131,37 @@ impl Condition {
         stored_rows: u64,
         within: &RoaringBitmap,
         run: &Run<'_>,
+        entries_read: &mut u64,
     ) -> Searched<Matches> {
-        let search = |part: &Self, within: &_| part.search(index, stored_rows, within, run);
+        let search = |part: &Self, within: &_, entries_read: &mut u64| {
+            part.search(index, stored_rows, within, run, entries_read)
+        };
+        let postings_max = within.len() * POSTINGS_PER_ITEM;
         Ok(match self {
             // This is never wrong, and checking the rows will report the interruption.
             _ if run.is_interrupted() => Matches::unknown(within.clone()),
+            Self::Or(parts)
+                if parts.len() as u64 > LOOKUPS_FREE + within.len() * LOOKUPS_PER_ITEM =>
+            {
+                Matches::unknown(within.clone())
+            }
+            Self::Find(_) | Self::Or(_)
+                if stored_rows > postings_max && self.listed(index)? > postings_max =>
+            {
+                Matches::unknown(within.clone())
+            }
             Self::Find(lookup) => {
-                let postings_max = within.len() * POSTINGS_PER_ITEM;
-                if stored_rows > postings_max && index.estimate(lookup)? > postings_max {
-                    return Ok(Matches::unknown(within.clone()));
-                }
                 let Hits {
                     certain: mut rows,
                     mut uncertain,
                 } = index.find(lookup)?;
+                *entries_read += (rows.len() + uncertain.len()).max(1);
                 rows &= within;
                 uncertain &= within;
                 rows |= &uncertain;
                 Matches { rows, uncertain }
             }
-            Self::Check(inner) => Matches::unknown(search(inner, within)?.rows),
+            Self::Check(inner) => Matches::unknown(search(inner, within, entries_read)?.rows),
             Self::And(parts) => {
                 let ranked = parts.iter().map(|part| Ok((part.rank(index)?, part)));
                 let mut ranked = ranked.collect::<Searched<Vec<_>>>()?;
@@ -158,7 +171,7 @@ impl Condition {
                     if rows.is_empty() {
                         break;
                     }
-                    let found = search(part, &rows)?;
+                    let found = search(part, &rows, entries_read)?;
                     rows = found.rows;
                     uncertain |= found.uncertain;
                 }
@@ -166,12 +179,14 @@ impl Condition {
                 Matches { rows, uncertain }
             }
             Self::Or(parts) => {
-                if parts.len() as u64 > LOOKUPS_FREE + within.len() * LOOKUPS_PER_ITEM {
-                    return Ok(Matches::unknown(within.clone()));
-                }
+                let entries_max = *entries_read + LOOKUPS_FREE + postings_max;
                 let (mut rows, mut certain) = (RoaringBitmap::new(), RoaringBitmap::new());
                 for part in parts {
-                    let found = search(part, within)?;
+                    // The estimate was of the first parts only.
+                    if *entries_read > entries_max {
+                        return Ok(Matches::unknown(within.clone()));
+                    }
+                    let found = search(part, within, entries_read)?;
                     certain |= found.certain();
                     rows |= found.rows;
                 }
@@ -181,13 +196,19 @@ impl Condition {
                 }
             }
             Self::Not(inner) => {
-                let found = search(inner, within)?;
+                let found = search(inner, within, entries_read)?;
                 Matches {
                     rows: within - found.certain(),
                     uncertain: found.uncertain,
                 }
             }
         })
+    }
+
+    /// About how many rows a search must list, or zero if that is unknown.
+    fn listed(&self, index: &Index<'_>) -> Searched<u64> {
+        let rank = self.rank(index)?;
+        Ok(if rank == u64::MAX { 0 } else { rank })
     }
 
     /// Lower for a part that is likely to leave fewer rows, and so should go first.

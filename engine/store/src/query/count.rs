@@ -21,8 +21,7 @@ pub(super) fn count(work: &mut Work<'_, '_>) -> Result<u64> {
     for range in &plan.ranges {
         work.visit(range);
         for source in Source::all(&plan.snapshot, range)? {
-            let matches =
-                (plan.indexes.condition).matches(&source, source.rows_in_range(), work.run)?;
+            let matches = work.matches_in_range(&source)?;
             if needs_keys {
                 count += count_by_reading(&source, &matches.rows, &matches, work)?;
             } else {

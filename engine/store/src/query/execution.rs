@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use lumbung_lsm::Clock;
-use lumbung_sql::{Context, Distinct, Run, Udfs};
+use lumbung_sql::{Context, Distinct, Run, Udfs, Window};
 
 use super::builder::QueryOptions;
 use super::metrics::Tally;
 use super::pipeline::Pipeline;
-use super::plan::{Plan, Work};
+use super::plan::{Gathering, Plan, Work};
 use super::position::{Position, foreign_token};
 use super::prepared::context_at;
-use super::{Cancel, Query, QueryMetrics, udfs};
+use super::{Cancel, Query, QueryMetrics, gather, udfs};
 use crate::catalog::{ContainerState, Snapshot};
 use crate::read::Bounds;
 use crate::{Charge, Container, Item, PartitionKey, Result, Scope};
@@ -143,14 +143,21 @@ impl<'a> Execution<'a> {
         let (snapshot, scope, staged) = target.view(&options.scope)?;
         let container = target.container();
         let interrupt = Interrupt::new(&options, container);
+        let is_gathered = gather::is_gathered(&query.0, paging.is_some());
+        let is_resumed = paging.as_ref().is_some_and(|paging| paging.token.is_some());
         let (analysis, distinct) = {
             let is_interrupted = || interrupt.time_left().is_zero();
             let mut run = start_run(&query, &options, &snapshot, &is_interrupted, None, 0)?;
-            let distinct = query.0.is_distinct() && !query.0.is_grouped();
+            let distinct = query.0.is_distinct() && !is_gathered;
             (run.analyze()?, distinct.then(|| Distinct::new(&run)))
         };
-        let plan = Plan::new(snapshot, scope, staged, analysis, &options)?;
-        let (after, window) = match paging.as_ref().and_then(|paging| paging.token) {
+        let has_own_window = is_gathered && gather::applies_window(&query.0);
+        // Such a window counts in the order of a scan, which a walk does not follow.
+        let path = (query.0.gathering_path())
+            .filter(|_| !has_own_window || analysis.window == Window::default());
+        let gathering = Gathering { path, is_resumed };
+        let plan = Plan::new(snapshot, scope, staged, analysis, gathering, &options)?;
+        let (after, mut window) = match paging.as_ref().and_then(|paging| paging.token) {
             Some(token) => {
                 let (position, window) = Position::from_token(token, container)?;
                 check_fits(&position, &query.0, &plan)?;
@@ -163,13 +170,15 @@ impl<'a> Execution<'a> {
                 (position.transpose()?, plan.analysis.window)
             }
         };
-        let is_resumed = paging.as_ref().is_some_and(|paging| paging.token.is_some());
+        if has_own_window {
+            window.skip = 0;
+        }
         let rows_max = paging.map(|paging| paging.rows_max);
         let mut pipeline = Pipeline::new(distinct, after, window, rows_max);
-        if let [direction] = *plan.directions
+        if let [direction, ..] = *plan.directions
             && is_resumed
             && query.0.is_distinct()
-            && query.0.sorts_duplicates_together()
+            && query.0.ties_are_duplicates()
         {
             pipeline.skip_ties(direction);
         }
@@ -264,6 +273,7 @@ impl<'a> Execution<'a> {
         QueryMetrics {
             physical_partitions: tally.partitions.iter().map(|id| id.0).collect(),
             items_read: tally.items_read,
+            index_entries_read: tally.index_entries_read,
             bytes_read: tally.bytes_read,
             rows_returned: tally.rows_returned,
             indexes: self.plan.indexes.names.indexes(),
@@ -295,10 +305,10 @@ fn start_run<'r>(
 
 /// The text is not compared: clients add conditions to it when they resume an ORDER BY.
 fn check_fits(position: &Position, query: &lumbung_sql::Query, plan: &Plan) -> Result<()> {
-    let is_counted = query.is_grouped() || !query.reads_items();
+    let is_gathered = gather::is_gathered(query, true);
     let fits = match position {
-        Position::Count(_) => is_counted,
-        Position::Key(..) => !is_counted && !query.is_ordered(),
+        Position::Rank(..) => is_gathered,
+        Position::Key(..) => !is_gathered && !query.is_ordered(),
         Position::Sort(key) => query.is_ordered() && key.values.len() == plan.directions.len(),
     };
     fits.then_some(()).ok_or_else(foreign_token)

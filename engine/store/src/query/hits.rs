@@ -39,12 +39,11 @@ impl Hits {
             work.run.poll()?;
             // A list of keys gives a range for each. Searching a whole memtable for the whole list
             // in each would take its length squared.
-            let rows = if plan.ranges.len() > 1 {
-                source.rows_in_range()
+            let matches = if plan.ranges.len() > 1 {
+                work.matches_in_range(&source)?
             } else {
-                source.rows()
+                work.matches(&source, source.rows())?
             };
-            let matches = plan.indexes.condition.matches(&source, rows, work.run)?;
             if matches.rows.is_empty() {
                 continue;
             }

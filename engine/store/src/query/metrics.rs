@@ -20,6 +20,8 @@ pub struct QueryMetrics {
     pub items_read: u64,
     /// The size of their JSON.
     pub bytes_read: u64,
+    /// How many entries the indexes listed. A lookup that finds none counts as one.
+    pub index_entries_read: u64,
     /// How many results were returned.
     pub rows_returned: u64,
 }
@@ -30,6 +32,7 @@ pub(super) struct Tally {
     pub(super) partitions: Vec<TreeId>,
     pub(super) items_read: u64,
     pub(super) bytes_read: u64,
+    pub(super) index_entries_read: u64,
     pub(super) rows_returned: u64,
     /// For the items that the plan has to look at. Others that are read, because of how the
     /// tables happen to lie, are free.

@@ -3,7 +3,7 @@
 //! A [`QueryBuilder`] makes an `Execution`, which pins a snapshot in a `Plan`. The plan's `Indexes`
 //! hold the part of the filter that is indexed. The items that meet it are found in key order
 //! (`Candidates`), in an index's order (`Ordered`), or only counted. They go through the language's
-//! stages in a `Pipeline`, and leave as [`Rows`] or as a [`QueryPage`].
+//! stages in a `Pipeline`, or are `Gathered` into groups, and leave as [`Rows`] or as a [`QueryPage`].
 //!
 //! Exactly those items are charged. A table without an index, or a lookup that is not worth making,
 //! only means that more are read and checked.
@@ -13,6 +13,7 @@ mod candidates;
 mod condition;
 mod count;
 mod execution;
+mod gather;
 mod hits;
 mod indexes;
 mod metrics;

@@ -78,8 +78,7 @@ impl Ordered {
             work.visit(range);
             for source in Source::all(&plan.snapshot, range)? {
                 work.run.poll()?;
-                let matches =
-                    (plan.indexes.condition).matches(&source, source.rows_in_range(), work.run)?;
+                let matches = work.matches_in_range(&source)?;
                 let count = matches.rows.len();
                 // To find even one of so few would take more steps than there are items to read.
                 let is_sparse = count * count < source.stored.stored_rows().into();
@@ -137,6 +136,11 @@ impl Ordered {
             }
         }
         Ok(true)
+    }
+
+    /// Whether more items may follow that tie with the last.
+    pub(super) fn is_among_ties(&self) -> bool {
+        !self.ties.is_empty()
     }
 
     fn open_group(&mut self, order: &Order, work: &mut Work<'_, '_>) -> Result<bool> {
@@ -206,6 +210,7 @@ impl Cursor {
                         Some(None) => break,
                         Some(Some(mut group)) => {
                             let listed = group.rows.len();
+                            work.tally.index_entries_read += listed;
                             group.rows &= &self.matches.rows;
                             *waste += (listed - group.rows.len()) / POSTINGS_PER_ITEM;
                             if group.rows.is_empty() {

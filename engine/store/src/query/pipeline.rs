@@ -2,22 +2,22 @@
 
 use std::collections::VecDeque;
 
-use lumbung_sql::{Direction, Distinct, Groups, Query, SortKey, Sorter, Window};
+use lumbung_sql::{Direction, Distinct, Query, SortKey, Sorter, Window};
 
 use super::Row;
 use super::candidates::Candidates;
-use super::count::count;
+use super::gather::{self, Gathered};
 use super::ordered::Ordered;
 use super::plan::Work;
 use super::position::Position;
 use crate::read::PAGE_BYTES_MAX;
-use crate::units::cost;
 use crate::{Item, Result};
 
 /// A result before DISTINCT and the window.
 pub(super) struct Found {
     pub(super) row: Row,
-    /// `None` for an item that is its own one result, whose key says it all.
+    /// `None` for an item that is its own one result, whose key says it all, and for a gathered
+    /// result that no page can end at.
     pub(super) position: Option<Position>,
 }
 
@@ -32,6 +32,7 @@ pub(super) struct Pipeline {
     pub(super) window: Window,
     /// The most results that can be needed before the window, if that is known.
     rows_needed: Option<u64>,
+    page_rows_max: Option<usize>,
 }
 
 enum Stage {
@@ -41,6 +42,8 @@ enum Stage {
     /// The index has settled WHERE, and each item is a result as it is.
     Items(Box<Candidates>),
     Ordered(Box<Ordered>),
+    /// A later page of gathered results, from the index of the gathering path.
+    Gathering(Box<Ordered>),
     Finished,
 }
 
@@ -64,10 +67,11 @@ impl Pipeline {
             distinct,
             after,
             window,
+            page_rows_max,
         }
     }
 
-    /// For a DISTINCT whose one sort value is its result. All that tie with the last result of a
+    /// For a DISTINCT whose sort values are its result. All that tie with the last result of a
     /// page repeat it, and nothing after them can, so there is no need to start over.
     pub(super) fn skip_ties(&mut self, direction: Direction) {
         if let Some(Position::Sort(key)) = &mut self.after {
@@ -110,6 +114,18 @@ impl Pipeline {
         };
         match &mut self.stage {
             Stage::Finished => return Ok(false),
+            Stage::Unstarted if gather::is_gathered(query, self.page_rows_max.is_some()) => {
+                self.start_gathering(query, work)?;
+            }
+            Stage::Gathering(ordered) => {
+                let Some(order) = &work.plan.indexes.order else {
+                    return Ok(false);
+                };
+                let Some(gathered) = Gathered::next((ordered, order), query, work)? else {
+                    return Ok(false);
+                };
+                self.found = gathered.ranked();
+            }
             Stage::Unstarted => {
                 (self.stage, self.found) = start(query, seek, self.rows_needed, work)?
             }
@@ -118,7 +134,7 @@ impl Pipeline {
                     return Ok(false);
                 };
                 if resumed_place(&item).is_none() {
-                    charge_for(&item, work);
+                    work.charge_for(&item);
                     self.found.push_back(Found {
                         row: Row::of_item(item),
                         position: None,
@@ -144,7 +160,7 @@ impl Pipeline {
                         };
                         let place = resumed_place(&item);
                         if place.is_none() {
-                            charge_for(&item, work);
+                            work.charge_for(&item);
                         }
                         (item, place.unwrap_or(0))
                     }
@@ -165,6 +181,29 @@ impl Pipeline {
         }
         Ok(true)
     }
+
+    fn start_gathering(&mut self, query: &Query, work: &mut Work<'_, '_>) -> Result<()> {
+        if let Some(order) = &work.plan.indexes.order
+            && let Some(Position::Rank(rank, _)) = &self.after
+        {
+            let first = SortKey {
+                values: vec![rank.first().cloned().unwrap_or_default()],
+                tiebreak: 0,
+                place: 0,
+            };
+            self.stage = Stage::Gathering(Box::new(Ordered::new(order, Some(&first), work)?));
+            return Ok(());
+        }
+        let gathered = Gathered::all(query, work)?;
+        let is_whole = (self.page_rows_max)
+            .is_none_or(|rows| self.after.is_none() && gathered.fits(rows, PAGE_BYTES_MAX));
+        self.found = match is_whole {
+            true => gathered.unranked(),
+            false => gathered.ranked(),
+        };
+        self.stage = Stage::Finished;
+        Ok(())
+    }
 }
 
 /// The stage that gives the query's results, or all of them at once.
@@ -175,18 +214,6 @@ fn start(
     work: &mut Work<'_, '_>,
 ) -> Result<(Stage, VecDeque<Found>)> {
     let plan = work.plan;
-    if !query.reads_items() || query.is_grouped() {
-        let values = if query.reads_items() {
-            group(work)?
-        } else {
-            work.run.results_without_items()?
-        };
-        let found = (1..).zip(values).map(|(count, value)| Found {
-            row: Row::of_value(value),
-            position: Some(Position::Count(count)),
-        });
-        return Ok((Stage::Finished, found.collect()));
-    }
     if let Some(order) = &plan.indexes.order {
         let ordered = Ordered::new(order, sort_key(seek), work)?;
         return Ok((Stage::Ordered(Box::new(ordered)), VecDeque::new()));
@@ -237,7 +264,7 @@ impl Sort {
 
     fn add(&mut self, item: &Item, work: &mut Work<'_, '_>) -> Result<()> {
         if self.resumed_serial != Some(item.header.serial) {
-            charge_for(item, work);
+            work.charge_for(item);
         }
         for row in work.run.rows(&item.borrowed(), 0) {
             let row = row?;
@@ -263,25 +290,4 @@ impl Sort {
         });
         Ok(found.collect())
     }
-}
-
-fn charge_for(item: &Item, work: &mut Work<'_, '_>) {
-    work.tally.item_charge += cost::item_in_page(item.body().len());
-}
-
-fn group(work: &mut Work<'_, '_>) -> Result<Vec<lumbung_sql::Value>> {
-    let (plan, mut groups) = (work.plan, Groups::new(work.run));
-    let has_index = !plan.snapshot.rules().policy.indexes_nothing();
-    if has_index && plan.analysis.counts_items && plan.indexes.is_exact {
-        let items = count(work)?;
-        work.tally.item_charge += cost::counted(items);
-        groups.add_count(work.run, items)?;
-    } else {
-        let mut candidates = Candidates::new(plan, &[]);
-        while let Some(item) = candidates.next(work)? {
-            charge_for(&item, work);
-            groups.add(work.run, &item.borrowed())?;
-        }
-    }
-    Ok(groups.finish(work.run)?)
 }

@@ -1,17 +1,19 @@
 //! What one execution reads: a snapshot, the key ranges in it, and the indexes to use.
 
-use lumbung_index::property;
+use lumbung_index::property::{self, RoaringBitmap};
 use lumbung_lsm::{Entry, KeyRange};
-use lumbung_sql::{Analysis, Direction, Run};
+use lumbung_sql::{Analysis, Direction, Run, Step};
 
 use super::builder::QueryOptions;
+use super::condition::Matches;
 use super::indexes::Indexes;
 use super::metrics::Tally;
-use super::source::Source;
+use super::source::{FEW_ROWS, Source};
 use super::terms::index_order;
 use super::{Staged, route};
 use crate::catalog::{ContainerState, Snapshot};
 use crate::read::Bounds;
+use crate::units::cost;
 use crate::{Error, Item, Result};
 
 pub(super) struct Plan {
@@ -24,7 +26,16 @@ pub(super) struct Plan {
     pub(super) analysis: Analysis,
     pub(super) directions: Vec<Direction>,
     pub(super) indexes: Indexes,
+    /// Its values begin the ranks of gathered results.
+    pub(super) gathering_path: Option<Vec<Step>>,
     pub(super) memory_bytes: usize,
+}
+
+/// What decides whether gathered results come from a walk.
+pub(super) struct Gathering {
+    pub(super) path: Option<Vec<Step>>,
+    /// A first page scans, which is quicker where it is also the last.
+    pub(super) is_resumed: bool,
 }
 
 impl Plan {
@@ -32,16 +43,22 @@ impl Plan {
         snapshot: Snapshot,
         scope: Bounds,
         staged: Staged,
-        analysis: Analysis,
+        mut analysis: Analysis,
+        gathering: Gathering,
         options: &QueryOptions,
     ) -> Result<Self> {
         let settings = snapshot.rules();
         if options.strict {
             check_order_is_indexed(&analysis, &settings.policy)?;
         }
+        let directions = analysis.order_by.iter().map(|term| term.1).collect();
+        if let Some(path) = gathering.path.clone().filter(|_| gathering.is_resumed) {
+            analysis.order_by = vec![(path, Direction::Ascending)];
+        }
         Ok(Self {
             ranges: route::ranges(&analysis.filter, &scope.range, settings),
-            directions: analysis.order_by.iter().map(|term| term.1).collect(),
+            directions,
+            gathering_path: gathering.path,
             // A transaction's own writes are in no index, so they have no place in a walk.
             indexes: Indexes::choose(&analysis, &settings.policy, staged.is_empty()),
             memory_bytes: options.memory_bytes,
@@ -119,6 +136,23 @@ impl Work<'_, '_> {
             }
         }
         Ok(true)
+    }
+
+    pub(super) fn charge_for(&mut self, item: &Item) {
+        self.tally.item_charge += cost::item_in_page(item.body().len());
+    }
+
+    /// What the index leaves of a source's `rows`.
+    pub(super) fn matches(&mut self, source: &Source, rows: RoaringBitmap) -> Result<Matches> {
+        let entries_read = &mut self.tally.index_entries_read;
+        (self.plan.indexes.condition).matches(source, rows, self.run, entries_read)
+    }
+
+    /// The same for all its rows in its key range.
+    pub(super) fn matches_in_range(&mut self, source: &Source) -> Result<Matches> {
+        // A list of keys gives a range for each, and few of them may search a whole memtable.
+        let rows = source.rows_in_range(FEW_ROWS * self.plan.ranges.len());
+        self.matches(source, rows)
     }
 
     /// Notes the physical partitions of `range` as visited.

@@ -15,8 +15,8 @@ pub(super) enum Position {
     Key(Bytes, u64),
     /// Its place in the ORDER BY. The `place` counts from 1, so that 0 lies before an item's rows.
     Sort(SortKey),
-    /// How many results of a grouped query there are up to here.
-    Count(u64),
+    /// The rank of a gathered result, and its place among those of equal rank.
+    Rank(Vec<Value>, u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -24,7 +24,7 @@ enum Stored {
     Key(Vec<u8>, u64),
     /// Each value is JSON, or empty for undefined.
     Sort(Vec<Vec<u8>>, u64, u64),
-    Count(u64),
+    Rank(Vec<Vec<u8>>, u64),
 }
 
 impl Position {
@@ -32,7 +32,7 @@ impl Position {
         match (self, other) {
             (Self::Key(key, place), Self::Key(other, at)) => (key, place) > (other, at),
             (Self::Sort(key), Self::Sort(other)) => key.compare(other, directions).is_gt(),
-            (Self::Count(count), Self::Count(other)) => count > other,
+            (Self::Rank(rank, place), Self::Rank(other, at)) => (rank, place) > (other, at),
             _ => true,
         }
     }
@@ -50,7 +50,7 @@ impl Position {
                 key.tiebreak,
                 key.place,
             ),
-            Self::Count(count) => Stored::Count(*count),
+            Self::Rank(rank, place) => Stored::Rank(rank.iter().map(to_json).collect(), *place),
         };
         container.encode_token(TokenKind::Query, &(stored, window.skip, window.take))
     }
@@ -68,7 +68,9 @@ impl Position {
                 tiebreak,
                 place,
             }),
-            Stored::Count(count) => Self::Count(count),
+            Stored::Rank(rank, place) => {
+                Self::Rank(rank.iter().map(from_json).collect::<Result<_>>()?, place)
+            }
         };
         Ok((position, Window { skip, take }))
     }

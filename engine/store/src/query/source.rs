@@ -12,7 +12,7 @@ use crate::item::Header;
 use crate::summary::{self, Layout, Summary};
 use crate::{Error, Result, property_index};
 
-/// A memtable's rows of a key range are listed only if there are at most this many.
+/// A memtable's rows are worth listing by key if there are at most this many.
 pub(super) const FEW_ROWS: usize = 1024;
 
 pub(super) struct Source {
@@ -32,11 +32,11 @@ impl Source {
         rows
     }
 
-    /// The same, but without a memtable's rows of other keys where that is quick to tell.
-    pub(super) fn rows_in_range(&self) -> RoaringBitmap {
+    /// The same, but without a memtable's rows of other keys, if that leaves at most `listed_max`.
+    pub(super) fn rows_in_range(&self, listed_max: usize) -> RoaringBitmap {
         if !self.stored.is_in_key_order() && self.stored.is_clipped() {
-            let rows = Vec::from_iter(self.stored.rows_by_key().take(FEW_ROWS + 1));
-            if rows.len() <= FEW_ROWS {
+            let rows = Vec::from_iter(self.stored.rows_by_key().take(listed_max + 1));
+            if rows.len() <= listed_max {
                 return rows.into_iter().collect();
             }
         }

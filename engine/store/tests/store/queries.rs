@@ -198,9 +198,10 @@ fn tokens_outlive_restarts_splits_and_changes_of_policy() {
         "SELECT c.id, l.kg FROM c JOIN l IN c.lots WHERE c.n < 140",
         "SELECT c.id, l.kg FROM c JOIN l IN c.lots WHERE c.n < 140 ORDER BY c.grain DESC",
         "SELECT DISTINCT VALUE c.name FROM c",
+        "SELECT c.name, COUNT(1) AS sacks FROM c GROUP BY c.name",
     ] {
         let mut bench = Bench::new();
-        let (expected, _) = ask(&sacks(&bench, plain()), text);
+        let (mut expected, _) = ask(&sacks(&bench, plain()), text);
         let (mut rows, mut token) = (Vec::<Value>::new(), None);
         for turn in 0.. {
             let container = bench.container();
@@ -220,6 +221,9 @@ fn tokens_outlive_restarts_splits_and_changes_of_policy() {
             }
         }
         assert!(rows.len() > 4 * 61);
+        if text.contains("DISTINCT") {
+            expected.sort_by_key(Value::to_string);
+        }
         assert_eq!(rows, expected, "{text}");
     }
 }
@@ -232,6 +236,8 @@ fn a_later_page_does_not_read_the_earlier_ones_again() {
         "SELECT * FROM c WHERE c.n >= 0",
         "SELECT * FROM c ORDER BY c.grain",
         "SELECT DISTINCT VALUE c.name FROM c ORDER BY c.name DESC",
+        "SELECT DISTINCT c.name, c.grain FROM c",
+        "SELECT c.name, SUM(c.n) AS n FROM c GROUP BY c.name",
     ] {
         let first = container.query(text).page(None, 250).unwrap().value;
         let second = container.query(text).page(first.token.as_deref(), 10);
@@ -239,6 +245,103 @@ fn a_later_page_does_not_read_the_earlier_ones_again() {
         assert_eq!(second.results.len(), 10);
         // One before the page, and one after it.
         assert!(second.metrics.items_read <= 12, "{text}");
+    }
+}
+
+#[test]
+fn a_group_or_distinct_value_comes_once_however_its_items_change_between_pages() {
+    for text in [
+        "SELECT VALUE c.lot FROM c GROUP BY c.lot",
+        "SELECT VALUE c.lot + 0 FROM c GROUP BY c.lot + 0",
+        "SELECT DISTINCT VALUE c.lot FROM c",
+        "SELECT DISTINCT VALUE c.lot + 0 FROM c",
+        "SELECT DISTINCT VALUE MAX(c.lot) FROM c GROUP BY c.id",
+        "SELECT VALUE lot FROM (SELECT DISTINCT VALUE c.lot FROM c) lot",
+    ] {
+        let bench = Bench::new();
+        let container = bench.create(plain());
+        let (mut lots, mut token) = (Vec::<i32>::new(), None);
+        for turn in 0.. {
+            // Each lot moves to a new item, and lots that sort first come and go.
+            for lot in -(turn % 2) * 3..20 {
+                let item = json!({"id": lot.to_string(), "k": turn * 100 + lot, "lot": lot});
+                container.create(&item).unwrap();
+            }
+            let page = container
+                .query(text)
+                .page(token.as_deref(), 4)
+                .unwrap()
+                .value;
+            lots.extend(page.results.iter().map(|row| row.parse::<i32>().unwrap()));
+            for lot in -(turn % 2) * 3..20 {
+                container
+                    .delete(turn * 100 + lot, &lot.to_string())
+                    .unwrap();
+            }
+            token = page.token;
+            if token.is_none() {
+                break;
+            }
+        }
+        lots.retain(|lot| *lot >= 0);
+        lots.sort_unstable();
+        assert_eq!(lots, Vec::from_iter(0..20), "{text}");
+    }
+}
+
+#[test]
+fn a_list_of_partition_keys_takes_work_in_proportion_to_its_items() {
+    for (keys, items_each) in [(1000, 2), (140, 70)] {
+        let bench = Bench::new();
+        let container = bench.create(plain());
+        for key in 0..keys {
+            let filled = container.transaction(key, |transaction| {
+                (0..items_each).try_for_each(|id| {
+                    transaction
+                        .create(&json!({"id": id.to_string(), "k": key}))
+                        .map(drop)
+                })
+            });
+            filled.unwrap();
+        }
+        let (list, items) = (Vec::from_iter(0..keys), (keys * items_each) as u64);
+        for place in ["memtable", "table"] {
+            for select in ["VALUE 1", "VALUE COUNT(1)"] {
+                let text = format!("SELECT {select} FROM c WHERE ARRAY_CONTAINS(@keys, c.k)");
+                let mut rows = container
+                    .query(&text)
+                    .parameter("@keys", &list)
+                    .run()
+                    .unwrap();
+                assert_eq!(rows.parse_all::<u64>().unwrap().iter().sum::<u64>(), items);
+                let metrics = rows.metrics();
+                let work = metrics.index_entries_read + metrics.items_read;
+                assert!(work <= 10 * items, "{work} for {keys} keys in a {place}");
+            }
+            bench.store.flush().unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_computed_property_that_fails_is_undefined_with_and_without_its_index() {
+    let nest = |depth, inner| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
+    let deep = format!("SELECT VALUE {} FROM c", nest(110, "c.lots"));
+    let several = "SELECT VALUE (SELECT VALUE lot FROM lot IN c.lots) FROM c";
+    for computed in [&deep, several] {
+        for policy in [
+            IndexingPolicy::default().include("/made/*"),
+            IndexingPolicy::none(),
+        ] {
+            let bench = Bench::new();
+            let definition = plain().computed_property("made", computed);
+            let container = bench.create(definition.indexing_policy(policy));
+            let item = format!(r#"{{"id":"a","k":1,"lots":[1,{}]}}"#, nest(110, "1"));
+            container.create(Json(&item)).unwrap();
+            bench.store.flush().unwrap();
+            let text = "SELECT VALUE c.id FROM c WHERE NOT IS_DEFINED(c.made)";
+            assert_eq!(ask(&container, text).0, ["a"]);
+        }
     }
 }
 

@@ -68,6 +68,10 @@ fn explain(metrics: &QueryMetrics) {
     if !metrics.unindexed_paths.is_empty() {
         list("not indexed", &metrics.unindexed_paths);
     }
+    note(format_args!(
+        "index entries read: {}",
+        metrics.index_entries_read
+    ));
     note(format_args!("items read: {}", metrics.items_read));
     note(format_args!("results: {}", metrics.rows_returned));
 }

@@ -173,6 +173,24 @@ fn condition(rng: &mut Rng, paths: &[&str], depth: u8) -> String {
     }
 }
 
+fn window(rng: &mut Rng) -> String {
+    match rng.u8(..4) {
+        0 => format!(" OFFSET {} LIMIT {}", rng.u8(..3), rng.u8(..12)),
+        _ => String::new(),
+    }
+}
+
+fn grouped(rng: &mut Rng, from: &str) -> String {
+    let terms = pick(rng, &["c.u", "c.a", "c.a, c.u", "c.made", "c.n % 9"]);
+    let query = match rng.u8(..6) {
+        0 => format!("SELECT DISTINCT VALUE MAX(c.n) {from} GROUP BY {terms}"),
+        1 => format!("SELECT VALUE g.n FROM (SELECT COUNT(1) AS n {from} GROUP BY {terms}) g"),
+        2 => format!("SELECT VALUE COUNT(1) {from} GROUP BY c.u / c.n, {terms}"),
+        _ => format!("SELECT {terms}, MAX(c.n) AS n {from} GROUP BY {terms}"),
+    };
+    query + &window(rng)
+}
+
 pub(super) fn query(rng: &mut Rng) -> String {
     let is_joined = rng.u8(..6) == 0;
     let (from, paths): (_, &[_]) = match is_joined {
@@ -185,12 +203,22 @@ pub(super) fn query(rng: &mut Rng) -> String {
     };
     let output = match rng.u8(..10) {
         0 | 1 => return format!("SELECT VALUE COUNT(1) FROM {from}{filter}"),
-        2 => return format!("SELECT c.u, MAX(c.n) AS n FROM {from}{filter} GROUP BY c.u"),
-        3 if rng.bool() => {
+        2 => return grouped(rng, &format!("FROM {from}{filter}")),
+        3 if rng.u8(..3) == 0 => {
+            let columns = pick(rng, &["c.a", "c.a, c.b"]);
             let direction = pick(rng, &["ASC", "DESC"]);
-            return format!("SELECT DISTINCT c.a FROM {from}{filter} ORDER BY c.a {direction}");
+            return format!(
+                "SELECT DISTINCT {columns} FROM {from}{filter} ORDER BY {columns} {direction}"
+            );
         }
-        3 => "DISTINCT VALUE c.b",
+        3 => pick(
+            rng,
+            &[
+                "DISTINCT VALUE c.b",
+                "DISTINCT c.a, c.u",
+                "DISTINCT VALUE c.n % 9",
+            ],
+        ),
         _ if is_joined => "c.id, c.t, c.u, g",
         4 => "VALUE c.a",
         _ => "*",
@@ -199,9 +227,6 @@ pub(super) fn query(rng: &mut Rng) -> String {
         true => format!(" ORDER BY {}", pick(rng, &ORDERS)),
         false => String::new(),
     };
-    let window = match rng.u8(..4) {
-        0 => format!(" OFFSET {} LIMIT {}", rng.u8(..3), rng.u8(..12)),
-        _ => String::new(),
-    };
+    let window = window(rng);
     format!("SELECT {output} FROM {from}{filter}{order}{window}")
 }

@@ -168,7 +168,7 @@ impl World {
             1 => Scope::key(PartitionKey::from_json(&format!("[{tenant}]")).unwrap()),
             _ => Scope::All,
         };
-        let expected = self.scan(&text, &scope);
+        let mut expected = self.scan(&text, &scope);
         let case = format!("seed {seed}: {text} in {scope:?}");
         let query = || self.container.query(&text).scope(scope.clone());
 
@@ -182,7 +182,12 @@ impl World {
             }
         }
         let rows_max = 1 + self.rng.usize(expected.len() / 6..=expected.len() / 2);
-        let (rows, charges) = self.pages(&text, &scope, rows_max);
+        let (mut rows, charges) = self.pages(&text, &scope, rows_max);
+        let has_free_order = ["DISTINCT", "FROM (", "c.u / c.n"].map(|part| text.contains(part));
+        if has_free_order.contains(&true) && !text.contains("ORDER BY") {
+            rows.sort();
+            expected.sort();
+        }
         assert_eq!(rows, expected, "{case}, in pages of {rows_max}");
         self.fruitful += u32::from(is_fruitful);
         (text, scope, rows_max, charges)
