@@ -2,6 +2,7 @@
 //!
 //! A body returns `None`, which is undefined, for an argument of the wrong type.
 
+mod antimeridian;
 mod array;
 mod date;
 mod date_text;

@@ -1,7 +1,7 @@
 //! Functions of GeoJSON geometries.
 //!
 //! Lengths and areas are measured on the WGS 84 ellipsoid. Containment and intersection treat an
-//! edge as straight in longitude and latitude, as GeoJSON defines it.
+//! edge as straight in longitude and latitude, as GeoJSON defines it, but going the short way.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use geo::{
     Intersects, Orient, Point, Polygon, Relate, Validation,
 };
 
-use super::{Env, Function, Outcome, geojson, metered};
+use super::{Env, Function, Outcome, antimeridian, geojson, metered};
 use crate::error::Result;
 use crate::value::{Object, Value};
 
@@ -24,10 +24,10 @@ pub(super) static TABLE: &[Function] = &[
     metered("ST_AREA", 1..=1, area),
     metered("ST_DISTANCE", 2..=2, distance),
     metered("ST_INTERSECTS", 2..=2, |env, a| {
-        pair(env, a, |_, a, b| Ok(Some(a.intersects(b).into())))
+        pair(env, a, |_, a, b| Ok(Some(intersect(a, b).into())))
     }),
     metered("ST_WITHIN", 2..=2, |env, a| {
-        pair(env, a, |_, a, b| Ok(Some(a.relate(b).is_within().into())))
+        pair(env, a, |_, a, b| Ok(Some(is_within(a, b).into())))
     }),
     metered("ST_ISVALID", 1..=1, |env, a| {
         Ok(read(env, a.first())?.map(|read| read.is_ok().into()))
@@ -43,7 +43,7 @@ fn read(env: &mut Env<'_>, value: Option<&Value>) -> Result<Option<Arc<Checked>>
         return Ok(None);
     };
     let checked = env.geometries.get_or_make(value.clone(), |value| {
-        let geometry = match geojson::geometry(value) {
+        let geometry = match geojson::geometry(value).and_then(antimeridian::unwrapped) {
             Ok(geometry) => geometry,
             Err(reason) => return Ok(Err(reason.to_owned())),
         };
@@ -57,6 +57,14 @@ fn read(env: &mut Env<'_>, value: Option<&Value>) -> Result<Option<Arc<Checked>>
         }))
     });
     checked.map(Some)
+}
+
+fn intersect(a: &Geometry, b: &Geometry) -> bool {
+    antimeridian::holds(a, b, Intersects::intersects)
+}
+
+fn is_within(a: &Geometry, b: &Geometry) -> bool {
+    antimeridian::holds(a, b, |a, b| a.relate(b).is_within())
 }
 
 fn pairs(a: &Geometry, b: &Geometry) -> usize {
@@ -112,7 +120,7 @@ fn area(env: &mut Env<'_>, a: &[Value]) -> Outcome {
 
 fn distance(env: &mut Env<'_>, a: &[Value]) -> Outcome {
     pair(env, a, |env, a, b| {
-        if a.intersects(b) {
+        if intersect(a, b) {
             return Ok(Some(0.into()));
         }
         // Shapes that do not meet come closest at a corner of one of them.

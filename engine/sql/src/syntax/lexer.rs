@@ -108,6 +108,9 @@ fn token(text: &str) -> Result<(Token<'_>, &str)> {
                 .find(|known| known.eq_ignore_ascii_case(word));
             Ok((reserved.map_or(Token::Name(word), Token::Fixed), rest))
         }
+        ';' => Err(Error::invalid(
+            "a query is one statement, without a semicolon",
+        )),
         _ => SYMBOLS
             .into_iter()
             .find_map(|symbol| Some((Token::Fixed(symbol), text.strip_prefix(symbol)?)))

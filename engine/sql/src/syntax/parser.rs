@@ -156,7 +156,30 @@ impl<'t> Parser<'t> {
             _ if self.sees_reserved_word() => format!("the reserved word `{spelling}`"),
             _ => format!("`{spelling}`"),
         };
-        self.here(Error::invalid(format!("expected {wanted}, found {found}")))
+        let advice = self.advice().map(|advice| format!("; {advice}"));
+        let advice = advice.unwrap_or_default();
+        self.here(Error::invalid(format!(
+            "expected {wanted}, found {found}{advice}"
+        )))
+    }
+
+    /// What to write in place of a habit from another SQL, if the next token shows one.
+    fn advice(&self) -> Option<&'static str> {
+        let previous = self.tokens.get(self.next.checked_sub(1)?)?;
+        let previous = self.text.get(previous.1.start..previous.1.end)?;
+        let next = self.spelling().to_ascii_uppercase();
+        Some(match (previous, next.as_str()) {
+            ("(", "*") => "count with COUNT(1)",
+            (".", "*") => "select whole items with SELECT * or SELECT VALUE c",
+            ("=", "=") => "compare with a single =",
+            ("(", "DISTINCT") => "aggregate over a subquery, as in FROM (SELECT DISTINCT ...)",
+            (_, "LIMIT") => "write SELECT TOP n, or OFFSET 0 LIMIT n",
+            (_, "IS") => "use IS_NULL(...) or IS_DEFINED(...)",
+            (_, "HAVING") => {
+                "filter groups around a subquery: FROM (SELECT ... GROUP BY ...) g WHERE ..."
+            }
+            _ => return None,
+        })
     }
 
     pub(super) fn sees_reserved_word(&self) -> bool {

@@ -158,8 +158,25 @@ fn errors_point_at_line_and_column() {
     );
     assert_eq!(
         error.to_string(),
-        "line 2, column 20: expected an expression, found `=`"
+        "line 2, column 20: expected an expression, found `=`; compare with a single ="
     );
+}
+
+#[test]
+fn a_habit_from_another_sql_is_answered_with_what_to_write() {
+    for (text, advice) in [
+        ("SELECT COUNT(*) FROM c", "COUNT(1)"),
+        ("SELECT c.* FROM c", "SELECT VALUE c"),
+        ("SELECT * FROM c WHERE c.a == 1", "a single ="),
+        ("SELECT COUNT(DISTINCT c.a) FROM c", "FROM (SELECT DISTINCT"),
+        ("select * from c limit 3", "OFFSET 0 LIMIT n"),
+        ("SELECT * FROM c WHERE c.a IS NULL", "IS_NULL"),
+        ("SELECT c.a FROM c GROUP BY c.a HAVING true", "subquery"),
+        ("SELECT * FROM c;", "without a semicolon"),
+    ] {
+        let error = Query::prepare(text).unwrap_err().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
 }
 
 #[test]
