@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::disk::OpenFile;
 use crate::log::{LogMark, Record, Segments};
 use crate::manifest::Manifest;
-use crate::pressure::Brake;
+use crate::pressure::{Brake, SLOW_FROM};
 use crate::work::Upkeep;
 use crate::{
     Background, Engine, Error, Keyspace, KeyspaceId, Lock, Lsn, Result, Rules, Stamp, Transaction,
@@ -247,12 +247,31 @@ impl<R: Rules> Engine<R> {
         Ok(record)
     }
 
+    /// Ends once neither the write buffer nor the log is full enough to slow a commit.
+    pub async fn has_room(&self) -> Result<()> {
+        let writer = self.writer()?;
+        let is_short =
+            || self.options.background == Background::Threads && self.fullness(writer) > SLOW_FROM;
+        while is_short() {
+            let listener = writer.room.listen();
+            self.health()?;
+            if is_short() {
+                writer.upkeep.flush.raise();
+                listener.await;
+            }
+        }
+        self.health()
+    }
+
+    /// How near the write buffer or the log is to its limit, which is 1.
+    fn fullness(&self, writer: &Writer<R>) -> f64 {
+        let buffer = self.buffer.bytes() as f64 / self.options.write_buffer_bytes() as f64;
+        buffer.max(writer.held_log_bytes() as f64 / (2 * self.options.log_bytes_max()) as f64)
+    }
+
     /// Slows the caller as the write buffer, the log or a tree nears its limit, and waits at it.
     fn make_room(&self, writer: &Writer<R>, keyspace: &Keyspace<R>, bytes: usize) -> Result<()> {
-        let fullness = || {
-            let buffer = self.buffer.bytes() as f64 / self.options.write_buffer_bytes() as f64;
-            buffer.max(writer.held_log_bytes() as f64 / (2 * self.options.log_bytes_max()) as f64)
-        };
+        let fullness = || self.fullness(writer);
         writer.check()?;
         while fullness() >= 1.0 {
             self.tally.stalls.fetch_add(1, SeqCst);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 /// Writers are slowed from this share of a limit on.
-const SLOW_FROM: f64 = 0.75;
+pub(crate) const SLOW_FROM: f64 = 0.75;
 /// The delay for each byte just before writers stop.
 const NANOS_PER_BYTE_MAX: f64 = 100.0;
 /// Delays are gathered until they are worth a sleep, and paid in portions no longer than this.

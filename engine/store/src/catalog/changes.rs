@@ -209,6 +209,11 @@ impl Catalog {
             )));
         }
         old.check_same_keys(&definition)?;
+        if definition.physical_partitions as usize > container.snapshot()?.trees().len() {
+            return Err(Error::invalid(
+                "the number of physical partitions is set only at creation; split one to get more",
+            ));
+        }
         let offer = match (old.stored.offer, definition.throughput) {
             (old, new) if old.map(|offer| offer.throughput()) == new => old,
             (Some(old), Some(new)) => Some(Offer::new(new, Some(old), data_bytes(container)?)?),

@@ -28,7 +28,7 @@ pub enum FeedStart {
     Beginning,
     /// With the next change.
     Now,
-    /// With the first change at this time or later.
+    /// With the first change at this time or later. A time still to come is the same as `Now`.
     Time(SystemTime),
     /// Where [`Feed::token`] was taken. The scope may differ from that feed's.
     Token(String),

@@ -21,6 +21,8 @@ use crate::{Error, Result};
 pub struct Json<T>(pub T);
 
 /// An item to write: a reference to anything that is [`Serialize`], or text wrapped in [`Json`].
+///
+/// JSON has no NaN or infinity, so `serde_json` writes such a float as `null`.
 pub trait ToJson<'a> {
     /// The item's JSON text.
     fn to_json(self) -> Result<Cow<'a, [u8]>>;

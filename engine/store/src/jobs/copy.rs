@@ -6,12 +6,15 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use bytes::Bytes;
+use lumbung_index::UniqueValue;
 use lumbung_lsm::{KeyRange, Lsn, Scan};
 
 use crate::catalog::{Settings, Snapshot};
+use crate::read::{Bounds, LiveItems};
 use crate::units::cost;
 use crate::{
-    Charge, Container, Error, ErrorKind, Item, Json, Operation, PartitionKey, Result, Transaction,
+    Charge, Container, Error, ErrorKind, Item, Json, KeyValue, PartitionKey, Result, Scope,
+    Transaction,
 };
 
 /// A pass with no more changes than this has caught up.
@@ -31,7 +34,8 @@ pub struct CopyConflict {
 /// time to live starts anew.
 ///
 /// After a crash, a new job passes over the copies that are there and brings them up to date. It
-/// cannot know of items that were deleted from the source between the two jobs.
+/// cannot tell the copy of an item that was deleted meanwhile from an item of the target's own, so
+/// it [counts](CopyJob::stray_items) both, and deletes them only if told to [prune](CopyJob::prune).
 #[must_use = "nothing is copied until the job is run"]
 pub struct CopyJob {
     source: Container,
@@ -39,7 +43,15 @@ pub struct CopyJob {
     /// The target has caught up with this, once `scan` and `steps` are done.
     snapshot: Snapshot,
     scan: Option<Scan<Settings>>,
+    /// What the target held when the job began, while that is still to be looked at.
+    found: Option<LiveItems>,
+    prunes: bool,
+    stray_items: u64,
     steps: VecDeque<Step>,
+    /// The keys of the items whose id or unique value was taken.
+    blocked: BTreeSet<Bytes>,
+    /// Whether a copy has been deleted since those were last tried.
+    has_freed: bool,
     /// The snapshot before, while the steps need it.
     earlier: Option<Snapshot>,
     last_lsn: Lsn,
@@ -50,8 +62,10 @@ pub struct CopyJob {
 /// All removals of a pass come before its copies, so that a value can pass from item to item.
 #[derive(Clone)]
 enum Step {
+    CheckFound(Item),
     RemoveOutdated(Bytes),
     CopyKey(Bytes),
+    RetryBlocked(Bytes),
     Copy(Item),
 }
 
@@ -77,7 +91,17 @@ impl Container {
             return Err(Error::invalid("a container cannot be copied into itself"));
         }
         let snapshot = self.state.snapshot()?;
+        let everything = Bounds::of(&Scope::All, snapshot.rules())?;
         Ok(CopyJob {
+            found: Some(LiveItems::new(
+                target.state.clone(),
+                target.state.snapshot()?,
+                everything,
+            )),
+            prunes: false,
+            stray_items: 0,
+            blocked: BTreeSet::new(),
+            has_freed: false,
             source: self.clone(),
             target: target.clone(),
             scan: Some(snapshot.scan(KeyRange::default())),
@@ -92,8 +116,23 @@ impl Container {
 }
 
 impl CopyJob {
+    /// Has the job begin by deleting the target's [stray items](CopyJob::stray_items), so that the
+    /// target ends with the source's items alone.
+    pub fn prune(self) -> Self {
+        Self {
+            prunes: true,
+            ..self
+        }
+    }
+
+    /// How many items the target held at first that the source does not have under the same keys.
+    pub fn stray_items(&self) -> u64 {
+        self.stray_items
+    }
+
     /// Copies until it has caught up with the source's writers, or gains on them no more, and
     /// returns how many items it has written in all. Each item that is refused goes to `on_conflict`.
+    /// It is copied after all once it changes, or the item in its way does, so that it fits.
     ///
     /// To switch over, stop the writers and run it once more. If it is
     /// [throttled](ErrorKind::Throttled), run it again and it goes on where it stopped.
@@ -140,11 +179,19 @@ impl CopyJob {
             if let Some(step) = self.steps.front().cloned() {
                 self.take(step, on_conflict)?;
                 self.steps.pop_front();
+            } else if let Some(found) = &mut self.found {
+                match found.next().transpose()? {
+                    Some(item) => self.steps.push_back(Step::CheckFound(item)),
+                    None => self.found = None,
+                }
             } else if let Some(entry) = self.scan.as_mut().and_then(Iterator::next).transpose()? {
                 if !self.source.state.is_expired(&self.snapshot, &entry) {
                     self.steps
                         .push_back(Step::Copy(Item::new(self.snapshot.rules().rid, entry)?));
                 }
+            } else if std::mem::take(&mut self.has_freed) {
+                self.steps
+                    .extend(self.blocked.iter().cloned().map(Step::RetryBlocked));
             } else {
                 (self.scan, self.earlier) = (None, None);
                 return Ok(());
@@ -153,9 +200,14 @@ impl CopyJob {
     }
 
     fn take(&mut self, step: Step, on_conflict: &mut dyn FnMut(CopyConflict)) -> Result<()> {
+        let is_news = !matches!(step, Step::RetryBlocked(_));
         let item = match step {
+            Step::CheckFound(item) => return self.check_found(&item),
             Step::RemoveOutdated(key) => return self.remove_outdated(&key),
-            Step::CopyKey(key) => self.source.state.live_item(&self.snapshot, &key)?,
+            Step::CopyKey(key) | Step::RetryBlocked(key) => {
+                self.blocked.remove(&key);
+                self.source.state.live_item(&self.snapshot, &key)?
+            }
             Step::Copy(item) => Some(item),
         };
         let Some(item) = item else { return Ok(()) };
@@ -166,10 +218,15 @@ impl CopyJob {
                 if matches!(error.status(), 400 | 409 | 413)
                     || error.kind() == ErrorKind::PartitionFull =>
             {
-                on_conflict(CopyConflict {
-                    item: item.clone(),
-                    error,
-                });
+                if error.kind() == ErrorKind::Conflict {
+                    self.blocked.insert(Bytes::copy_from_slice(&item.key));
+                }
+                if is_news {
+                    on_conflict(CopyConflict {
+                        item: item.clone(),
+                        error,
+                    });
+                }
             }
             result => result?,
         }
@@ -180,25 +237,75 @@ impl CopyJob {
     }
 
     fn copy(&mut self, item: &Item) -> Result<()> {
-        let key = self
-            .target
-            .state
-            .keyspace
-            .rules()
-            .schema
-            .parse(item.body())?
-            .partition_key;
+        let (key, _) = self.target_keys(item)?;
         let source = self.snapshot.rules().clone();
         let is_written = self.write(&key, |transaction| match transaction.peek(item.id())? {
             Some(there) if there.body() == item.body() => Ok(false),
-            Some(there) if is_copy_of(&there, item, &source) => transaction
-                .execute(Operation::upsert(Json(item.body())))
-                .map(|_| true),
-            _ => transaction
-                .execute(Operation::create(Json(item.body())))
-                .map(|_| true),
+            Some(there) if is_copy_of(&there, item, &source) => {
+                transaction.upsert(Json(item.body())).map(|_| true)
+            }
+            _ => transaction.create(Json(item.body())).map(|_| true),
         })?;
         self.copied_items += u64::from(is_written);
+        Ok(())
+    }
+
+    /// The partition key and the unique values that the target gives an item of the source.
+    fn target_keys(&self, item: &Item) -> Result<(PartitionKey, Vec<UniqueValue>)> {
+        let (source, target) = (self.snapshot.rules(), self.target.state.keyspace.rules());
+        // An object that the source took for a missing value is one in the target too.
+        let key = item.partition_key();
+        let stated = target.schema.partition_paths().iter().map(|path| {
+            let mut levels = source.schema.partition_paths().iter().zip(key.values());
+            levels
+                .find(|(own, _)| *own == path)
+                .map_or(KeyValue::Null, |(_, value)| value.clone())
+        });
+        let stated = PartitionKey::from_values(stated.collect())?;
+        let parsed = target.schema.parse_under(item.body(), &stated)?;
+        Ok((parsed.partition_key, parsed.unique_values))
+    }
+
+    /// The item of the source that `copy` can have come from.
+    fn original_of(&self, copy: &Item) -> Result<Option<Item>> {
+        let schema = &self.snapshot.rules().schema;
+        let missing =
+            PartitionKey::from_values(vec![KeyValue::Missing; schema.partition_paths().len()])?;
+        let parsed = schema.parse_under(copy.body(), &missing);
+        match parsed.and_then(|parsed| schema.logical(&parsed.partition_key)) {
+            Ok(logical) => self
+                .source
+                .state
+                .live_item(&self.snapshot, &logical.item_key(copy.id())),
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Counts an item of the target if it is a stray, and deletes it if the job prunes.
+    fn check_found(&mut self, found: &Item) -> Result<()> {
+        let (target, key) = (self.target.state.clone(), found.partition_key());
+        let snapshot = target.snapshot()?;
+        target.admit(&snapshot, snapshot.tree_of(&found.key))?;
+        let held = snapshot
+            .rules()
+            .schema
+            .parse_under(found.body(), &key)?
+            .unique_values;
+        let wanted = self
+            .original_of(found)?
+            .and_then(|original| self.target_keys(&original).ok());
+        let is_stray = wanted.as_ref().is_none_or(|(wanted, _)| *wanted != key);
+        // A copy whose unique values have changed goes too, so that they can pass from item to item.
+        if self.prunes && (is_stray || wanted.is_some_and(|(_, values)| values != held)) {
+            self.write(&key, |transaction| match transaction.peek(found.id())? {
+                Some(there) if there.lsn() == found.lsn() => transaction.delete(found.id()),
+                _ => Ok(()),
+            })?;
+        }
+        let charge = cost::item_in_page(found.body().len());
+        target.pay_at(&snapshot, &found.key, charge);
+        self.charge += charge;
+        self.stray_items += u64::from(is_stray);
         Ok(())
     }
 
@@ -210,17 +317,8 @@ impl CopyJob {
         else {
             return Ok(());
         };
-        let (source, target) = (
-            self.snapshot.rules().clone(),
-            self.target.state.keyspace.rules(),
-        );
-        let keys_of = |item: &Item| {
-            target
-                .schema
-                .parse(item.body())
-                .ok()
-                .map(|parsed| (parsed.partition_key, parsed.unique_values))
-        };
+        let source = self.snapshot.rules().clone();
+        let keys_of = |item: &Item| self.target_keys(item).ok();
         let new_keys = self
             .source
             .state
@@ -234,6 +332,7 @@ impl CopyJob {
             Some(there) if is_copy_of(&there, &old, &source) => transaction.delete(old.id()),
             _ => Ok(()),
         });
+        self.has_freed |= removed.is_ok();
         // A key that the target refuses has no copy.
         removed.or_else(|error| {
             if error.status() == 400 {
@@ -272,7 +371,8 @@ fn changed_keys(earlier: &Snapshot, later: &Snapshot) -> Result<BTreeSet<Bytes>>
     let mut keys = BTreeSet::new();
     let mut changes = later.changes(&KeyRange::default(), earlier.lsn())?;
     while let Some(entry) = changes.take_any()? {
-        keys.insert(entry.key);
+        // A row's own key would keep its whole block in memory.
+        keys.insert(Bytes::copy_from_slice(&entry.key));
     }
     // Compaction has dropped some tombstones from the feed, so those deletes show only by absence.
     if later.horizon() > earlier.lsn() {
@@ -284,7 +384,7 @@ fn changed_keys(earlier: &Snapshot, later: &Snapshot) -> Result<BTreeSet<Bytes>>
                 next = remaining.next().transpose()?;
             }
             if next.as_ref().is_none_or(|next| next.key != key) {
-                keys.insert(key);
+                keys.insert(Bytes::copy_from_slice(&key));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use lumbung_lsm::Lsn;
 
-use crate::read::{Bounds, LiveItems};
+use crate::read::{Bounds, LiveItems, PAGE_BYTES_MAX};
 use crate::{Charge, Container, ErrorKind, Item, PartitionKey, Result, Scope};
 
 const ITEMS_PER_STEP: usize = 100;
@@ -63,7 +63,14 @@ impl DeleteJob {
             // Each step takes a new snapshot, so that a long job does not pin the files it empties.
             let state = &self.container.state;
             let items = LiveItems::new(state.clone(), state.snapshot()?, self.bounds.clone());
-            let items = items.take(ITEMS_PER_STEP).collect::<Result<Vec<_>>>()?;
+            // The step holds its items, and so will the feed page that shows their deletes.
+            let mut bytes = 0;
+            let items = items.take(ITEMS_PER_STEP).take_while(|item| {
+                let has_room = bytes < PAGE_BYTES_MAX;
+                bytes += item.as_ref().map_or(0, |item| item.body().len());
+                has_room
+            });
+            let items = items.collect::<Result<Vec<_>>>()?;
             if items.is_empty() {
                 return Ok(());
             }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use crate::Result;
 use crate::catalog::{Catalog, ContainerState};
 use crate::item::lifetime_of;
+use crate::read::PAGE_BYTES_MAX;
 
 const ITEMS_PER_STEP: usize = 1000;
 /// The pause after a pass for each item that it read, which keeps the reaper to a small part of a core.
@@ -75,6 +76,7 @@ fn step(container: &ContainerState, pass: &mut Pass) -> Result<bool> {
         end: None,
     });
     let mut expired: Vec<(LogicalKey, Entry)> = Vec::new();
+    let mut expired_bytes = 0;
     for entry in items.by_ref().take(ITEMS_PER_STEP) {
         let entry = entry?;
         pass.items += 1;
@@ -83,7 +85,12 @@ fn step(container: &ContainerState, pass: &mut Pass) -> Result<bool> {
             .expiry_micros(entry.stamp.time_micros, lifetime_of(&entry.value))
         {
             Some(expiry) if expiry <= snapshot.time_micros() => {
-                expired.push((LogicalKey::of_row(&entry.key)?, entry))
+                expired_bytes += entry.value.len();
+                expired.push((LogicalKey::of_row(&entry.key)?, entry));
+                // The step holds these items, and so will the feed page that shows their deletes.
+                if expired_bytes >= PAGE_BYTES_MAX {
+                    break;
+                }
             }
             Some(expiry) => reaping.expect_expiry(expiry),
             None => {}

@@ -105,16 +105,24 @@ impl Container {
     /// Like [`Container::execute`], but does not wait for the disk.
     ///
     /// The checks and the ordering happen in this call, which blocks only behind a transaction on
-    /// the same partition key, or while the write buffer is full. Writes in flight share their syncs.
+    /// the same partition key, or while the write buffer is full: await [`Container::ready`] first to
+    /// wait for room without a thread. Writes in flight share their syncs.
     ///
     /// ```
     /// # use lumbung::*;
     /// async fn save(orders: &Container, order: &[u8]) -> Result<u16> {
+    ///     orders.ready().await?;
     ///     Ok(orders.submit(Operation::upsert(Json(order))).await?.status())
     /// }
     /// ```
     pub fn submit(&self, operation: Operation<'_>) -> Pending<Outcome> {
         Pending::new(self.store.clone(), self.state.execute(&operation))
+    }
+
+    /// Ends when the write buffer has room to spare, so that a write need not wait for a flush.
+    /// It reserves nothing, works on any async runtime, and can be cancelled.
+    pub async fn ready(&self) -> Result<()> {
+        Ok(self.state.engine().has_room().await?)
     }
 
     /// Like [`Container::batch`], but does not wait for the disk.
@@ -151,7 +159,7 @@ impl ContainerState {
     pub(crate) fn execute(&self, operation: &Operation<'_>) -> Committed<Outcome> {
         let attempt = || {
             // The item is parsed before the lock is taken.
-            let checked = operation.check(&self.keyspace.rules())?;
+            let checked = operation.check(&self.keyspace.rules(), None)?;
             let key = checked.key()?;
             Ok(match operation.verb {
                 Verb::Read => Committed {

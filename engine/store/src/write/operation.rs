@@ -124,7 +124,8 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Goes ahead only if the item meets a condition of the form `FROM c WHERE ...`.
+    /// Goes ahead only if the stored item meets a condition of the form `FROM c WHERE ...`. An
+    /// upsert that finds no item ignores it.
     pub fn only_if(self, filter: impl Into<String>) -> Self {
         Self {
             filter: Some(filter.into()),
@@ -136,15 +137,19 @@ impl<'a> Operation<'a> {
         self.json.iter().flatten().map(|json| json.len()).sum()
     }
 
-    /// Does all the checking and parsing that needs no stored item.
-    pub(super) fn check(&self, settings: &Settings) -> Result<Checked<'_>> {
+    /// Does all the checking and parsing that needs no stored item. `within` is its transaction's key.
+    pub(super) fn check(
+        &self,
+        settings: &Settings,
+        within: Option<&PartitionKey>,
+    ) -> Result<Checked<'_>> {
         if let Some(id) = &self.id {
             lumbung_index::validate_id(id)?;
         }
         if let Verb::Patch(operations) = &self.verb {
             settings.schema.check_patch(operations)?;
         }
-        let item = match (&self.json, &self.key) {
+        let item = match (&self.json, self.key.as_ref().or(within)) {
             (Some(Ok(json)), Some(key)) => Some(settings.schema.parse_under(json, key)?),
             (Some(Ok(json)), None) => Some(settings.schema.parse(json)?),
             (Some(Err(error)), _) => return Err(error.clone()),
@@ -165,7 +170,7 @@ impl Operation<'_> {
     pub(crate) fn partition_key(&self, settings: &Settings) -> Result<PartitionKey> {
         match &self.key {
             Some(key) => Ok(key.clone()),
-            None => self.check(settings)?.key().cloned(),
+            None => self.check(settings, None)?.key().cloned(),
         }
     }
 

@@ -131,7 +131,7 @@ impl Transaction<'_> {
         &mut self,
         operation: &Operation<'_>,
     ) -> Result<Response<Outcome>> {
-        self.run(&operation.check(self.settings())?)
+        self.run(&operation.check(self.settings(), Some(self.key))?)
     }
 
     pub(super) fn run(&mut self, checked: &Checked<'_>) -> Result<Response<Outcome>> {

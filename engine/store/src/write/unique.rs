@@ -13,7 +13,7 @@ impl Staging<'_> {
         let schema = &self.snapshot.rules().schema;
         match item.filter(|_| !schema.unique_keys().is_empty()) {
             Some(item) => Ok(schema
-                .parse(item.body())
+                .parse_under(item.body(), &item.partition_key())
                 .map_err(|_| Error::malformed(format!("item {:?}", item.id())))?
                 .unique_values),
             None => Ok(Vec::new()),

@@ -92,3 +92,25 @@ fn a_waiting_reader_is_woken_by_its_own_scope_or_by_the_end() {
         store.close().unwrap();
     });
 }
+
+#[test]
+fn a_write_that_awaits_room_never_stalls_its_thread() {
+    let options = Options::new()
+        .durability(Durability::Relaxed)
+        .memory_bytes(128 << 10);
+    let (_dir, store, container) = on_disk(options, plain());
+    block_on(async {
+        for id in 0..200 {
+            container.ready().await.unwrap();
+            let item = json!({"id": id.to_string(), "k": 1, "pad": noise(id, 2000)});
+            container.submit(Operation::create(&item)).await.unwrap();
+        }
+    });
+    let counters = store.counters();
+    assert!(counters.flushes > 3 && counters.stalls == 0, "{counters:?}");
+    store.close().unwrap();
+    assert_eq!(
+        block_on(container.ready()).unwrap_err().kind(),
+        ErrorKind::Closed
+    );
+}

@@ -137,3 +137,124 @@ fn a_copy_catches_up_with_a_live_writer() {
     job.run(|conflict| panic!("{conflict:?}")).unwrap();
     assert_eq!(bodies(&target), bodies(&source));
 }
+
+#[test]
+fn a_refused_item_is_copied_once_the_one_in_its_way_is_gone() {
+    let bench = Bench::new();
+    let source = bench.create(plain());
+    let target = bench.create(ContainerDefinition::new("new", ["/k"]).unique_key(["/u"]));
+    for id in ["a", "b", "c"] {
+        source.create(&json!({"id": id, "k": 1, "u": 1})).unwrap();
+    }
+    let (mut job, mut refused) = (source.copy_to(&target).unwrap(), 0);
+    for holder in ["a", "b", "c"] {
+        job.run(|_| refused += 1).unwrap();
+        assert_eq!(ids(&target, Scope::All), [holder]);
+        source.delete(1, holder).unwrap();
+    }
+    assert_eq!(refused, 2);
+}
+
+#[test]
+fn a_new_copy_counts_strays_and_deletes_them_only_if_it_prunes() {
+    let bench = Bench::new();
+    let source = bench.create(plain());
+    let target = bench.create(ContainerDefinition::new("new", ["/j"]).unique_key(["/u"]));
+    let put = |(id, j, u)| {
+        _ = source
+            .upsert(&json!({"id": id, "k": 1, "j": j, "u": u}))
+            .unwrap()
+    };
+    let job = || source.copy_to(&target).unwrap();
+    [
+        ("gone", 1, 0),
+        ("moved", 1, 1),
+        ("left", 1, 2),
+        ("right", 1, 3),
+    ]
+    .into_iter()
+    .for_each(put);
+    job().run(|conflict| panic!("{conflict:?}")).unwrap();
+    source.delete(1, "gone").unwrap();
+    [("moved", 2, 1), ("left", 1, 3), ("right", 1, 2)]
+        .into_iter()
+        .for_each(put);
+
+    let mut keeping = job();
+    keeping.run(drop).unwrap();
+    assert_eq!((keeping.stray_items(), bodies(&target).len()), (2, 5));
+    let mut pruning = job().prune();
+    pruning.run(|conflict| panic!("{conflict:?}")).unwrap();
+    assert_eq!(
+        (pruning.stray_items(), bodies(&target)),
+        (2, bodies(&source))
+    );
+}
+
+#[test]
+fn an_object_under_the_missing_key_can_be_changed_copied_and_deleted() {
+    let bench = Bench::new();
+    let source = bench.create(plain().unique_key(["/u"]));
+    let (key, item) = (KeyValue::Missing, json!({"id": "a", "k": {"x": 1}, "u": 1}));
+    assert_fails(
+        source.create(&item),
+        ErrorKind::InvalidInput,
+        "an object at /k",
+    );
+    source.execute(Operation::create(&item).key(&key)).unwrap();
+    source
+        .patch(&key, "a", [PatchOperation::set("/u", 2)])
+        .unwrap();
+    source.batch(&key, [Operation::upsert(&item)]).unwrap();
+
+    let targets = [
+        ("same", vec!["/k"]),
+        ("finer", vec!["/id", "/k"]),
+        ("other", vec!["/u"]),
+    ]
+    .map(|(name, paths)| bench.create(ContainerDefinition::new(name, paths)));
+    let mut jobs = targets
+        .each_ref()
+        .map(|target| source.copy_to(target).unwrap());
+    for (job, target) in jobs.iter_mut().zip(&targets) {
+        job.run(|conflict| panic!("{conflict:?}")).unwrap();
+        let mut again = source.copy_to(target).unwrap().prune();
+        assert_eq!((again.run(drop).unwrap(), again.stray_items()), (0, 0));
+        assert_eq!(bodies(target), bodies(&source));
+    }
+    assert!(targets[0].read(&key, "a").unwrap().is_some());
+    assert!(bench.store.verify().unwrap().is_sound());
+
+    assert_eq!(source.delete_all(&key).unwrap().run().unwrap(), 1);
+    for (job, target) in jobs.iter_mut().zip(&targets) {
+        job.run(drop).unwrap();
+        assert!(bodies(target).is_empty());
+    }
+}
+
+#[test]
+fn deletes_and_expiries_of_large_items_come_in_pages_of_bounded_size() {
+    for expires in [false, true] {
+        let bench = Bench::new();
+        let definition = plain()
+            .feed_retention_minutes(10)
+            .default_ttl(DefaultTtl::Seconds(5));
+        let container = bench.create(definition);
+        let pad = "x".repeat(1 << 20);
+        for id in 0..5 {
+            container
+                .create(Json(format!(r#"{{"id":"{id}","k":1,"pad":"{pad}"}}"#)))
+                .unwrap();
+        }
+        let mut feed = container
+            .changes(FeedMode::AllVersions, Scope::All, FeedStart::Now)
+            .unwrap();
+        if expires {
+            bench.pass_seconds(6);
+            bench.idle();
+        } else {
+            container.delete_all(1).unwrap().run().unwrap();
+        }
+        assert_eq!([(); 2].map(|()| feed.next_page(100).unwrap().len()), [4, 1]);
+    }
+}

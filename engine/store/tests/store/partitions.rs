@@ -261,3 +261,11 @@ fn a_full_logical_partition_refuses_growth_and_takes_deletes() {
     container.delete("full", "0").unwrap();
     put(10, "full", 1000).unwrap();
 }
+
+#[test]
+fn an_update_cannot_ask_for_more_physical_partitions() {
+    let container = Bench::new().create(plain().physical_partitions(2));
+    let ask = |count| container.update(|definition| definition.physical_partitions = count);
+    ask(2).unwrap();
+    assert_fails(ask(3), ErrorKind::InvalidInput, "split one");
+}

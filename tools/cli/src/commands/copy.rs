@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lumbung::{Access, Charge, Container, CopyConflict, HashVersion};
+use lumbung::{Access, Container, CopyConflict, CopyJob, ErrorKind, HashVersion, ScriptKind};
 
 use crate::arguments::ContainerName;
 use crate::definition::{DefinitionArgs, find_or_create};
@@ -13,7 +13,7 @@ use crate::store::{self, ContainerArgs};
 /// Copy a container into another, which may have other keys
 #[derive(clap::Args)]
 #[command(after_help = "\
-A new container is like the source, except where the flags say otherwise.
+A new container is like the source, except where the flags say otherwise, and has its scripts.
 Running the command again finishes a copy that was interrupted.
 
 Example:
@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// Write the items that the new container refuses to this file
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
+    /// Delete the items of the new container that the source does not have
+    #[arg(long)]
+    prune: bool,
     #[command(flatten)]
     definition: DefinitionArgs,
 }
@@ -34,7 +37,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let apply = self.definition.read()?;
-        let (written, rejected, charge) = store::write(&self.source.dir, Access::Write, |store| {
+        let (job, written, rejected) = store::write(&self.source.dir, Access::Write, |store| {
             let source = store::container(store, &self.source.name)?;
             let mut new = source.definition();
             new.name.clone_from(&self.target.container);
@@ -44,27 +47,46 @@ impl Args {
             apply(&mut new);
             new.validate()?;
             let target = find_or_create(store, &self.target, apply, Some(new))?;
-            copy(
-                &source,
-                &target,
-                Rejects::create(self.rejects.as_deref(), None)?,
-            )
+            let job = source.copy_to(&target)?;
+            let mut job = if self.prune { job.prune() } else { job };
+            copy_scripts(&source, &target)?;
+            let (written, rejected) =
+                copy(&mut job, Rejects::create(self.rejects.as_deref(), None)?)?;
+            Ok((job, written, rejected))
         })?;
         note(format_args!("written: {written}"));
         note(format_args!("rejected: {rejected}"));
-        note_charge(charge);
+        match job.stray_items() {
+            strays if self.prune => note(format_args!("pruned: {strays}")),
+            0 => {}
+            strays => note(format_args!(
+                "{} holds {} that the source does not have; --prune deletes such items",
+                self.target,
+                count(strays, "item")
+            )),
+        }
+        note_charge(job.charge());
         ensure!(rejected == 0, "rejected {}", count(rejected, "item"));
         Ok(())
     }
 }
 
-/// Returns how many items were written and rejected, and the charge.
-fn copy(
-    source: &Container,
-    target: &Container,
-    mut rejects: Rejects,
-) -> Result<(u64, u64, Charge)> {
-    let (mut job, mut progress) = (source.copy_to(target)?, Progress::new());
+/// A script that the target already has stays as it is.
+fn copy_scripts(source: &Container, target: &Container) -> Result<()> {
+    for kind in [ScriptKind::Procedure, ScriptKind::Trigger, ScriptKind::Udf] {
+        for stored in source.scripts(kind)? {
+            match target.create_script(stored.script) {
+                Err(error) if error.kind() == ErrorKind::Conflict => {}
+                result => _ = result?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many items were written and rejected.
+fn copy(job: &mut CopyJob, mut rejects: Rejects) -> Result<(u64, u64)> {
+    let mut progress = Progress::new();
     let (bar, mut rejected, mut kept) = (progress.bar.clone(), 0, Ok(()));
     let mut reject = |CopyConflict { item, error, .. }| {
         rejected += 1;
@@ -77,5 +99,5 @@ fn copy(
     progress.show("copying");
     let written = progress.retry(|| job.run(&mut reject))?;
     kept.and(rejects.finish())?;
-    Ok((written, rejected, job.charge()))
+    Ok((written, rejected))
 }

@@ -15,7 +15,7 @@ pub(crate) fn split_first<T: DeserializeOwned>(text: &[u8]) -> serde_json::Resul
 }
 
 /// The text after the first value. Only its syntax is checked, at any depth.
-pub(super) fn after_value(text: &[u8]) -> serde_json::Result<&[u8]> {
+pub(crate) fn after_value(text: &[u8]) -> serde_json::Result<&[u8]> {
     split_first(text).map(|(IgnoredAny, rest)| rest)
 }
 
@@ -40,6 +40,13 @@ pub(crate) fn members(object: &[u8]) -> impl Iterator<Item = (String, &[u8])> {
         let (name, value) = member(rest?)?;
         previous = Some(value);
         Some((name, value))
+    })
+}
+
+/// The text from the value at the end of these member names on.
+pub(crate) fn value_at<'a>(object: &'a [u8], names: &[String]) -> Option<&'a [u8]> {
+    names.iter().try_fold(object, |object, wanted| {
+        members(object).find_map(|(name, value)| (name == *wanted).then_some(value))
     })
 }
 

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use anyhow::{Context, Result, anyhow};
-use lumbung::{Container, ErrorKind, Json};
+use lumbung::{Container, ErrorKind, Json, Operation, PartitionKey};
 
-use crate::input::{self, Entry, Items, edit};
+use crate::input::{self, Entry, Items, edit, peek};
 use crate::progress::Progress;
 pub(crate) use rejects::Rejects;
 pub(crate) use summary::Summary;
@@ -29,11 +29,15 @@ pub(crate) struct InputArgs {
     /// Where the array of items is, if an object wraps it
     #[arg(long, value_name = "/PATH")]
     array: Option<String>,
+    /// Take an object at a partition-key path for a missing value, as Cosmos DB's SDKs do
+    #[arg(long)]
+    object_as_missing: bool,
 }
 
 /// An input whose start has been read, so that a wrong file is refused before anything is made.
 pub(crate) struct Load {
     name: String,
+    object_as_missing: bool,
     first: Option<Entry>,
     items: Items,
     progress: Progress,
@@ -71,6 +75,7 @@ impl Load {
         let first = items.next().with_context(|| name.clone())?;
         Ok(Self {
             name,
+            object_as_missing: args.object_as_missing,
             first,
             items,
             progress,
@@ -87,6 +92,7 @@ impl Load {
     ) -> Result<()> {
         let Self {
             name,
+            object_as_missing,
             first,
             items,
             mut progress,
@@ -102,25 +108,37 @@ impl Load {
         for chunk in chunks {
             for prepared in &chunk {
                 let (entry, json) = (&prepared.entry, Json(prepared.json()));
+                let stated_key = || key_with_object(prepared.json(), &key_names);
                 let write = || {
-                    if upsert {
-                        container.upsert(json)
+                    let operation = if upsert {
+                        Operation::upsert(json)
                     } else {
-                        container.create(json)
-                    }
+                        Operation::create(json)
+                    };
+                    container.execute(match object_as_missing.then(stated_key).flatten() {
+                        Some(key) => operation.key(key),
+                        None => operation,
+                    })
                 };
                 let reason = match entry
                     .fault
                     .clone()
                     .map_or_else(|| Ok(progress.retry(write)), Err)
                 {
-                    Ok(Ok(item)) => {
-                        summary.add_written(&item, prepared.is_given_id, &key_names);
+                    Ok(Ok(outcome)) => {
+                        summary.add_written(&outcome, prepared.is_given_id, &key_names);
                         continue;
                     }
                     Ok(Err(error)) if is_about_the_item(&error) => {
                         summary.add_refusal(&error);
-                        error.to_string()
+                        match stated_key().filter(|_| {
+                            !object_as_missing && error.kind() == ErrorKind::InvalidInput
+                        }) {
+                            Some(key) => format!(
+                                "{error}; --object-as-missing would put it in partition {key}"
+                            ),
+                            None => error.to_string(),
+                        }
                     }
                     Ok(Err(error)) => {
                         return Err(
@@ -145,6 +163,28 @@ impl Load {
             .map_err(|_| anyhow!("the reading thread failed"))?;
         read.context(name)
     }
+}
+
+/// The partition key of an item that has an object at one of its paths, with that level missing.
+fn key_with_object(item: &[u8], key_names: &[Vec<String>]) -> Option<PartitionKey> {
+    let mut has_object = false;
+    let levels = key_names
+        .iter()
+        .map(|names| match peek::value_at(item, names) {
+            None => Some("{}"),
+            Some([b'{', ..]) => {
+                has_object = true;
+                Some("{}")
+            }
+            Some(text) => {
+                let after = peek::after_value(text).ok()?;
+                str::from_utf8(text.split_at(text.len() - after.len()).0).ok()
+            }
+        });
+    let levels = levels.collect::<Option<Vec<_>>>()?.join(",");
+    PartitionKey::from_json(&format!("[{levels}]"))
+        .ok()
+        .filter(|_| has_object)
 }
 
 /// Whether the next item may well fare better.

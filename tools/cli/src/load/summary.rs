@@ -1,6 +1,6 @@
 //! The counts that a load ends with.
 
-use lumbung::{Charge, ErrorKind, Item, KeyValue, Response};
+use lumbung::{Charge, ErrorKind, KeyValue, Outcome, Response};
 
 use crate::input::peek;
 use crate::output::{count, note};
@@ -22,13 +22,14 @@ impl Summary {
     /// `key_names` has the member names along each of the partition key's paths.
     pub(super) fn add_written(
         &mut self,
-        item: &Response<Item>,
+        outcome: &Response<Outcome>,
         is_given_id: bool,
         key_names: &[Vec<String>],
     ) {
         self.written += 1;
-        self.charge += item.charge;
+        self.charge += outcome.charge;
         self.given_ids += u64::from(is_given_id);
+        let Some(item) = outcome.item() else { return };
         let key = item.partition_key();
         let levels = key.values().iter().zip(key_names);
         let mut missing = levels
@@ -36,8 +37,9 @@ impl Summary {
             .peekable();
         self.lacking_key += u64::from(missing.peek().is_some());
         if self.miscased_path.is_none() {
-            self.miscased_path =
-                missing.find_map(|(_, names)| path_in_any_case(item.body(), names));
+            self.miscased_path = missing
+                .filter(|(_, names)| peek::value_at(item.body(), names).is_none())
+                .find_map(|(_, names)| path_in_any_case(item.body(), names));
         }
     }
 

@@ -142,3 +142,58 @@ fn a_split_keeps_every_item() {
         ["maize", "millet", "rice"]
     );
 }
+
+#[test]
+fn a_copy_carries_scripts_and_prunes_on_request() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox
+        .pipe(
+            "script put data farm/sacks udf twice -",
+            "function twice(n) { return 2 * n }",
+        )
+        .exits(0);
+    let copy = "copy data farm/sacks farm/twin";
+    sandbox.ok(copy);
+    assert_eq!(
+        sandbox
+            .ok("query data farm/twin 'SELECT VALUE udf.twice(2)'")
+            .value(),
+        4
+    );
+    sandbox.ok("delete data farm/sacks --key east --all");
+    sandbox
+        .ok(copy)
+        .says("holds 2 items that the source does not have");
+    sandbox.ok(&format!("{copy} --prune")).says("pruned: 2");
+    assert_eq!(sandbox.ok("export data farm/twin").ids(), ["maize"]);
+}
+
+#[test]
+fn an_object_under_the_missing_key_survives_export_import_and_salvage() {
+    let sandbox = Sandbox::with_sacks();
+    let key = r#"--key ["east",{}]"#;
+    sandbox.ok(&format!(
+        r#"put data farm/sacks {key} {{"id":"oats","village":"east","barn":{{"n":1}}}}"#
+    ));
+    let exported = sandbox.ok("export data farm/sacks").stdout;
+    let import = "import new farm/sacks - --partition-key /village,/barn --upsert";
+    sandbox
+        .pipe(import, &exported)
+        .exits(1)
+        .says(r#"--object-as-missing would put it in partition ["east",{}]"#);
+    let imported = sandbox
+        .pipe(&format!("{import} --object-as-missing"), &exported)
+        .exits(0);
+    assert_eq!(imported.noted("lacking the partition key"), "1");
+    sandbox.ok("salvage new saved");
+    let item = sandbox
+        .ok(&format!("get saved farm/sacks oats {key}"))
+        .value();
+    assert_eq!(item["barn"]["n"], 1);
+    for (condition, count) in [("NOT IS_DEFINED(c.barn)", 0), ("c.barn.n = 1", 1)] {
+        let query = format!(
+            "query saved farm/sacks 'SELECT VALUE COUNT(1) FROM c WHERE c.village = \"east\" AND {condition}'"
+        );
+        assert_eq!(sandbox.ok(&query).value(), count);
+    }
+}
