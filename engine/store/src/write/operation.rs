@@ -36,6 +36,7 @@ pub struct Operation<'a> {
     pub(super) key: Option<PartitionKey>,
     pub(super) if_match: Option<String>,
     pub(super) if_none_match: Option<String>,
+    pub(super) rid: Option<String>,
     filter: Option<String>,
 }
 
@@ -58,6 +59,7 @@ impl<'a> Operation<'a> {
             key: None,
             if_match: None,
             if_none_match: None,
+            rid: None,
             filter: None,
         }
     }
@@ -112,6 +114,14 @@ impl<'a> Operation<'a> {
     pub fn if_match(self, etag: impl Into<String>) -> Self {
         Self {
             if_match: Some(etag.into()),
+            ..self
+        }
+    }
+
+    /// If the id now belongs to an item with another `_rid`, fails as if there were none.
+    pub fn if_rid(self, rid: impl Into<String>) -> Self {
+        Self {
+            rid: Some(rid.into()),
             ..self
         }
     }

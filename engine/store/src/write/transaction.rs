@@ -154,6 +154,7 @@ impl Transaction<'_> {
             (_, _, None) => Err(not_found(self.key, checked.id())),
             (Verb::Read, _, Some(old)) => checked.answer_read(old, &self.staging.snapshot),
             (verb, new, Some(old)) => {
+                checked.check_rid(&old)?;
                 checked.check_conditions(&old, &self.staging.snapshot)?;
                 match (verb, new) {
                     (Verb::Patch(operations), _) => self.patch_item(&old, operations),
@@ -307,6 +308,7 @@ impl Checked<'_> {
         item: Item,
         snapshot: &crate::catalog::Snapshot,
     ) -> Result<Response<Outcome>> {
+        self.check_rid(&item)?;
         let charge = cost::read(item.body().len());
         if self.is_excluded(&item) {
             return Ok(Response {
@@ -318,6 +320,19 @@ impl Checked<'_> {
             value: Outcome::Read(item),
             charge,
         })
+    }
+
+    fn check_rid(&self, item: &Item) -> Result<()> {
+        match &self.operation.rid {
+            Some(rid) if *rid != item.rid() => Err(Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "there is no item with id {:?} and the _rid {rid:?}",
+                    item.id()
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn is_excluded(&self, item: &Item) -> bool {

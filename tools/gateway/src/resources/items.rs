@@ -124,7 +124,7 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
 
 fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Operation<'a>> {
     let (headers, item) = (call.headers(), Json(call.body.json()));
-    let operation = match call.request.action {
+    let mut operation = match call.request.action {
         Action::Read => Operation::read(id),
         Action::Create => Operation::create(item),
         Action::Upsert => Operation::upsert(item),
@@ -136,6 +136,11 @@ fn operation<'a>(call: &'a Call, key: PartitionKey, id: &'a str) -> Result<Opera
         Action::Delete => Operation::delete(id),
         _ => return Err(call.request.not_allowed()),
     };
+    let resource = &call.request.resource;
+    // Another item may have taken the id since it was looked up.
+    if resource.is_by_rid && !resource.is_feed {
+        operation = operation.if_rid(resource.id());
+    }
     Ok(conditional(
         operation.key(key),
         headers.text("if-match")?,

@@ -186,3 +186,25 @@ fn an_object_at_the_key_path_needs_the_key_stated_as_missing() {
     assert_eq!(patched.json()["village"], sack["village"]);
     assert!(server.store.verify().unwrap().is_sound());
 }
+
+#[test]
+fn a_write_by_rid_spares_the_item_that_took_the_id_meanwhile() {
+    let server = &Server::start();
+    let rice = server.create("rice").gets(201).json();
+    let link = rice["_self"].as_str().unwrap().trim_end_matches('/');
+    std::thread::scope(|scope| {
+        let make_anew = |transaction: &mut lumbung::Transaction<'_>| {
+            scope.spawn(move || {
+                server
+                    .request(&format!("DELETE /{link}"))
+                    .key("east")
+                    .gets(404)
+            });
+            server.await_metric("lumbung_writes_in_flight 1");
+            transaction.delete("rice")?;
+            transaction.create(&json!({"id": "rice", "village": "east"}))
+        };
+        server.sacks.transaction("east", make_anew).unwrap();
+    });
+    server.item("GET", "rice").gets(200);
+}
