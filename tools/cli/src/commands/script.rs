@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lumbung::{Json, Script, ScriptKind, TriggerOperation, TriggerType};
 
 use crate::arguments::{Key, WrongCall};
@@ -150,6 +150,10 @@ impl Args {
                 key,
             } => {
                 let arguments = Json(input::json_or_file(&arguments)?);
+                ensure!(
+                    !arguments.0.trim().is_empty(),
+                    "the arguments are empty; give a JSON array, such as []"
+                );
                 let output = container
                     .write(|container| Ok(container.run_procedure(key.value, &id, arguments)?))?;
                 output

@@ -123,6 +123,12 @@ impl Scan {
         let ends_array = self.in_array && indent.is_some_and(|at| at < self.item_indent.max(1));
         let end = match (self.state, byte) {
             (State::Lost, b'{') if is_outer => Some(self.next_item.unwrap_or(at)),
+            // Text such as a comment must not take the whole array after it along.
+            (State::Lost, b'[')
+                if is_outer && self.depth == 0 && !self.in_array && self.previous != b':' =>
+            {
+                Some(at)
+            }
             (State::Lost, b']') if ends_array => Some(self.next_item.unwrap_or(at)),
             (State::Lost, _) => self.next_item,
             (State::Word, b',' | b']') => Some(at),

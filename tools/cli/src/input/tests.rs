@@ -112,6 +112,14 @@ fn the_inner_objects_of_a_broken_item_are_not_items() {
 }
 
 #[test]
+fn a_stray_line_does_not_cost_the_array_after_it() {
+    for array in [format!("[{A},{B}]"), format!("[\n  {A},\n  {B}\n]")] {
+        assert_eq!(split(format!("// sacks\n{array}")), ["!", A, B]);
+        assert_eq!(split(format!("```json\n{array}\n```")), ["!", A, B, "!"]);
+    }
+}
+
+#[test]
 fn an_item_longer_than_the_window_is_skipped_alone() {
     let long = format!(r#"{{"id":"x","n":[{}{B}]}}"#, format!("{A},").repeat(50));
     assert_eq!(split(format!("[{A},{long},{B}]")), [A, "!", B]);

@@ -185,6 +185,13 @@ fn an_object_under_the_missing_key_survives_export_import_and_salvage() {
         .pipe(&format!("{import} --object-as-missing"), &exported)
         .exits(0);
     assert_eq!(imported.noted("lacking the partition key"), "1");
+    sandbox
+        .pipe(
+            "cost - --partition-key /village,/barn --object-as-missing",
+            &exported,
+        )
+        .exits(0)
+        .prints("4 items");
     sandbox.ok("salvage new saved");
     let item = sandbox
         .ok(&format!("get saved farm/sacks oats {key}"))

@@ -22,6 +22,10 @@ fn a_procedure_is_stored_run_and_deleted() {
         "procedure"
     );
 
+    sandbox
+        .run(&format!("script run data farm/sacks add {KEY} -"))
+        .exits(1)
+        .says("arguments are empty");
     let run = format!(r#"script run data farm/sacks add {KEY} ["oats"]"#);
     let made = sandbox
         .ok(&run)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use lumbung::{Charge, Container, Json, Query, QueryMetrics, Scope};
+use lumbung::{Charge, Container, Json, Operation, Query, QueryMetrics, Scope};
 
 use super::workload::Workload;
 
@@ -60,13 +60,14 @@ impl ItemTrial {
                 Ok(patched) => {
                     trial.patch.add_call(place, patched.charge);
                     // Undoing the change touches the same bytes and terms as making it.
-                    let replaced = container.replace(id, json)?;
+                    let replaced = container.execute(Operation::replace(id, json).key(key))?;
                     trial.replace.add_call(place, replaced.charge);
                 }
                 Err(error) if crate::load::is_about_the_item(&error) => refusal = Some(error),
                 Err(error) => return Err(error.into()),
             }
-            let (deleted, created) = (container.delete(key, id)?, container.create(json)?);
+            let deleted = container.delete(key, id)?;
+            let created = container.execute(Operation::create(json).key(key))?;
             trial.delete.add_call(place, deleted.charge);
             trial.create.add_call(place, created.charge);
             for (index, charge) in container.index_charges(&item) {
