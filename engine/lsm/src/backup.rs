@@ -13,11 +13,18 @@ use crate::table::Tables;
 use crate::work::{Judge, flush_tree};
 use crate::{Engine, Error, FileId, Result, Rules};
 
+/// How a backup gets the store's tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// It has bytes of its own.
+    Copy,
+    /// It shares them by hard links, where the file system allows that.
+    Link,
+}
+
 impl<R: Rules> Engine<R> {
     /// Makes a store in the new or empty directory `path` that holds every visible transaction.
-    ///
-    /// Tables are linked where the file system allows it, and copied where not.
-    pub fn back_up(&self, path: &Path) -> Result<()> {
+    pub fn back_up(&self, path: &Path, transfer: Transfer) -> Result<()> {
         let copy = Dir::new(self.options.disk.clone(), path)?;
         if !copy.list_all()?.is_empty() {
             return Err(Error::NotEmpty(copy.root()));
@@ -41,7 +48,7 @@ impl<R: Rules> Engine<R> {
             .map(|table| table.file)
             .collect::<BTreeSet<_>>()
         {
-            self.link_or_copy(file, &copy)?;
+            self.transfer_table(file, &copy, transfer)?;
         }
 
         let tables = Tables::new(copy.clone(), 0);
@@ -87,12 +94,13 @@ impl<R: Rules> Engine<R> {
         .map(drop)
     }
 
-    fn link_or_copy(&self, id: FileId, copy: &Dir) -> Result<()> {
+    fn transfer_table(&self, id: FileId, copy: &Dir, transfer: Transfer) -> Result<()> {
         let name = FileName::Table(id);
-        self.dir.hard_link(name, copy).or_else(|_| {
-            let file = copy.create(name)?;
-            file.write_at(0, &self.dir.map(name)?)?;
-            file.sync()
-        })
+        if transfer == Transfer::Link && self.dir.hard_link(name, copy).is_ok() {
+            return Ok(());
+        }
+        let file = copy.create(name)?;
+        file.write_at(0, &self.dir.map(name)?)?;
+        file.sync()
     }
 }

@@ -36,6 +36,7 @@ mod table;
 mod work;
 
 pub use alter::{Alteration, Catalog, RecordChanges};
+pub use backup::Transfer;
 pub use clock::{Clock, SystemClock};
 pub use disk::{Disk, DiskFile, Lock, LockMode, SystemDisk};
 pub use engine::{Counters, Engine};

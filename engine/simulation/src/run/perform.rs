@@ -46,7 +46,7 @@ impl World<'_> {
             Op::Follow => self.follow()?,
             Op::Backup => {
                 self.backups += 1;
-                _ = store.back_up(self.backup_path())?;
+                _ = store.back_up_linked(self.backup_path())?;
                 let disk = self.disk.after_power_cut(self.adversary.u64(..));
                 self.examiner(self.states.len() - 1).check_backup(
                     &disk,

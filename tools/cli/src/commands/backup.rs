@@ -10,8 +10,7 @@ use crate::store;
 /// Copy the store as of one moment, while writes go on, and verify the copy
 #[derive(clap::Args)]
 #[command(after_help = "\
-The copy is itself a store. On the same file system its tables are hard links, which take no space
-but share any damage to the disk: keep a backup that must survive that on another.
+The copy is itself a store.
 
 Example:
   lumbung backup data /mnt/backups/monday")]
@@ -20,6 +19,9 @@ pub(crate) struct Args {
     dir: PathBuf,
     /// A new or empty directory
     destination: PathBuf,
+    /// Within one file system, make hard links to the tables: they take no space, but share any damage
+    #[arg(long)]
+    link: bool,
     #[command(flatten)]
     format: FormatArgs,
 }
@@ -27,7 +29,13 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let store = store::read(&self.dir)?;
-        let copy = Progress::during("copying and verifying", || store.back_up(&self.destination))?;
+        let copy = Progress::during("copying and verifying", || {
+            if self.link {
+                store.back_up_linked(&self.destination)
+            } else {
+                store.back_up(&self.destination)
+            }
+        })?;
         super::verify::print(out, &copy, self.format)
     }
 }

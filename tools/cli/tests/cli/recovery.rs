@@ -110,6 +110,18 @@ fn damage_is_found_salvaged_around_and_undone_by_a_restore() {
 }
 
 #[test]
+fn only_a_linked_backup_shares_bytes_with_its_store() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.ok("backup data copied");
+    sandbox.ok("backup data linked --link");
+    sandbox.ok("restore linked restored");
+    sandbox.damage(&sandbox.files("data", ".table")[0], 5);
+    sandbox.run("verify linked").exits(1);
+    sandbox.ok("verify copied");
+    sandbox.ok("verify restored");
+}
+
+#[test]
 fn no_copy_overwrites_anything_or_comes_from_nowhere() {
     let sandbox = Sandbox::with_sacks();
     sandbox

@@ -57,11 +57,10 @@ impl Sandbox {
         names
     }
 
-    /// Changes one bit. The file is made anew, so that its hard links keep the old bytes.
+    /// Changes one bit, in place.
     pub(crate) fn damage(&self, name: &str, offset: usize) {
         let mut bytes = std::fs::read(self.path(name)).unwrap();
         bytes[offset] ^= 1;
-        std::fs::remove_file(self.path(name)).unwrap();
         self.write(name, bytes);
     }
 

@@ -56,7 +56,10 @@ fn two_generations() -> Fixture {
     fixture.write("k199", None);
     let backup = fixture.dir.path().join("closed");
     // Closing would compact the two.
-    fixture.engine.back_up(&backup).unwrap();
+    fixture
+        .engine
+        .back_up(&backup, crate::Transfer::Link)
+        .unwrap();
     fixture.engine.close().unwrap();
     let engine = Engine::open(&backup, options(Access::Read)).unwrap();
     Fixture { engine, ..fixture }

@@ -212,6 +212,7 @@ pub(super) fn cut_off_copies(disk: SimDisk) {
         disk.take_moments();
         match path {
             "/salvaged" => _ = directory(PATH, &disk).salvage(path, |_| {}).unwrap(),
+            "/linked" => _ = sacks.store.back_up_linked(path).unwrap(),
             _ => _ = sacks.store.back_up(path).unwrap(),
         }
         for moment in disk
