@@ -115,7 +115,7 @@ impl Item {
         &self.body
     }
 
-    /// The JSON, on one line, with the system properties last.
+    /// The JSON, on one line, with the system properties last. An item also displays as this.
     pub fn to_json(&self) -> Vec<u8> {
         let mut json = Vec::new();
         self.write_json(&mut json);
@@ -142,9 +142,15 @@ impl Item {
     }
 }
 
-impl fmt::Debug for Item {
+impl fmt::Display for Item {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&String::from_utf8_lossy(&self.to_json()))
+    }
+}
+
+impl fmt::Debug for Item {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
 }
 

@@ -63,7 +63,7 @@ fn explain(metrics: &QueryMetrics) {
         _ => note(format_args!("{label}: {}", names.join("; "))),
     };
     let partitions = metrics.physical_partitions.iter().map(u32::to_string);
-    list("physical partitions", &Vec::from_iter(partitions));
+    list("physical partition ids", &Vec::from_iter(partitions));
     list("indexes", &metrics.indexes);
     if !metrics.unindexed_paths.is_empty() {
         list("not indexed", &metrics.unindexed_paths);
