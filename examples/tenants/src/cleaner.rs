@@ -1,0 +1,66 @@
+//! A feed consumer, which deletes the logins of each member who is removed.
+//!
+//! It saves its place after each page. So a crash may make it see a page twice, which does no harm.
+
+use lumbung::{ChangeKind, ErrorKind, Feed, FeedMode, FeedStart, Result, Scope};
+use serde::{Deserialize, Serialize};
+
+use crate::blocking;
+use crate::tenant::Tenant;
+
+const NAME: &str = "cleaner";
+
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    id: String,
+    token: String,
+}
+
+/// Runs until the store closes. Its calls count against the tenant's budget like any others.
+pub(crate) async fn run(tenant: Tenant) {
+    while let Err(error) = follow(&tenant).await {
+        match error.retry_after() {
+            Some(wait) => tokio::time::sleep(wait).await,
+            None if error.kind() == ErrorKind::Closed => return,
+            None => return eprintln!("logins are no longer cleaned up: {error}"),
+        }
+    }
+}
+
+async fn follow(tenant: &Tenant) -> Result<()> {
+    let start = match tenant.cursors.read(NAME, NAME)?.value {
+        Some(cursor) => FeedStart::Token(cursor.parse::<Cursor>()?.token),
+        None => FeedStart::Beginning,
+    };
+    let mut feed = (tenant.members).changes(FeedMode::AllVersions, Scope::All, start)?;
+    loop {
+        feed.changed().await?;
+        let tenant = tenant.clone();
+        feed = blocking(move || handle_page(&tenant, &mut feed).map(|()| feed)).await?;
+    }
+}
+
+fn handle_page(tenant: &Tenant, feed: &mut Feed) -> Result<()> {
+    for change in patiently(|| feed.next_page(100))?.iter() {
+        if change.kind() == ChangeKind::Delete {
+            let mut job = tenant.logins.delete_all(change.id())?;
+            patiently(|| job.run())?;
+        }
+    }
+    let cursor = Cursor {
+        id: NAME.into(),
+        token: feed.token(),
+    };
+    patiently(|| tenant.cursors.upsert(&cursor))?;
+    Ok(())
+}
+
+/// Waits out throttling in place. Starting the page anew could overdraw the budget every time.
+fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    loop {
+        match call() {
+            Ok(value) => return Ok(value),
+            Err(error) => std::thread::sleep(error.retry_after().ok_or(error)?),
+        }
+    }
+}
