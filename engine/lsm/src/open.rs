@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use event_listener::Event;
+use lumbung_sstable::{Fault, Table};
 use lumbung_wal::{Log, Mode, Position};
 use parking_lot::{Mutex, RwLock};
 
@@ -136,6 +137,18 @@ pub(crate) fn new_store_id(dir: &Dir, now_micros: u64, parent_id: u64) -> u64 {
     )
 }
 
+/// Tables are opened when they are first read, and by then a writer has changed the store.
+/// A damaged one is left for that read to report, so that the other tables stay in reach.
+fn refuse_newer_tables(dir: &Dir, layout: &Layout) -> Result<()> {
+    let files: BTreeSet<_> = layout.tables().map(|table| table.file).collect();
+    for name in files.into_iter().map(FileName::Table) {
+        if let Err(fault @ Fault::UnknownVersion(_)) = Table::open(dir.map(name)?) {
+            return Err(Error::in_table(dir.path(name), fault));
+        }
+    }
+    Ok(())
+}
+
 impl Parts {
     fn assemble<R: Rules>(self, role: Role<R>, keyspaces: Keyspaces<R>) -> Arc<Engine<R>> {
         let Self {
@@ -201,6 +214,7 @@ impl Parts {
             dir.sync()?;
         }
         let mut layout = manifest::read_layout(dir, &manifest::read(dir)?)?;
+        refuse_newer_tables(dir, &layout)?;
         let recovered = Recovered::<R>::read(dir, &layout, tables, buffer, clock)?;
 
         rewrite_unsynced(dir, &layout, &recovered.segments)?;

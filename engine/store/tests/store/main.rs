@@ -11,6 +11,7 @@ mod asynchronous;
 mod batches;
 mod catalog;
 mod feed;
+mod frozen;
 mod items;
 mod jobs;
 mod partitions;

@@ -122,6 +122,16 @@ fn patch(path: &str) -> Value {
 }
 
 #[test]
+fn a_permission_of_format_version_1_allows_what_it_did() {
+    let server = Server::frozen();
+    let token = Token::of(&server.request(&format!("GET {USER}/permissions/own")));
+    let login = |verb| server.request(&format!("{verb} /dbs/farm/colls/logins/docs/kiosk"));
+    token.gets(login("GET").key("ayu"), 200);
+    token.gets(login("GET").key("budi"), 403);
+    token.gets(login("DELETE").key("ayu"), 403);
+}
+
+#[test]
 fn a_key_token_reaches_no_other_key_by_item() {
     let East { server, token, .. } = &East::new();
     let western = json!({"id": "rice", "village": "west"});

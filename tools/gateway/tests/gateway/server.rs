@@ -46,6 +46,27 @@ impl Server {
             .unwrap()
             .create_container(definition)
             .unwrap();
+        Self::serve(dir, store, sacks, configure)
+    }
+
+    /// A gateway on a copy of the store that freezes format version 1.
+    pub(crate) fn frozen() -> Self {
+        let dir = TempDir::new().unwrap();
+        for file in std::fs::read_dir("../../engine/store/tests/format-1/store").unwrap() {
+            let file = file.unwrap();
+            std::fs::copy(file.path(), dir.path().join(file.file_name())).unwrap();
+        }
+        let store = Store::open(dir.path()).unwrap();
+        let sacks = store.container("farm", "sacks").unwrap();
+        Self::serve(dir, store, sacks, |gateway| gateway)
+    }
+
+    fn serve(
+        dir: TempDir,
+        store: Store,
+        sacks: Container,
+        configure: impl FnOnce(Gateway) -> Gateway,
+    ) -> Self {
         // One thread, so that whatever blocks it stops every test that asks for more.
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
