@@ -153,9 +153,10 @@ impl Files {
 
     /// Every stored row of `key`, newest first. A row that has been flushed may be in the log too.
     pub fn versions(&self, keyspace: KeyspaceId, key: &[u8], faults: &mut Faults) -> Vec<Found> {
-        let mut versions = Vec::new();
+        let (mut versions, mut is_torn) = (Vec::new(), false);
         self.read_log(|event| match event {
-            LogEvent::Transaction(logged) if logged.keyspace == keyspace => {
+            LogEvent::Tear(_) => is_torn = true,
+            LogEvent::Transaction(logged) if logged.keyspace == keyspace && !is_torn => {
                 let rows = logged.rows.into_iter().filter(|row| row.key == key);
                 versions.extend(rows.map(|entry| Found {
                     file: logged.file.to_owned(),

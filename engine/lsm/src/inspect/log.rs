@@ -23,7 +23,10 @@ pub enum LogEvent<'a> {
     Transaction(Logged<'a>),
     /// Damage. The next event is the next thing that can be read.
     Fault(Fault),
-    /// The segment's frames end here. Behind the last segment's may lie a torn tail.
+    /// A gap that is not known to have been synced, with whole frames behind it. A power cut can
+    /// leave this, so an opening ends the log here. The walk goes on.
+    Tear(Fault),
+    /// The segment's frames end here.
     End {
         /// Where in the file.
         offset: u64,
@@ -90,7 +93,12 @@ impl Log<'_> {
             file: path,
             file_bytes: file.len() as u64,
         })?;
-        if let Err(fault) = self.check_header(path, segment, &file) {
+        let mut header_fault = self.check_header(path, segment, &file).err();
+        // What a cut took lies behind the frames, so that is where it is told.
+        let cut = header_fault.take_if(|_| {
+            SegmentHeader::decode(&file).is_ok_and(|header| file.len() < header.size_bytes as usize)
+        });
+        if let Some(fault) = header_fault {
             visit(LogEvent::Fault(fault))?;
         }
         let header = self.header(segment, &file);
@@ -108,21 +116,34 @@ impl Log<'_> {
                     break true;
                 }
                 visit(decode(path, frame, last))?;
-            } else if segment.end.is_none() && !self.was_synced(reader, position) {
+                continue;
+            }
+            let next = reader.search_from(position.offset).next();
+            let next = next
+                .map(|frame| frame.position)
+                .filter(|next| is_inside(next.offset));
+            let was_synced = segment.end.is_some() || self.was_synced(reader, position);
+            let has_frames = |reader: SegmentReader<'_>| reader.search_from(0).next().is_some();
+            if cut.is_some() && next.is_none() {
+                break true;
+            } else if !was_synced && next.is_none() && !self.any_later(position, has_frames) {
                 break false;
             } else if suspect.replace(position) != Some(position) {
                 // A live writer may have filled the gap while it was being read, so look once more.
                 file = self.disk.read(path).unwrap_or(file);
             } else {
-                let reason = "a frame that had been synced is not valid";
-                let fault = Fault::new(path, position.offset.into(), reason);
-                visit(LogEvent::Fault(fault))?;
-                match reader.search_from(position.offset).next() {
-                    Some(next) if is_inside(next.position.offset) => position = next.position,
-                    _ => break true,
-                }
+                let here = |reason| Fault::new(path, position.offset.into(), reason);
+                visit(match was_synced {
+                    true => LogEvent::Fault(here("a frame that had been synced is not valid")),
+                    false => LogEvent::Tear(here("the log is torn, where it had yet to be synced")),
+                })?;
+                let Some(next) = next else { break true };
+                position = next;
             }
         };
+        if let Some(fault) = cut {
+            visit(LogEvent::Fault(fault))?;
+        }
         let offset = position.offset.into();
         visit(LogEvent::End { offset }).map(|()| goes_on)
     }
@@ -149,13 +170,18 @@ impl Log<'_> {
 
     /// Whether anything shows that the bytes at `gap` were on disk, and so are no torn tail.
     fn was_synced(&self, reader: SegmentReader<'_>, gap: Position) -> bool {
-        let mut later = self.segments.iter().filter(|(_, s)| s.id > gap.segment);
         gap < self.synced
             || reader.proves_synced(gap)
-            || later.any(|(path, segment)| {
-                let file = self.disk.read(path).unwrap_or_default();
-                SegmentReader::assuming(self.header(*segment, &file), &file).proves_synced(gap)
-            })
+            || self.any_later(gap, |later| later.proves_synced(gap))
+    }
+
+    /// Whether a segment behind that of `gap` passes `test`.
+    fn any_later(&self, gap: Position, test: impl Fn(SegmentReader<'_>) -> bool) -> bool {
+        let mut later = self.segments.iter().filter(|(_, s)| s.id > gap.segment);
+        later.any(|(path, segment)| {
+            let file = self.disk.read(path).unwrap_or_default();
+            test(SegmentReader::assuming(self.header(*segment, &file), &file))
+        })
     }
 }
 

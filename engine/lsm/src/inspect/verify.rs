@@ -20,6 +20,9 @@ pub struct Verified {
     pub table_rows: u64,
     /// The number of transactions in the log.
     pub logged_transactions: u64,
+    /// The number of whole ones behind a torn place, which an opening drops. They are not known to
+    /// have been synced, so this is no fault.
+    pub stranded_transactions: u64,
     /// Empty if all is well.
     pub faults: Faults,
 }
@@ -39,7 +42,10 @@ pub fn verify<R: Rules>(
         ..Verified::default()
     };
     let all_rules = verify_layout::<R>(&files, &mut verified.faults);
+    let mut is_torn = false;
     files.read_log(|event| match event {
+        LogEvent::Tear(_) => is_torn = true,
+        LogEvent::Transaction(_) if is_torn => verified.stranded_transactions += 1,
         LogEvent::Transaction(logged) => {
             verified.logged_transactions += 1;
             if let Some(rules) = all_rules.get(&logged.keyspace) {

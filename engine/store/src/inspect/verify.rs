@@ -27,6 +27,9 @@ pub struct Verification {
     pub table_rows: u64,
     /// The number of transactions in the log.
     pub logged_transactions: u64,
+    /// The number of whole ones behind a torn place, which an opening drops. They are not known to
+    /// have been synced, so this is no fault.
+    pub stranded_transactions: u64,
     /// The living items. They are checked and counted only if the files have no fault.
     pub items: u64,
     /// The unique values that they hold.
@@ -76,6 +79,7 @@ impl Directory {
             table_bytes: files.table_bytes,
             table_rows: files.table_rows,
             logged_transactions: files.logged_transactions,
+            stranded_transactions: files.stranded_transactions,
             items: 0,
             unique_entries: 0,
             faults: files.faults,

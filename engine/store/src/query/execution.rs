@@ -151,10 +151,8 @@ impl<'a> Execution<'a> {
             let distinct = query.0.is_distinct() && !is_gathered;
             (run.analyze()?, distinct.then(|| Distinct::new(&run)))
         };
-        let has_own_window = is_gathered && gather::applies_window(&query.0);
-        // Such a window counts in the order of a scan, which a walk does not follow.
-        let path = (query.0.gathering_path())
-            .filter(|_| !has_own_window || analysis.window == Window::default());
+        // A window counts from the first result, which a later walk does not come by.
+        let path = (query.0.gathering_path()).filter(|_| analysis.window == Window::default());
         let gathering = Gathering { path, is_resumed };
         let plan = Plan::new(snapshot, scope, staged, analysis, gathering, &options)?;
         let (after, mut window) = match paging.as_ref().and_then(|paging| paging.token) {
@@ -170,7 +168,8 @@ impl<'a> Execution<'a> {
                 (position.transpose()?, plan.analysis.window)
             }
         };
-        if has_own_window {
+        if is_gathered {
+            // Gathering has done the skipping.
             window.skip = 0;
         }
         let rows_max = paging.map(|paging| paging.rows_max);

@@ -22,7 +22,8 @@ use super::position::Position;
 use crate::units::cost;
 use crate::{Item, Result};
 
-/// Results in the order in which a stream gives them, each after its rank.
+/// Results in the order in which a stream gives them, each after its rank. `TOP` or `OFFSET LIMIT` is
+/// applied to that order, so that pages give the same results as a stream.
 pub(super) struct Gathered(Vec<(Vec<Value>, Value)>);
 
 /// Whether a query's results come from here. A stream of `DISTINCT` needs no ranks.
@@ -30,11 +31,6 @@ pub(super) fn is_gathered(query: &Query, is_paged: bool) -> bool {
     !query.reads_items()
         || query.is_grouped()
         || (is_paged && query.is_distinct() && !query.is_ordered())
-}
-
-/// Whether `TOP` or `OFFSET LIMIT` is applied here, before digests change the order.
-pub(super) fn applies_window(query: &Query) -> bool {
-    !query.has_results_by_group()
 }
 
 impl Gathered {
@@ -181,7 +177,10 @@ impl Gatherer {
         Ok(match self {
             Self::Distinct { results, .. } => Gathered(results),
             Self::Groups(groups) if query.has_results_by_group() => {
-                Gathered(groups.finish_by_group(work.run)?)
+                let (mut results, mut window) =
+                    (groups.finish_by_group(work.run)?, work.plan.analysis.window);
+                results.retain(|_| window.admit());
+                Gathered(results)
             }
             Self::Groups(groups) => {
                 Gathered::by_digest(groups.finish(work.run)?, work.plan.analysis.window)

@@ -57,6 +57,12 @@ pub(super) fn print(out: &mut Output, found: &Verification, format: FormatArgs) 
         count(found.table_rows, "row"),
         count(found.logged_transactions, "transaction"),
     ))?;
+    if found.stranded_transactions > 0 {
+        out.line(format_args!(
+            "torn: the next writer drops {} behind a gap in the unsynced log; salvage keeps them",
+            count(found.stranded_transactions, "whole transaction"),
+        ))?;
+    }
     if found.is_sound() {
         let (items, values) = (
             count(found.items, "item"),

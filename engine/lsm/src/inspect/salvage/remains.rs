@@ -125,7 +125,7 @@ impl<R: Rules> Remains<R> {
             Some(Loss { fault, lost })
         };
         self.files.read_log(|event| match event {
-            LogEvent::Fault(fault) => _ = gap.get_or_insert(fault),
+            LogEvent::Fault(fault) | LogEvent::Tear(fault) => _ = gap.get_or_insert(fault),
             LogEvent::Transaction(logged) => {
                 let (id, lsn) = (logged.keyspace, logged.stamp.lsn);
                 self.losses

@@ -147,6 +147,29 @@ fn a_gap_in_the_log_puts_earlier_rows_in_doubt_and_keeps_later_ones() {
 }
 
 #[test]
+fn a_tear_or_a_cut_in_the_unsynced_log_is_told_and_what_lies_behind_it_is_kept() {
+    for is_cut in [false, true] {
+        let fixture = Fixture::new();
+        fixture.write("a", Some(b"old"));
+        fixture.write("a", Some(b"lost"));
+        fixture.write("b", Some(b"later"));
+        let log = &fixture.files(".log")[0];
+        let offset = offset_of(log, "lost");
+        match is_cut {
+            true => rewrite(log, |bytes| bytes.truncate(offset)),
+            false => flip(log, offset),
+        }
+        let (report, outcome) = (verified(&fixture.path()), salvaged(&fixture));
+        assert_eq!(report.faults.listed.len(), usize::from(is_cut));
+        assert_eq!(report.stranded_transactions, u64::from(!is_cut));
+        assert_eq!(outcome.rows.contains_key("b"), !is_cut);
+        assert_eq!(outcome.doubts, ["a".to_owned()].into());
+        let lost = &outcome.losses[0].lost;
+        assert!(matches!(lost, Lost::Transactions { after: Some(_), .. }));
+    }
+}
+
+#[test]
 fn the_newest_row_keeps_a_contested_auxiliary_key_also_when_claims_spill_to_disk() {
     let fixture = Fixture::new();
     fixture.fill(900, b'a');

@@ -52,6 +52,9 @@ fn log_event<E>(
             bytes: file_bytes,
         }),
         LogEvent::Fault(fault) => visit(Part::Fault(fault)),
+        LogEvent::Tear(tear) => visit(Part::Tear {
+            offset: tear.offset,
+        }),
         LogEvent::End { offset } => visit(Part::End { offset }),
         LogEvent::Transaction(logged) => {
             let name = || {

@@ -72,6 +72,8 @@ pub enum Part {
     },
     /// The end of the segment's frames.
     End { offset: u64 },
+    /// The log is torn here, where it had yet to be synced. An opening drops all that follows.
+    Tear { offset: u64 },
     /// A table file.
     Table {
         file: String,

@@ -126,6 +126,7 @@ fn describe(part: &Part) -> String {
             );
             format!("  transaction at {offset}: {bytes} bytes, LSN {lsn}, {time}, {container}")
         }
+        Part::Tear { offset } => format!("  torn at {offset}: an opening drops all that follows"),
         Part::End { offset } => format!("  end at {offset}"),
         Part::Table {
             file,
