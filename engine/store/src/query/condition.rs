@@ -223,7 +223,7 @@ impl Condition {
                 for part in parts.iter().take(sampled) {
                     sum = sum.saturating_add(part.rank(index)?);
                 }
-                Ok(sum.saturating_mul((parts.len() / sampled.max(1)) as u64))
+                Ok(sum.saturating_mul(parts.len().div_ceil(sampled.max(1)) as u64))
             }
             Self::And(parts) => (parts.iter().take(LOOKUPS_FREE as usize))
                 .try_fold(u64::MAX, |least, part| Ok(least.min(part.rank(index)?))),
