@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::key_prefix;
 
 const ENTRY_BYTES: usize = 16;
+const FIRST_STEP_BLOCKS: usize = 8;
 
 /// Where a block lies, and which rows it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -130,21 +131,43 @@ impl<'a> BlockIndex<'a> {
     /// The first block whose separator is at least `key`, or the number of blocks.
     pub(crate) fn block_of_key(&self, key: &[u8]) -> Option<usize> {
         let prefix = key_prefix(key);
-        let (mut low, mut high) = (0, self.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            let found = u64::from_le_bytes(*self.prefixes.get(middle)?);
-            if found < prefix || (found == prefix && self.handle(middle)?.separator < key) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        Some(low)
+        let prefix_of = |block: usize| self.prefixes.get(block).copied().map(u64::from_le_bytes);
+        // Keys that begin with a hash are spread evenly.
+        let (first, last) = (
+            prefix_of(0).unwrap_or(0),
+            prefix_of(self.len().wrapping_sub(1)).unwrap_or(0),
+        );
+        let share = prefix.saturating_sub(first) as f64 / last.saturating_sub(first) as f64;
+        self.search_near(share, |block| {
+            let found = prefix_of(block)?;
+            Some(found < prefix || (found == prefix && self.handle(block)?.separator < key))
+        })
     }
 
-    pub(crate) fn block_of_row(&self, row: u32) -> usize {
-        self.entries
-            .partition_point(|entry| Ends::decode(entry).row <= row)
+    pub(crate) fn block_of_row(&self, row: u32) -> Option<usize> {
+        let end_row = |block: usize| Some(Ends::decode(self.entries.get(block)?).row);
+        let rows = end_row(self.len().wrapping_sub(1)).unwrap_or(0);
+        self.search_near(f64::from(row) / f64::from(rows), |block| {
+            Some(end_row(block)? <= row)
+        })
+    }
+
+    /// The first block that is not before, guessed to lie `share` of the way through. A good guess
+    /// touches few cache lines, and a bad one costs twice a binary search.
+    fn search_near(&self, share: f64, is_before: impl Fn(usize) -> Option<bool>) -> Option<usize> {
+        let (mut low, mut high) = (0, self.len());
+        let mut probe = ((share * high as f64) as usize).min(high.saturating_sub(1));
+        let mut step = FIRST_STEP_BLOCKS;
+        while low < high {
+            if is_before(probe)? {
+                low = probe + 1;
+                probe = probe.saturating_add(step).min(low.midpoint(high));
+            } else {
+                high = probe;
+                probe = probe.saturating_sub(step).max(low.midpoint(high));
+            }
+            step = step.saturating_mul(2);
+        }
+        Some(low)
     }
 }

@@ -52,7 +52,8 @@ pub(crate) fn build(hashes: &[KeyHash]) -> Vec<u8> {
 pub(crate) fn may_hold(filter: &[u8], hash: KeyHash) -> bool {
     let lines = filter.as_chunks::<LINE_BYTES>().0;
     lines.get(hash.line(lines.len())).is_some_and(|line| {
-        hash.probes()
-            .all(|(byte, bit)| line.get(byte).is_some_and(|byte| byte & bit != 0))
+        // Without an early exit there is no branch to mispredict.
+        let missing = |(byte, bit): (usize, u8)| bit & !line.get(byte).unwrap_or(&0);
+        hash.probes().map(missing).fold(0, |all, bit| all | bit) == 0
     })
 }

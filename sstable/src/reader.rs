@@ -93,7 +93,9 @@ impl Table {
 
     /// The block that holds `row`, or the number of blocks if none does.
     pub fn block_of_row(&self, row: u32) -> Result<usize> {
-        Ok(self.index()?.block_of_row(row))
+        self.index()?
+            .block_of_row(row)
+            .ok_or_else(|| self.malformed_index())
     }
 
     /// Where a block lies.

@@ -100,8 +100,8 @@ impl<R: Rules> Engine<R> {
         self.make_room(writer, keyspace, transaction.len_bytes())?;
         let record = self.append(writer, Some(keyspace), transaction)?;
         keyspace.changed.notify(usize::MAX);
-        if let Some(key) = record.first_key()
-            && let Some(tree) = keyspace.version.load().tree_of(key)
+        if let Some(row) = record.rows().next()
+            && let Some(tree) = keyspace.version.load().tree_of(row.key)
             && let Some(memtable) = tree.active_memtable()
         {
             memtable.index_if_behind();

@@ -61,13 +61,22 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn copy_of(row: Row<'_>) -> Self {
+        Self::from_row(row, Bytes::copy_from_slice(row.value))
+    }
+
     pub(crate) fn from_row(row: Row<'_>, value: Bytes) -> Self {
+        Self::with_bytes(row, Bytes::copy_from_slice(row.key), value)
+    }
+
+    /// `key` and `value` hold the same as the row's.
+    pub(crate) fn with_bytes(row: Row<'_>, key: Bytes, value: Bytes) -> Self {
         let stamp = Stamp {
             lsn: Lsn(row.lsn),
             time_micros: row.time_micros,
         };
         Self {
-            key: Bytes::copy_from_slice(row.key),
+            key,
             stamp,
             flags: Flags::of(row),
             value,

@@ -74,19 +74,19 @@ impl<R: Rules> Keyspace<R> {
     /// Puts a record's rows into memtables, except those that are in tables already.
     pub(crate) fn apply(&self, record: &Record, buffer: &WriteBuffer, mark: LogMark) {
         let mut version = self.version.load();
-        for entry in record.entries() {
-            let Some(tree) = version.tree_of(&entry.key) else {
+        for row in record.rows() {
+            let Some(tree) = version.tree_of(row.key) else {
                 return;
             };
-            if entry.stamp.lsn <= tree.meta.flushed_lsn {
+            if record.stamp.lsn <= tree.meta.flushed_lsn {
                 continue;
             }
             if let Some(memtable) = tree.active_memtable() {
-                memtable.insert(entry);
+                memtable.insert(row);
                 continue;
             }
             let memtable = Arc::new(Memtable::new(&*version.rules, buffer.open_account(), mark));
-            memtable.insert(entry);
+            memtable.insert(row);
             self.version
                 .store(Arc::new(version.with_memtable(tree, memtable)));
             version = self.version.load();

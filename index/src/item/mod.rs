@@ -63,7 +63,7 @@ impl ItemTtl {
 pub fn validate_id(id: &str) -> Result<()> {
     let reason = if !(1..=ID_BYTES_MAX).contains(&id.len()) {
         format!("it is {} bytes; use 1 to {ID_BYTES_MAX}", id.len())
-    } else if id.bytes().any(|byte| matches!(byte, b'/' | b'\\')) {
+    } else if memchr::memchr2(b'/', b'\\', id.as_bytes()).is_some() {
         format!("{:?} contains '/' or '\\'; replace them", excerpt(id))
     } else {
         return Ok(());

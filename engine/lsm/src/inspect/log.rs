@@ -201,6 +201,6 @@ fn decode<'a>(file: &'a Path, frame: Frame<'_>, last: &mut Stamp) -> LogEvent<'a
         bytes: u64::from(frame.end()) - offset,
         stamp: record.stamp,
         keyspace: record.keyspace,
-        rows: record.entries().collect(),
+        rows: record.rows().map(Entry::copy_of).collect(),
     })
 }

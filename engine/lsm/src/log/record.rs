@@ -1,13 +1,13 @@
 //! A log record: one whole transaction. It names a keyspace and keys, never a tree.
 
-use bytes::{Buf, Bytes};
-use lumbung_sstable::varint;
+use bytes::Buf;
+use lumbung_sstable::{Row, varint};
 
-use crate::{Entry, Flags, KeyspaceId, Lsn, Stamp};
+use crate::{Flags, KeyspaceId, Lsn, Stamp};
 
 const HEADER_BYTES: usize = 20;
 
-/// The rows of one transaction, laid out as the log and the memtable will hold them.
+/// The rows of one transaction, laid out as the log will hold them.
 ///
 /// Each key may appear once.
 #[derive(Debug)]
@@ -52,7 +52,7 @@ impl Transaction {
         Record {
             stamp,
             keyspace,
-            bytes: self.bytes.into(),
+            bytes: self.bytes,
         }
     }
 }
@@ -61,7 +61,7 @@ impl Transaction {
 pub(crate) struct Record {
     pub(crate) stamp: Stamp,
     pub(crate) keyspace: KeyspaceId,
-    pub(crate) bytes: Bytes,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Record {
@@ -78,24 +78,20 @@ impl Record {
         Some(Self {
             stamp,
             keyspace,
-            bytes: Bytes::copy_from_slice(bytes),
+            bytes: bytes.to_vec(),
         })
     }
 
-    pub(crate) fn first_key(&self) -> Option<&[u8]> {
-        take_row(&mut self.bytes.get(HEADER_BYTES..)?).map(|(_, key, _)| key)
-    }
-
-    /// The rows, which share the record's memory.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let mut rest = self.bytes.get(HEADER_BYTES..).unwrap_or_default();
         std::iter::from_fn(move || {
             let (flags, key, value) = take_row(&mut rest)?;
-            Some(Entry {
-                key: self.bytes.slice_ref(key),
-                stamp: self.stamp,
-                flags,
-                value: self.bytes.slice_ref(value),
+            Some(Row {
+                key,
+                lsn: self.stamp.lsn.0,
+                time_micros: self.stamp.time_micros,
+                flags: flags.bits(),
+                value,
             })
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lumbung_sstable::{BlockCursor, Row};
 
-use crate::memtable::Memtable;
+use crate::memtable::{Memtable, detached};
 use crate::table::{MappedTable, Run};
 use crate::{Entry, KeyRange, Result, Rules};
 
@@ -52,7 +52,7 @@ impl<R: Rules> Merge<R> {
 
     pub(crate) fn entry(&self) -> Option<Entry> {
         match &**self.cursors.last()? {
-            Cursor::Memtable(cursor) => cursor.current().map(|(_, entry)| entry.clone()),
+            Cursor::Memtable(cursor) => cursor.current().map(|(_, entry)| detached(entry)),
             Cursor::Run(cursor) => cursor
                 .rows()
                 .and_then(|rows| Some(Entry::from_row(rows.row()?, rows.value()))),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lumbung_sstable::{KeyHash, Section, SectionName};
 
-use crate::memtable::Memtable;
+use crate::memtable::{Memtable, detached};
 use crate::table::{MappedTable, Order, Run};
 use crate::{Entry, Error, KeyRange, Lsn, Result, Rules, Snapshot, Tree, TreeId};
 
@@ -176,6 +176,8 @@ impl<R: Rules> Source<R> {
         match &self.storage {
             Storage::Memtable(memtable) => memtable
                 .entry(row)
+                .as_ref()
+                .map(detached)
                 .ok_or_else(|| self.corrupt(0, "a row is missing")),
             Storage::Table { table, .. } => table.entry(row),
         }

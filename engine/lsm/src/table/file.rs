@@ -180,12 +180,9 @@ impl MappedTable {
     }
 
     fn cached_block(&self, number: usize) -> std::result::Result<Block, Fault> {
-        if let Some(block) = self.commons.blocks.get(&(self.id, number)) {
-            return Ok(block);
-        }
-        let block = self.block(number)?;
-        self.commons.blocks.insert((self.id, number), block.clone());
-        Ok(block)
+        self.commons
+            .blocks
+            .get_or_unpack(self.id, number, || self.block(number))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tables as files of the store: opened on demand, cached, and built from rows.
 
 mod build;
+mod cache;
 mod file;
 pub(crate) mod order;
 mod run;

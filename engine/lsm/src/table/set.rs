@@ -4,35 +4,23 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
-use lumbung_sstable::Block;
 use parking_lot::Mutex;
-use quick_cache::sync::Cache;
 
 use super::TableFile;
+use super::cache::BlockCache;
 use crate::FileId;
 use crate::disk::Dir;
 
 /// Well under the 65,530 maps that Linux allows a process by default.
 const MAPPED_FILES_MAX: usize = 16_384;
-const TYPICAL_BLOCK_BYTES: usize = 4096;
-const CACHE_ENTRY_OVERHEAD_BYTES: u64 = 128;
 
 /// What every table needs of its store.
 pub(crate) struct Commons {
     pub(super) dir: Dir,
-    pub(super) blocks: Cache<(FileId, usize), Block, BlockWeigher>,
+    pub(super) blocks: BlockCache,
     pub(super) read_bytes: AtomicU64,
     /// In the order they were mapped.
     mapped: Mutex<VecDeque<Weak<TableFile>>>,
-}
-
-#[derive(Clone)]
-pub(super) struct BlockWeigher;
-
-impl quick_cache::Weighter<(FileId, usize), Block> for BlockWeigher {
-    fn weight(&self, _: &(FileId, usize), block: &Block) -> u64 {
-        block.len_bytes() as u64 + CACHE_ENTRY_OVERHEAD_BYTES
-    }
 }
 
 impl Commons {
@@ -57,14 +45,9 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub(crate) fn new(dir: Dir, cache_bytes: usize) -> Self {
-        let blocks = Cache::with_weighter(
-            (cache_bytes / TYPICAL_BLOCK_BYTES).max(1),
-            cache_bytes as u64,
-            BlockWeigher,
-        );
         let commons = Arc::new(Commons {
             dir,
-            blocks,
+            blocks: BlockCache::new(cache_bytes),
             read_bytes: AtomicU64::new(0),
             mapped: Mutex::default(),
         });
@@ -103,7 +86,7 @@ impl Tables {
     }
 
     pub(crate) fn cached_bytes(&self) -> u64 {
-        self.commons.blocks.weight()
+        self.commons.blocks.bytes()
     }
 
     pub(crate) fn read_bytes(&self) -> u64 {

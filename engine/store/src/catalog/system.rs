@@ -1,7 +1,8 @@
 //! The properties that the store makes: `_rid`, `_self`, `_etag` and `_ts`, in Cosmos DB's forms.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::alphabet::Alphabet;
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use lumbung_lsm::Stamp;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +47,7 @@ impl SystemProperties {
         let mut link = Vec::new();
         rid.write_link(&mut link);
         Self::new(
-            rid_text::<12>(&rid.0).as_str().into(),
+            rid.container.as_str().into(),
             String::from_utf8_lossy(&link).into(),
             written,
         )
@@ -82,7 +83,7 @@ impl From<Stamp> for Written {
 }
 
 /// Text of a fixed length that needs no allocation.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Ascii<const N: usize>([u8; N]);
 
 impl<const N: usize> Ascii<N> {
@@ -95,16 +96,28 @@ impl<const N: usize> Ascii<N> {
     }
 }
 
-/// Base64, with `-` for `/` so that it fits in a path. `N` is the length that `bytes` encode to.
+/// Base64, with `-` for `/` so that it fits in a path.
+static RID_BASE64: GeneralPurpose =
+    match &Alphabet::new("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-") {
+        Ok(alphabet) => GeneralPurpose::new(alphabet, PAD),
+        Err(_) => unreachable!(),
+    };
+
+/// `N` is the length that `bytes` encode to.
 fn rid_text<const N: usize>(bytes: &[u8]) -> Ascii<N> {
     let mut text = [b'='; N];
-    _ = STANDARD.encode_slice(bytes, &mut text);
-    Ascii(text.map(|byte| if byte == b'/' { b'-' } else { byte }))
+    _ = RID_BASE64.encode_slice(bytes, &mut text);
+    Ascii(text)
 }
 
 /// The database's four bytes, and then the container's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ContainerRid([u8; 8]);
+pub(crate) struct ContainerRid {
+    bytes: [u8; 8],
+    /// Both as text, which every item that is read needs.
+    database: Ascii<8>,
+    container: Ascii<12>,
+}
 
 pub(crate) type ItemRid = Ascii<24>;
 
@@ -112,25 +125,31 @@ impl ContainerRid {
     pub(crate) fn new(database: u32, container: u32) -> Self {
         // Clients know a container by the top bit of its first byte.
         let container = (container | 1 << 31).swap_bytes();
-        Self((u64::from(database) | u64::from(container) << 32).to_le_bytes())
+        let bytes = (u64::from(database) | u64::from(container) << 32).to_le_bytes();
+        Self {
+            bytes,
+            database: rid_text(&bytes[..4]),
+            container: rid_text(&bytes),
+        }
     }
 
     pub(crate) fn item(self, serial: u64) -> ItemRid {
-        rid_text([self.0, serial.to_le_bytes()].as_flattened())
+        rid_text([self.bytes, serial.to_le_bytes()].as_flattened())
     }
 
     /// The number in the `_rid` of one of this container's items.
     pub(crate) fn serial_of(self, rid: &str) -> Option<u64> {
-        let bytes = STANDARD.decode(rid.replace('-', "/")).ok()?;
-        let serial = bytes.strip_prefix(&self.0)?.try_into().ok()?;
+        let bytes = RID_BASE64.decode(rid).ok()?;
+        let serial = bytes.strip_prefix(&self.bytes)?.try_into().ok()?;
         Some(u64::from_le_bytes(serial))
     }
 
     pub(crate) fn write_link(self, out: &mut Vec<u8>) {
-        let (database, container) = (rid_text::<8>(&self.0[..4]), rid_text::<12>(&self.0));
-        for part in [&b"dbs/"[..], &database.0, b"/colls/", &container.0, b"/"] {
-            out.extend_from_slice(part);
-        }
+        out.extend_from_slice(b"dbs/");
+        out.extend_from_slice(&self.database.0);
+        out.extend_from_slice(b"/colls/");
+        out.extend_from_slice(&self.container.0);
+        out.push(b'/');
     }
 }
 
@@ -144,19 +163,11 @@ impl Etag {
         let number = u128::from(stamp.lsn.0.rotate_left(32)) << 64
             | u128::from(micros >> 4) << 48
             | u128::from(seconds as u32) << 16;
-        let mut shift = u128::BITS;
-        Self(b"\"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx\"".map(|byte| {
-            if byte != b'x' {
-                return byte;
-            }
-            shift -= 4;
-            let digit = (number >> shift) as u8 & 15;
-            if digit < 10 {
-                b'0' + digit
-            } else {
-                b'a' + digit - 10
-            }
-        }))
+        let mut text = [b'"'; 38];
+        uuid::Uuid::from_u128(number)
+            .hyphenated()
+            .encode_lower(&mut text[1..37]);
+        Self(text)
     }
 
     /// Whether a condition names this etag, with its quotes or without, or is `*`.

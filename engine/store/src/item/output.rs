@@ -205,7 +205,7 @@ impl<'a> ItemRef<'a> {
         out.extend_from_slice(br#"","_etag":"\""#);
         out.extend_from_slice(unquoted_etag);
         out.extend_from_slice(br#"\"","_attachments":"attachments/","_ts":"#);
-        _ = write!(out, "{}", self.ts_seconds());
+        out.extend_from_slice(itoa::Buffer::new().format(self.ts_seconds()).as_bytes());
         if let Some(lsn) = lsn {
             _ = write!(out, r#","_lsn":{lsn}"#);
         }

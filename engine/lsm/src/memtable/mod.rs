@@ -1,24 +1,29 @@
 //! The rows of one tree that are not yet in a table.
 //!
 //! Rows are kept in commit order, which gives each a number for the index and makes the change
-//! order free. A hash table finds a key's newest row, and a B-tree walks the keys in order.
+//! order free. A hash table finds a key's newest row.
 
-use std::collections::BTreeMap;
-use std::ops::{Bound, Range};
+mod arena;
+mod order;
+
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use bytes::Bytes;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry as Place;
-use lumbung_sstable::{KeyHash, key_prefix};
+use hashbrown::hash_table::Entry as Bucket;
+use lumbung_sstable::{KeyHash, Row};
 use parking_lot::{RwLock, RwLockWriteGuard};
 
+use self::arena::Arena;
+pub(crate) use self::arena::detached;
+use self::order::{KeyOrder, Place};
 use crate::log::LogMark;
 use crate::pressure::Account;
 use crate::{Entry, Error, Index, KeyRange, Lsn, Result, Rules};
 
 /// What a row costs beyond its key and value, with the slack of the growing collections.
-const ROW_OVERHEAD_BYTES: usize = 260;
+const ROW_OVERHEAD_BYTES: usize = 208;
 /// A writer indexes rows once this many wait, while they are still in the processor's cache.
 const INDEX_BATCH_ROWS: u32 = 32;
 
@@ -26,6 +31,8 @@ const INDEX_BATCH_ROWS: u32 = 32;
 pub(crate) struct Memtable<R: Rules> {
     rows: RwLock<Rows>,
     row_count: AtomicU32,
+    /// Taken before `rows`.
+    order: RwLock<KeyOrder>,
     /// Taken before `rows`.
     index: RwLock<R::Index>,
     /// Raised under `index`.
@@ -40,17 +47,15 @@ pub(crate) struct Memtable<R: Rules> {
 
 #[derive(Default)]
 struct Rows {
+    arena: Arena,
     slots: Vec<Slot>,
-    /// Each key's place in `newest`.
-    by_hash: HashTable<(KeyHash, u32)>,
-    /// The same, in key order. The prefix settles most comparisons without touching the key.
-    by_key: BTreeMap<(u64, Bytes), u32>,
     /// The number of each key's newest row.
-    newest: Vec<u32>,
+    newest: HashTable<(KeyHash, u32)>,
 }
 
 struct Slot {
     entry: Entry,
+    /// The number of the key's next older row.
     previous: Option<u32>,
 }
 
@@ -59,40 +64,38 @@ impl Rows {
         self.slots.get(number as usize).map(|slot| &slot.entry)
     }
 
-    /// The rows of one key, newest first.
-    fn versions(&self, place: u32) -> impl Iterator<Item = (u32, &Entry)> {
-        let newest = self.newest.get(place as usize).copied();
-        std::iter::successors(newest, |number| self.slots.get(*number as usize)?.previous)
-            .filter_map(|number| Some((number, self.entry(number)?)))
+    /// A row and the older ones of its key.
+    fn versions(&self, number: u32) -> impl Iterator<Item = &Entry> {
+        let slot = |number: u32| self.slots.get(number as usize);
+        std::iter::successors(slot(number), move |newer| slot(newer.previous?))
+            .map(|slot| &slot.entry)
     }
 
-    fn insert(&mut self, entry: Entry) {
-        let Self {
-            slots,
-            by_hash,
-            by_key,
-            newest,
-        } = self;
-        let (number, hash) = (slots.len() as u32, KeyHash::of(&entry.key));
-        let is_key = |&(found, place): &(KeyHash, u32)| {
-            let slot = || slots.get(*newest.get(place as usize)? as usize);
-            found == hash && slot().is_some_and(|slot| slot.entry.key == entry.key)
+    /// Returns how much memory the key and value took.
+    fn insert(&mut self, row: Row<'_>) -> usize {
+        let (number, hash) = (self.slots.len() as u32, KeyHash::of(row.key));
+        let is_key = |&(found, newest): &(KeyHash, u32)| {
+            found == hash
+                && self
+                    .slots
+                    .get(newest as usize)
+                    .is_some_and(|slot| slot.entry.key == row.key)
         };
-        let previous = match by_hash.entry(hash.spread(), is_key, |(hash, _)| hash.spread()) {
-            Place::Occupied(place) => newest
-                .get_mut(place.get().1 as usize)
-                .map(|row| std::mem::replace(row, number)),
-            Place::Vacant(place) => {
-                place.insert((hash, newest.len() as u32));
-                by_key.insert(
-                    (key_prefix(&entry.key), entry.key.clone()),
-                    newest.len() as u32,
-                );
-                newest.push(number);
+        let previous = match self
+            .newest
+            .entry(hash.spread(), is_key, |(hash, _)| hash.spread())
+        {
+            Bucket::Occupied(mut bucket) => {
+                Some(std::mem::replace(&mut bucket.get_mut().1, number))
+            }
+            Bucket::Vacant(bucket) => {
+                bucket.insert((hash, number));
                 None
             }
         };
-        slots.push(Slot { entry, previous });
+        let (entry, allocated_bytes) = self.arena.store(row);
+        self.slots.push(Slot { entry, previous });
+        allocated_bytes
     }
 }
 
@@ -101,6 +104,7 @@ impl<R: Rules> Memtable<R> {
         Self {
             rows: RwLock::default(),
             row_count: AtomicU32::new(0),
+            order: RwLock::default(),
             index: RwLock::new(rules.new_index()),
             indexed_rows: AtomicU32::new(0),
             sealed: AtomicBool::new(false),
@@ -110,10 +114,9 @@ impl<R: Rules> Memtable<R> {
         }
     }
 
-    pub(crate) fn insert(&self, entry: Entry) {
-        self.account
-            .add(entry.key.len() + entry.value.len() + ROW_OVERHEAD_BYTES);
-        self.rows.write().insert(entry);
+    pub(crate) fn insert(&self, row: Row<'_>) {
+        let allocated_bytes = self.rows.write().insert(row);
+        self.account.add(allocated_bytes + ROW_OVERHEAD_BYTES);
         self.row_count.fetch_add(1, SeqCst);
     }
 
@@ -153,14 +156,12 @@ impl<R: Rules> Memtable<R> {
     pub(crate) fn get(&self, key: &[u8], hash: KeyHash, lsn: Lsn) -> Option<Entry> {
         let rows = self.rows.read();
         let mut candidates = rows
-            .by_hash
+            .newest
             .iter_hash(hash.spread())
             .filter(|(found, _)| *found == hash);
-        candidates.find_map(|&(_, place)| {
-            let (_, entry) = rows
-                .versions(place)
-                .find(|(_, entry)| entry.stamp.lsn <= lsn)?;
-            (entry.key == key).then(|| entry.clone())
+        candidates.find_map(|&(_, newest)| {
+            let entry = rows.versions(newest).find(|entry| entry.stamp.lsn <= lsn)?;
+            (entry.key == key).then(|| detached(entry))
         })
     }
 
@@ -168,7 +169,7 @@ impl<R: Rules> Memtable<R> {
     pub(crate) fn may_hold(&self, hash: KeyHash) -> bool {
         self.rows
             .read()
-            .by_hash
+            .newest
             .find(hash.spread(), |(found, _)| *found == hash)
             .is_some()
     }
@@ -180,23 +181,22 @@ impl<R: Rules> Memtable<R> {
         range: &KeyRange,
         keys_max: usize,
     ) -> (Vec<(u32, Entry)>, Option<Bytes>) {
+        if self.order.read().row_count() < self.row_count() {
+            let mut order = self.order.write();
+            let rows = self.rows.read();
+            let fresh = (order.row_count()..rows.slots.len() as u32)
+                .filter_map(|number| Some(Place::new(number, rows.entry(number)?.key.clone())));
+            let fresh = fresh.collect();
+            // Inserts need not wait for the sorting.
+            drop(rows);
+            order.extend(fresh);
+        }
+        let (numbers, next_key) = self.order.read().walk(range, keys_max);
         let rows = self.rows.read();
-        let start = (
-            key_prefix(&range.start),
-            Bytes::copy_from_slice(&range.start),
-        );
-        let keys = rows
-            .by_key
-            .range((Bound::Included(start), Bound::Unbounded));
-        let mut keys = keys.take_while(|((_, key), _)| range.ends_after(key));
-        let versions = keys
-            .by_ref()
-            .take(keys_max)
-            .flat_map(|(_, place)| rows.versions(*place));
-        let found = versions
-            .map(|(number, entry)| (number, entry.clone()))
-            .collect();
-        (found, keys.next().map(|((_, key), _)| key.clone()))
+        let found = numbers
+            .into_iter()
+            .filter_map(|number| Some((number, rows.entry(number)?.clone())));
+        (found.collect(), next_key)
     }
 
     /// The first of `numbers` that is a change to a key in `range`.

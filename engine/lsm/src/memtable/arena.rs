@@ -1,0 +1,52 @@
+//! Memory for a memtable's rows, taken and given back in chunks.
+//!
+//! With an allocation for each row, freeing a memtable would stall whoever held it last.
+
+use bytes::{Bytes, BytesMut};
+use lumbung_sstable::Row;
+
+use crate::Entry;
+
+const CHUNK_BYTES_MAX: usize = 64 << 10;
+/// A new chunk is this part of all earlier ones, so that a small memtable stays small.
+const GROWTH_DIVISOR: usize = 8;
+/// A larger row has an allocation of its own.
+const SHARED_ROW_BYTES_MAX: usize = CHUNK_BYTES_MAX / 8;
+
+#[derive(Default)]
+pub(super) struct Arena {
+    rest: BytesMut,
+    chunk_bytes: usize,
+}
+
+impl Arena {
+    /// A copy of `row`, and how much memory had to be allocated for it.
+    pub(super) fn store(&mut self, row: Row<'_>) -> (Entry, usize) {
+        let row_bytes = row.key.len() + row.value.len();
+        if row_bytes > SHARED_ROW_BYTES_MAX {
+            return (Entry::copy_of(row), row_bytes);
+        }
+        let mut allocated_bytes = 0;
+        if self.rest.capacity() < row_bytes {
+            allocated_bytes = (self.chunk_bytes / GROWTH_DIVISOR).clamp(row_bytes, CHUNK_BYTES_MAX);
+            self.rest = BytesMut::with_capacity(allocated_bytes);
+            self.chunk_bytes += allocated_bytes;
+        }
+        let (key, value) = (self.put(row.key), self.put(row.value));
+        (Entry::with_bytes(row, key, value), allocated_bytes)
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> Bytes {
+        self.rest.extend_from_slice(bytes);
+        self.rest.split().freeze()
+    }
+}
+
+/// A stored entry in a form that keeps no chunk alive, for a caller who may hold on to it.
+pub(crate) fn detached(entry: &Entry) -> Entry {
+    if entry.key.len() + entry.value.len() > SHARED_ROW_BYTES_MAX {
+        entry.clone()
+    } else {
+        Entry::copy_of(entry.row())
+    }
+}

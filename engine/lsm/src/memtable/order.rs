@@ -1,0 +1,76 @@
+//! A memtable's rows in key order. Scans and the flush bring it up to date; writes pay nothing.
+
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use itertools::Itertools;
+use lumbung_sstable::key_prefix;
+
+use crate::KeyRange;
+
+/// Each run is over this many times as long as the next, so there are few.
+const RUN_LENGTH_RATIO: usize = 4;
+
+/// Sorts as a table's rows do. The prefix settles most comparisons without touching the key.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    prefix: u64,
+    key: Bytes,
+    number: Reverse<u32>,
+}
+
+impl Place {
+    pub(super) fn new(number: u32, key: Bytes) -> Self {
+        Self {
+            prefix: key_prefix(&key),
+            key,
+            number: Reverse(number),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct KeyOrder {
+    /// Each is sorted.
+    runs: Vec<Vec<Place>>,
+}
+
+impl KeyOrder {
+    /// How many of the first rows it has.
+    pub(super) fn row_count(&self) -> u32 {
+        self.runs.iter().map(Vec::len).sum::<usize>() as u32
+    }
+
+    pub(super) fn extend(&mut self, mut run: Vec<Place>) {
+        run.sort_unstable();
+        while let Some(older) =
+            (self.runs).pop_if(|older| older.len() <= RUN_LENGTH_RATIO * run.len())
+        {
+            run = older.into_iter().merge(run).collect();
+        }
+        self.runs.extend(Some(run).filter(|run| !run.is_empty()));
+    }
+
+    /// The numbers of all rows of the first `keys_max` keys in `range`, and the next key if any.
+    pub(super) fn walk(&self, range: &KeyRange, keys_max: usize) -> (Vec<u32>, Option<Bytes>) {
+        let start = (key_prefix(&range.start), range.start.as_slice());
+        let runs = self.runs.iter().map(|run| {
+            let before = run.partition_point(|place| (place.prefix, &*place.key) < start);
+            run.split_at(before).1
+        });
+        let (mut numbers, mut keys, mut last_key) = (Vec::new(), 0, None);
+        for place in runs
+            .kmerge()
+            .take_while(|place| range.ends_after(&place.key))
+        {
+            if last_key.replace(&place.key) != Some(&place.key) {
+                if keys == keys_max {
+                    return (numbers, Some(place.key.clone()));
+                }
+                keys += 1;
+            }
+            numbers.push(place.number.0);
+        }
+        (numbers, None)
+    }
+}

@@ -1,0 +1,70 @@
+//! The one cache of unpacked blocks.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use lumbung_sstable::{Block, Fault};
+use quick_cache::sync::Cache;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::FileId;
+
+const TYPICAL_BLOCK_BYTES: usize = 4096;
+const ENTRY_OVERHEAD_BYTES: u64 = 128;
+
+/// A block gets in when it misses twice within a while. Caching one that is not read again costs
+/// about as much as unpacking it did.
+pub(super) struct BlockCache {
+    blocks: Cache<(FileId, usize), Block, Weigher>,
+    /// Marks of the latest misses, each in a place that its hash chooses.
+    missed: Box<[AtomicU32]>,
+}
+
+#[derive(Clone)]
+struct Weigher;
+
+impl quick_cache::Weighter<(FileId, usize), Block> for Weigher {
+    fn weight(&self, _: &(FileId, usize), block: &Block) -> u64 {
+        block.len_bytes() as u64 + ENTRY_OVERHEAD_BYTES
+    }
+}
+
+impl BlockCache {
+    pub(super) fn new(bytes_max: usize) -> Self {
+        let blocks_max = (bytes_max / TYPICAL_BLOCK_BYTES).max(1);
+        Self {
+            blocks: Cache::with_weighter(blocks_max, bytes_max as u64, Weigher),
+            missed: (0..blocks_max.div_ceil(4))
+                .map(|_| AtomicU32::new(0))
+                .collect(),
+        }
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.blocks.weight()
+    }
+
+    pub(super) fn get_or_unpack(
+        &self,
+        file: FileId,
+        number: usize,
+        unpack: impl FnOnce() -> Result<Block, Fault>,
+    ) -> Result<Block, Fault> {
+        if let Some(block) = self.blocks.get(&(file, number)) {
+            return Ok(block);
+        }
+        let block = unpack()?;
+        let hash = xxh3_64_with_seed(&number.to_le_bytes(), file.0);
+        let (place, mark) = (
+            hash as u32 as usize % self.missed.len(),
+            (hash >> 32) as u32,
+        );
+        if self
+            .missed
+            .get(place)
+            .is_some_and(|last| last.swap(mark, Relaxed) == mark)
+        {
+            self.blocks.insert((file, number), block.clone());
+        }
+        Ok(block)
+    }
+}
