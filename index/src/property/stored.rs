@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::format::{BLOCK_TERMS, Fields, OUT_OF_BOUNDS, VARINT_BYTES_MAX, partition_point, read};
+use super::log::key;
 use super::search::Column;
 use super::term::Span;
 use super::{Counts, Error, SectionBytes};
@@ -14,7 +15,17 @@ pub(super) struct StoredColumn<'a, B> {
     blocks: u32,
     postings_start: u64,
     ends_start: u64,
+    guide_start: u64,
     blocks_start: u64,
+}
+
+/// The length of the guide to so many blocks: a byte, and a key for each block but the first.
+fn guide_bytes(blocks: u32) -> u64 {
+    if blocks > 1 {
+        1 + 8 * u64::from(blocks - 1)
+    } else {
+        0
+    }
 }
 
 /// Stands on one term of a block, or past the last.
@@ -88,7 +99,8 @@ impl<'a, B: SectionBytes> StoredColumn<'a, B> {
         );
         let postings_start = head_end.saturating_sub(head.0.len() as u64);
         let ends_start = postings_start + (u64::from(counts.postings) * row_bits).div_ceil(8);
-        let blocks_start = ends_start + 4 * u64::from(blocks);
+        let guide_start = ends_start + 4 * u64::from(blocks);
+        let blocks_start = guide_start + guide_bytes(blocks);
         if blocks == 0 || blocks_start > range.end {
             return Err(Error::Corrupt("a column's counts do not fit its size").into());
         }
@@ -99,6 +111,7 @@ impl<'a, B: SectionBytes> StoredColumn<'a, B> {
             blocks,
             postings_start,
             ends_start,
+            guide_start,
             blocks_start,
         })
     }
@@ -114,13 +127,26 @@ impl<'a, B: SectionBytes> StoredColumn<'a, B> {
         read(self.bytes, at(start)..at(ends.u32()?)).map(Fields)
     }
 
+    fn first_term_of(&self, index: u32) -> Result<&'a [u8], B::Error> {
+        let mut block = self.block(index)?;
+        let (_first_posting, _shared, head) = (block.varint()?, block.varint()?, block.varint()?);
+        Ok(block.bytes(head >> 1)?)
+    }
+
     /// The last block that begins below `bound`, or else the first.
     fn block_before(&self, bound: &[u8]) -> Result<u32, B::Error> {
+        if self.blocks == 1 {
+            return Ok(0);
+        }
+        let [shared] = Fields(read(self.bytes, self.guide_start..self.guide_start + 1)?).array()?;
+        let common = Fields(self.first_term_of(0)?).bytes(shared.into())?;
+        let Some(wanted) = bound.strip_prefix(common).map(key) else {
+            return Ok(if bound < common { 0 } else { self.blocks - 1 });
+        };
         let after = partition_point(1..self.blocks, |index| -> Result<bool, B::Error> {
-            let mut block = self.block(index)?;
-            let (_first_posting, _shared, head) =
-                (block.varint()?, block.varint()?, block.varint()?);
-            Ok(block.bytes(head >> 1)? < bound)
+            let at = self.guide_start + guide_bytes(index).max(1);
+            let found = u64::from_le_bytes(Fields(read(self.bytes, at..at + 8)?).array()?);
+            Ok(found < wanted || found == wanted && self.first_term_of(index)? < bound)
         })?;
         Ok(after - 1)
     }

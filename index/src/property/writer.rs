@@ -198,19 +198,37 @@ impl Encoder<'_> {
         for count in [self.terms.len(), written, rows] {
             put_varint(out, count);
         }
-        for part in [&mut self.packed, &mut self.ends, &mut self.blocks] {
-            out.append(part);
-        }
+        out.append(&mut self.packed);
+        out.append(&mut self.ends);
+        self.guide(out);
+        out.append(&mut self.blocks);
         Ok(())
+    }
+
+    /// Appends what lets a search find its block without touching the others.
+    fn guide(&self, out: &mut Vec<u8>) {
+        let mut heads = self
+            .terms
+            .iter()
+            .step_by(BLOCK_TERMS)
+            .map(|&(at, _)| self.log.term(at));
+        let (Some(first), Some(last)) = (heads.next(), heads.clone().next_back()) else {
+            return;
+        };
+        let shared = u8::try_from(shared_bytes(first, last)).unwrap_or(u8::MAX);
+        out.push(shared);
+        for head in heads {
+            out.extend(key(head.split_at(shared.into()).1).to_le_bytes());
+        }
     }
 }
 
+fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
 fn put_term(out: &mut Vec<u8>, previous: &[u8], term: &[u8], rows: usize) {
-    let shared = previous
-        .iter()
-        .zip(term)
-        .take_while(|(a, b)| a == b)
-        .count();
+    let shared = shared_bytes(previous, term);
     let (_, rest) = term.split_at(shared);
     let ends = previous.iter().skip(shared).rev().zip(rest.iter().rev());
     let tail = Some(ends.take_while(|(a, b)| a == b).count()).filter(|&tail| tail > 1);
