@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::item::{Extractor, ParsedItem};
-use crate::key::{HashVersion, KeyPrefix, LogicalKey, PartitionKey};
+use crate::key::{HashVersion, KeyPrefix, LogicalKey, PartitionKey, UniqueValue};
 use crate::limits::{KEY_LEVELS_MAX, UNIQUE_KEYS_MAX, UNIQUE_PATHS_MAX, is_system_property};
 use crate::patch::{self, PatchOperation};
 use crate::path::Path;
@@ -69,6 +69,11 @@ impl KeySchema {
     /// object: Cosmos DB's clients spell its key so.
     pub fn parse_under<'a>(&self, json: &'a [u8], key: &PartitionKey) -> Result<ParsedItem<'a>> {
         self.extractor.parse(json, key.values())
+    }
+
+    /// The unique values of a body that [`Schema::parse`] has given.
+    pub fn held_values(&self, body: &[u8]) -> Result<Vec<UniqueValue>> {
+        self.extractor.held_values(body)
     }
 
     /// The logical partition of a key that has every level.

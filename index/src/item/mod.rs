@@ -16,7 +16,7 @@ use crate::limits::{ID_BYTES_MAX, ITEM_BYTES_MAX};
 use crate::number::Number;
 use crate::path::Path;
 use scan::{Scan, kind_of};
-use wanted::{Slot, Wanted};
+use wanted::{Found, Slot, Wanted};
 
 /// A valid item, with everything that the store needs to write it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,18 +127,35 @@ impl Extractor {
             }
             found => read_level(path, found),
         });
-        let unique_values = (0..).zip(&self.unique_keys).map(|(number, slots)| {
-            UniqueValue::new(number, slots.iter().map(|slot| scan.found.get(*slot)))
-        });
         let ttl = scan.found.get(self.ttl);
         Ok(ParsedItem {
             id,
             partition_key: PartitionKey::from_values(levels.collect::<Result<_>>()?)?,
-            unique_values: unique_values.collect::<Result<_>>()?,
+            unique_values: self.unique_values(&scan.found)?,
             ttl: ttl.map_or(ItemTtl::Absent, ItemTtl::read),
             leaves: scan.leaves,
             body: compact::body(json, &scan.dropped, scan.token_bytes),
         })
+    }
+
+    /// Reads a stored body only as far as its last unique path.
+    pub(crate) fn held_values(&self, body: &[u8]) -> Result<Vec<UniqueValue>> {
+        let mut found = Found::default();
+        let is_complete = |found: &Found<'_>| {
+            self.unique_keys
+                .iter()
+                .flatten()
+                .all(|slot| found.get(*slot).is_some())
+        };
+        self.wanted.root().pick(body, &mut found, &is_complete)?;
+        self.unique_values(&found)
+    }
+
+    fn unique_values(&self, found: &Found<'_>) -> Result<Vec<UniqueValue>> {
+        let value = |(number, slots): (_, &Vec<Slot>)| {
+            UniqueValue::new(number, slots.iter().map(|slot| found.get(*slot)))
+        };
+        (0..).zip(&self.unique_keys).map(value).collect()
     }
 }
 

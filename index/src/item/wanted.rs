@@ -1,5 +1,7 @@
 //! The paths whose values a scan picks out, and the values that it found.
 
+use jiter::{Jiter, JiterResult};
+
 use crate::limits::{KEY_LEVELS_MAX, UNIQUE_PATHS_MAX};
 
 /// Room for `id`, `ttl` and every path of a definition.
@@ -47,6 +49,37 @@ impl Node {
         let slot = child.add(rest, unused);
         self.children.push((first.to_owned(), child));
         slot
+    }
+
+    /// Finds the wanted values in `json`, which has been validated, until `is_complete`.
+    pub(super) fn pick<'a>(
+        &self,
+        json: &'a [u8],
+        found: &mut Found<'a>,
+        is_complete: &impl Fn(&Found<'a>) -> bool,
+    ) -> JiterResult<()> {
+        if let Some(slot) = self.slot {
+            found.set(slot, json);
+        }
+        if self.children.is_empty() || !json.starts_with(b"{") {
+            return Ok(());
+        }
+        let mut members = Jiter::new(json);
+        let mut next = members.next_object()?;
+        while let Some(name) = next {
+            let child = self.child(name);
+            let peek = members.peek()?;
+            let start = members.current_index();
+            members.known_skip(peek)?;
+            if let Some(child) = child {
+                child.pick(members.slice_to_current(start), found, is_complete)?;
+                if is_complete(found) {
+                    break;
+                }
+            }
+            next = members.next_key()?;
+        }
+        Ok(())
     }
 
     #[inline]

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::error::offset;
-use super::log::{Entry, Log};
+use super::log::{Item, Log};
 use super::search::{self, Source};
 use super::sorted::{SortedCache, SortedColumn};
 use super::term::orient;
-use super::tree::{NONE, ROOT, Tree};
+use super::tree::{Node, ROOT, Tree};
 use super::visit::{Visitor, visit_item};
 use super::{Error, Group, Hits, Lookup, Path, Policy, PropertyIndex, Value, Walk, writer};
 
@@ -56,8 +56,7 @@ impl Columns {
 
     /// The memory that it holds, in constant time.
     pub fn heap_bytes(&self) -> usize {
-        let log = self.log.entries.capacity() * size_of::<Entry>() + self.log.terms.capacity();
-        log + self.tree.heap_bytes() + self.sorted.heap_bytes()
+        self.log.heap_bytes() + self.tree.heap_bytes() + self.sorted.heap_bytes()
     }
 
     /// Indexes `body`, a JSON object without system properties. Rows must ascend, and may have
@@ -66,7 +65,7 @@ impl Columns {
         if self.policy.indexes_nothing() {
             return Ok(());
         }
-        if let Some(last) = self.log.entries.last().filter(|last| last.row >= row) {
+        if let Some(last) = self.log.items.last().filter(|last| last.row >= row) {
             return Err(Error::RowOutOfOrder {
                 row,
                 previous: last.row,
@@ -76,32 +75,24 @@ impl Columns {
             part.clear();
             *exact = Value::Undefined.put_part(part);
         }
-        let (entries, term_bytes) = (self.log.entries.len(), self.log.terms.len());
-        let Self {
-            policy,
-            tree,
-            log,
-            captured,
-            ..
-        } = self;
-        let added = Adder {
-            policy,
-            tree,
-            log,
-            captured,
-            row,
+        self.log.reserve(body.len());
+        let start = self.log.entries.len();
+        let mut adder = Adder {
+            policy: &self.policy,
+            tree: &mut self.tree,
+            log: &mut self.log,
+            captured: &mut self.captured,
             computed: false,
-        }
-        .item(body, extras);
-        if added.is_err() {
-            for entry in log.entries.drain(entries..).rev() {
-                if let Some(node) = tree.node_mut(entry.column) {
-                    node.last_entry = entry.previous;
-                }
-            }
-            log.terms.truncate(term_bytes);
-        }
-        added
+        };
+        let end = adder
+            .item(body, extras)
+            .inspect_err(|_| self.log.entries.truncate(start))?;
+        self.log.items.push(Item {
+            row,
+            start: start as u32,
+            end,
+        });
+        Ok(())
     }
 
     /// Appends a section to `out`, or nothing if the policy indexes nothing. `remap` gives each
@@ -130,13 +121,13 @@ struct Adder<'a> {
     tree: &'a mut Tree,
     log: &'a mut Log,
     captured: &'a mut [(Vec<u8>, bool)],
-    row: u32,
     /// Whether the computed properties are being read, rather than the body.
     computed: bool,
 }
 
 impl Adder<'_> {
-    fn item(&mut self, body: &[u8], extras: Extras<'_>) -> Result<(), Error> {
+    /// Returns where its entries end.
+    fn item(&mut self, body: &[u8], extras: Extras<'_>) -> Result<u32, Error> {
         // Labels outlive a failed item, so their room is checked beforehand, with some to spare.
         offset(
             self.tree.label_bytes() + body.len() + extras.computed.map_or(0, <[u8]>::len) + 1024,
@@ -156,12 +147,17 @@ impl Adder<'_> {
             visit_item(computed, self, ROOT)?;
         }
         self.composites();
-        offset(self.log.terms.len()).map(drop)
+        offset(self.log.entries.len())
     }
 
     fn composites(&mut self) {
         for composite in self.policy.composites() {
-            let term = self.log.push_term(|term| {
+            let label = composite.column.labels.first();
+            let Some(column) = label.and_then(|label| self.tree.child(ROOT, label, Some)) else {
+                continue;
+            };
+            self.note(column);
+            self.log.push(column, |term| {
                 let parts = composite
                     .captures
                     .iter()
@@ -176,22 +172,14 @@ impl Adder<'_> {
                     });
                 term.push(exact.into());
             });
-            let label = composite.column.labels.first();
-            if let Some(column) = label.and_then(|label| self.tree.child(ROOT, label, Some)) {
-                self.push(column, term);
-            }
         }
     }
 
-    fn push(&mut self, column: u32, term: u32) {
-        if let Some(node) = self.tree.node_mut(column) {
-            let previous = std::mem::replace(&mut node.last_entry, self.log.entries.len() as u32);
-            self.log.entries.push(Entry {
-                row: self.row,
-                column,
-                term,
-                previous,
-            });
+    /// Takes note that the current item has an entry in `column`.
+    fn note(&mut self, column: u32) {
+        let item = self.log.items.len() as u32;
+        if let Some(Node { items, .. }) = self.tree.node_mut(column) {
+            *items = if items.end == 0 { item } else { items.start }..item + 1;
         }
     }
 }
@@ -215,8 +203,8 @@ impl Visitor for Adder<'_> {
             return;
         };
         if place.covered {
-            let term = self.log.push_term(|term| value.put_term(term));
-            self.push(column, term);
+            self.note(column);
+            self.log.push(column, |term| value.put_term(term));
         }
         let rule = self.policy.rules.at(place);
         if let Some((part, exact)) = rule.and_then(|rule| self.captured.get_mut(rule.capture?)) {
@@ -231,13 +219,11 @@ impl<'a> Source for &'a Columns {
     type Column = SortedColumn<'a>;
 
     fn column(self, path: &Path) -> Result<Option<SortedColumn<'a>>, Error> {
-        let last_entry = self
-            .tree
-            .find(path)
-            .and_then(|node| Some(self.tree.node(node)?.last_entry));
-        Ok(last_entry
-            .filter(|&last| last != NONE)
-            .and_then(|last| self.sorted.column(&self.log, last)))
+        let sorted = |column| {
+            self.sorted
+                .column(&self.log, column, self.tree.node(column)?.items.clone())
+        };
+        Ok(self.tree.find(path).and_then(sorted))
     }
 }
 

@@ -1,22 +1,32 @@
 //! Every term that was added, in the order of arrival, and how to sort some of them.
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Entry {
-    pub(super) row: u32,
-    /// Its path's node.
-    pub(super) column: u32,
-    /// Where its term is in [`Log::terms`].
-    pub(super) term: u32,
-    /// The entry before it in the same column.
-    pub(super) previous: u32,
-}
+use super::format::{Fields, put_varint};
+
+/// The entries grow by this part at a time. Doubling would leave much of a budget unused.
+const GROWTH_DIVISOR: usize = 4;
 
 /// All columns share it, so that adding only appends and a rare path costs no allocation.
 #[derive(Debug, Default)]
 pub(super) struct Log {
-    pub(super) entries: Vec<Entry>,
-    /// Each term follows its length, in two bytes.
-    pub(super) terms: Vec<u8>,
+    pub(super) items: Vec<Item>,
+    /// Each is its path's node as a varint, its term's length in two bytes, and its term.
+    pub(super) entries: Vec<u8>,
+}
+
+/// A row, and where its entries are.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Item {
+    pub(super) row: u32,
+    pub(super) start: u32,
+    pub(super) end: u32,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Entry {
+    /// Its path's node.
+    pub(super) column: u32,
+    /// What to give [`Log::term`].
+    pub(super) term: u32,
 }
 
 /// A row and its term, with enough of the term at hand to do most comparisons.
@@ -46,24 +56,52 @@ pub(super) fn key(rest: &[u8]) -> u64 {
 }
 
 impl Log {
-    /// Stores the term that `put` appends, and returns where it is.
-    pub(super) fn push_term(&mut self, put: impl FnOnce(&mut Vec<u8>)) -> u32 {
-        let start = self.terms.len();
-        self.terms.extend_from_slice(&[0, 0]);
-        put(&mut self.terms);
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.items.capacity() * size_of::<Item>() + self.entries.capacity()
+    }
+
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        if self.entries.capacity() - self.entries.len() < bytes {
+            self.entries
+                .reserve_exact(bytes + self.entries.len() / GROWTH_DIVISOR);
+        }
+    }
+
+    /// Stores the term that `put` appends.
+    pub(super) fn push(&mut self, column: u32, put: impl FnOnce(&mut Vec<u8>)) {
+        put_varint(&mut self.entries, column as usize);
+        let start = self.entries.len();
+        self.entries.extend_from_slice(&[0, 0]);
+        put(&mut self.entries);
         if let Some((length, term)) = self
-            .terms
+            .entries
             .get_mut(start..)
             .and_then(<[u8]>::split_first_chunk_mut)
         {
             *length = (term.len() as u16).to_le_bytes();
         }
-        start as u32
+    }
+
+    pub(super) fn bytes_of(&self, item: Item) -> &[u8] {
+        self.entries
+            .get(item.start as usize..item.end as usize)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn entries_of(&self, item: Item) -> impl Iterator<Item = Entry> {
+        let mut rest = Fields(self.bytes_of(item));
+        std::iter::from_fn(move || {
+            let column = rest.varint().ok()?;
+            let term = item.end - rest.0.len() as u32;
+            let length = u16::from_le_bytes(rest.array().ok()?);
+            rest.bytes(length.into()).ok()?;
+            Some(Entry { column, term })
+        })
     }
 
     pub(super) fn term(&self, at: u32) -> &[u8] {
         let stored = self
-            .terms
+            .entries
             .get(at as usize..)
             .and_then(<[u8]>::split_first_chunk);
         stored

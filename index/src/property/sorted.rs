@@ -1,6 +1,7 @@
 //! Sorted views of the in-memory columns, brought up to date by the lookups that need them.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -21,8 +22,8 @@ pub(super) struct SortedCache {
 struct Runs {
     /// (Term, row), sorted by term. Each run is over twice as long as the next, so there are few.
     runs: Vec<Vec<(u32, u32)>>,
-    /// Entries of the log before this one are in the runs.
-    entries_seen: u32,
+    /// Items of the log before this one are in the runs.
+    items_seen: u32,
     rows: u64,
 }
 
@@ -31,21 +32,26 @@ impl SortedCache {
         self.heap_bytes.load(Relaxed)
     }
 
-    /// The column whose newest entry is `last_entry`.
-    pub(super) fn column<'a>(&self, log: &'a Log, last_entry: u32) -> Option<SortedColumn<'a>> {
+    /// The column, if it has entries. They are all among `items`.
+    pub(super) fn column<'a>(
+        &self,
+        log: &'a Log,
+        column: u32,
+        items: Range<u32>,
+    ) -> Option<SortedColumn<'a>> {
+        // The last may be an item that was refused.
+        let end = items.end.min(log.items.len() as u32);
         let mut columns = self.columns.lock();
-        let runs = columns
-            .entry(log.entries.get(last_entry as usize)?.column)
-            .or_insert_with(|| {
-                self.heap_bytes.fetch_add(4 * size_of::<Runs>(), Relaxed);
-                Arc::default()
-            });
-        if runs.entries_seen <= last_entry {
-            let added = Arc::make_mut(runs).catch_up(log, last_entry);
+        let runs = columns.entry(column).or_insert_with(|| {
+            self.heap_bytes.fetch_add(4 * size_of::<Runs>(), Relaxed);
+            Arc::default()
+        });
+        if runs.items_seen < end {
+            let added = Arc::make_mut(runs).catch_up(log, column, items.start..end);
             self.heap_bytes
                 .fetch_add(added * size_of::<(u32, u32)>(), Relaxed);
         }
-        Some(SortedColumn {
+        (runs.rows > 0).then(|| SortedColumn {
             log,
             runs: Arc::clone(runs),
         })
@@ -54,20 +60,15 @@ impl SortedCache {
 
 impl Runs {
     /// Returns how many entries were new.
-    fn catch_up(&mut self, log: &Log, last_entry: u32) -> usize {
+    fn catch_up(&mut self, log: &Log, column: u32, items: Range<u32>) -> usize {
+        let unseen = items.start.max(self.items_seen) as usize..items.end as usize;
         let mut fresh: Vec<Posting> = Vec::new();
-        let mut at = last_entry;
-        while let Some(entry) = log
-            .entries
-            .get(at as usize)
-            .filter(|_| at >= self.entries_seen)
-        {
-            fresh.push(log.posting(entry.term, entry.row));
-            at = entry.previous;
+        for &item in log.items.get(unseen).unwrap_or_default() {
+            let entries = log.entries_of(item).filter(|entry| entry.column == column);
+            fresh.extend(entries.map(|entry| log.posting(entry.term, item.row)));
         }
-        self.entries_seen = last_entry + 1;
+        self.items_seen = items.end;
         self.rows += fresh.chunk_by(|a, b| a.row == b.row).count() as u64;
-        fresh.reverse();
         log.sort(&mut fresh);
         let mut run: Vec<_> = fresh
             .iter()

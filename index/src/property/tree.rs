@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::iter::successors;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 
@@ -9,7 +10,7 @@ use super::Path;
 use super::rules::{Place, Rules};
 
 pub(super) const ROOT: u32 = 0;
-/// No node, or no entry.
+/// No node.
 pub(super) const NONE: u32 = u32::MAX;
 
 #[derive(Debug)]
@@ -18,8 +19,8 @@ pub(super) struct Node {
     label_start: u32,
     label_end: u32,
     pub(super) place: Place,
-    /// The newest entry of this path's column.
-    pub(super) last_entry: u32,
+    /// The log's items among which this path's entries are.
+    pub(super) items: Range<u32>,
     /// The child that was entered last.
     recent_child: u32,
     /// The sibling that came after this node last time.
@@ -158,7 +159,7 @@ impl Tree {
             label_start,
             label_end: self.labels.len() as u32,
             place,
-            last_entry: NONE,
+            items: 0..0,
             recent_child: NONE,
             follower: NONE,
         });

@@ -5,10 +5,11 @@ use std::hint::black_box;
 use super::Error;
 use super::error::offset;
 use super::format::{BLOCK_TERMS, HEADER_BYTES, RECORD_BYTES, VERSION, put_varint};
-use super::log::{Entry, Log, Posting, key};
+use super::log::{Item, Log, Posting, key};
 use super::tree::{NONE, ROOT, Tree};
 
 const BATCH_ITEMS: usize = 16;
+const CACHE_LINE_BYTES: usize = 64;
 
 /// One column's place among all postings.
 #[derive(Clone, Copy, Default)]
@@ -28,21 +29,21 @@ pub(super) fn write(
 ) -> Result<(), Error> {
     let mut buckets = vec![Bucket::default(); tree.len()];
     let mut items = Vec::new();
-    for entries in log.entries.chunk_by(|a, b| a.row == b.row) {
-        let Some(row) = entries.first().and_then(|entry| remap(entry.row)) else {
+    for &item in &log.items {
+        let Some(row) = remap(item.row) else {
             continue;
         };
-        items.push((row, entries));
-        for entry in entries {
+        items.push(Item { row, ..item });
+        for entry in log.entries_of(item) {
             if let Some(bucket) = buckets.get_mut(entry.column as usize) {
                 bucket.length += 1;
             }
         }
     }
-    items.sort_unstable_by_key(|&(row, _)| row);
+    items.sort_unstable_by_key(|item| item.row);
     let row_bits = items
         .last()
-        .map_or(0, |&(row, _)| u32::BITS - row.leading_zeros())
+        .map_or(0, |item| u32::BITS - item.row.leading_zeros())
         .max(1);
     let paths = live_paths(tree, &mut buckets);
     let mut postings = distribute(log, &items, &mut buckets);
@@ -119,7 +120,7 @@ fn live_paths(tree: &Tree, buckets: &mut [Bucket]) -> Vec<(u32, u32)> {
 }
 
 /// Deals the items' entries to their columns, in which they are then in the order of their rows.
-fn distribute(log: &Log, items: &[(u32, &[Entry])], buckets: &mut [Bucket]) -> Vec<Posting> {
+fn distribute(log: &Log, items: &[Item], buckets: &mut [Bucket]) -> Vec<Posting> {
     let mut total = 0;
     for bucket in buckets.iter_mut() {
         bucket.start = total;
@@ -128,18 +129,21 @@ fn distribute(log: &Log, items: &[(u32, &[Entry])], buckets: &mut [Bucket]) -> V
     let mut postings = vec![Posting::default(); total as usize];
     for batch in items.chunks(BATCH_ITEMS) {
         // The items lie all over the log. Touched together, their cache misses overlap.
-        for entry in batch
-            .iter()
-            .flat_map(|(_, entries)| entries.iter().step_by(3))
-        {
-            black_box(log.terms.get(entry.term as usize).copied());
+        for &item in batch {
+            black_box(
+                log.bytes_of(item)
+                    .iter()
+                    .step_by(CACHE_LINE_BYTES)
+                    .max()
+                    .copied(),
+            );
         }
-        for &(row, entries) in batch {
-            for entry in entries {
+        for &item in batch {
+            for entry in log.entries_of(item) {
                 if let Some(bucket) = buckets.get_mut(entry.column as usize)
                     && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
                 {
-                    *posting = log.posting(entry.term, row);
+                    *posting = log.posting(entry.term, item.row);
                     bucket.length += 1;
                 }
             }

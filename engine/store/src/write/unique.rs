@@ -12,10 +12,9 @@ impl Staging<'_> {
     pub(super) fn unique_values(&self, item: Option<&Item>) -> Result<Vec<UniqueValue>> {
         let schema = &self.snapshot.rules().schema;
         match item.filter(|_| !schema.unique_keys().is_empty()) {
-            Some(item) => Ok(schema
-                .parse_under(item.body(), &item.partition_key())
-                .map_err(|_| Error::malformed(format!("item {:?}", item.id())))?
-                .unique_values),
+            Some(item) => schema
+                .held_values(item.body())
+                .map_err(|_| Error::malformed(format!("item {:?}", item.id()))),
             None => Ok(Vec::new()),
         }
     }
