@@ -18,6 +18,8 @@ use crate::{Engine, Error, FileId, KeyRange, Keyspace, Lsn, Result, Rules, TreeI
 /// Closing finishes jobs up to this size, or a store that is only ever open briefly would never compact.
 const CLOSING_JOB_BYTES_MAX: u64 = 8 << 20;
 const CLOSING_STEPS_MAX: usize = 32;
+/// So many threads can share a large job.
+const PARTS_MAX: u64 = 4;
 
 pub(crate) struct Job<R: Rules> {
     keyspace: Arc<Keyspace<R>>,
@@ -25,13 +27,13 @@ pub(crate) struct Job<R: Rules> {
     judge: Judge<R>,
     plan: Plan,
     input_bytes: u64,
-    /// Locked by whoever takes the job's step.
+    /// Key ranges that are merged side by side. Each is locked by whoever takes its step.
+    parts: Vec<Mutex<Option<KeyRange>>>,
     progress: Mutex<Progress>,
 }
 
 struct Progress {
-    /// The keys that are still to be merged. `None` once the job has ended.
-    rest: Option<KeyRange>,
+    unfinished_parts: usize,
     outputs: Vec<Table>,
     horizon: Lsn,
 }
@@ -78,17 +80,24 @@ impl<R: Rules> Engine<R> {
         if writer.upkeep.is_plan_stale.swap(false, SeqCst) || jobs.is_empty() {
             self.plan_jobs(&mut jobs)?;
         }
+        let is_free = |part: &Mutex<Option<_>>| part.try_lock().is_some_and(|rest| rest.is_some());
         let free = jobs
             .iter()
-            .filter(|job| job.input_bytes <= input_bytes_max && !job.progress.is_locked());
+            .filter(|job| job.input_bytes <= input_bytes_max && job.parts.iter().any(is_free));
         let Some(job) = free.min_by_key(|job| job.input_bytes).cloned() else {
             return Ok(false);
         };
-        let mut progress = job.progress.lock();
+        let rest = job
+            .parts
+            .iter()
+            .filter_map(Mutex::try_lock)
+            .find(|rest| rest.is_some());
         drop(jobs);
 
-        let result = self.advance_job(writer, &job, &mut progress);
-        if progress.rest.is_none() {
+        let has_ended = rest.map_or(Ok(false), |mut rest| {
+            self.advance_job(writer, &job, &mut rest)
+        });
+        if !matches!(has_ended, Ok(false)) {
             writer
                 .upkeep
                 .jobs
@@ -96,9 +105,8 @@ impl<R: Rules> Engine<R> {
                 .retain(|other| !Arc::ptr_eq(other, &job));
             writer.upkeep.reconsider();
         }
-        drop(progress);
         drop(job);
-        result?;
+        has_ended?;
         self.collect_garbage(writer).map(|()| true)
     }
 
@@ -140,31 +148,44 @@ impl<R: Rules> Engine<R> {
                 let Some(plan) = plan(&tree.runs, &judge, is_busy, share_in_use) else {
                     continue;
                 };
+                let input_bytes = plan
+                    .inputs
+                    .iter()
+                    .map(Run::data_bytes)
+                    .fold(0, u64::saturating_add);
+                let parts = (input_bytes / self.options.table_bytes_max()).clamp(1, PARTS_MAX);
+                let parts = plan.divide(&tree.meta.range, parts as usize)?;
                 jobs.push(Arc::new(Job {
                     keyspace: keyspace.clone(),
                     tree: tree.meta.id,
                     judge,
-                    input_bytes: plan
-                        .inputs
-                        .iter()
-                        .map(Run::data_bytes)
-                        .fold(0, u64::saturating_add),
+                    input_bytes,
                     plan,
                     progress: Mutex::new(Progress {
-                        rest: Some(tree.meta.range.clone()),
+                        unfinished_parts: parts.len(),
                         outputs: Vec::new(),
                         horizon: Lsn(0),
                     }),
+                    parts: parts
+                        .into_iter()
+                        .map(|part| Mutex::new(Some(part)))
+                        .collect(),
                 }));
             }
         }
         Ok(())
     }
 
-    fn advance_job(&self, writer: &Writer<R>, job: &Job<R>, progress: &mut Progress) -> Result<()> {
-        // Taken out, so that a step that fails ends the job.
-        let Some(range) = progress.rest.take() else {
-            return Ok(());
+    /// Writes one table from the `rest` of a part. Returns whether that has ended the job.
+    fn advance_job(
+        &self,
+        writer: &Writer<R>,
+        job: &Job<R>,
+        rest: &mut Option<KeyRange>,
+    ) -> Result<bool> {
+        // Taken out, so that after a step that fails the job can never be completed.
+        let Some(range) = rest.take() else {
+            return Ok(false);
         };
         let mut rows = Merge::new(&[], &job.plan.inputs, range.clone())?;
         let mut rewrite = Rewrite {
@@ -173,18 +194,19 @@ impl<R: Rules> Engine<R> {
             older: &job.plan.older,
             last_lsn: Lsn(u64::MAX),
             limits: Some((&self.options, &writer.upkeep.is_stopping)),
-            horizon: progress.horizon,
+            horizon: Lsn(0),
         };
-        progress
-            .outputs
-            .extend(rewrite.write_table(&mut rows, None)?);
-        progress.horizon = rewrite.horizon;
-        progress.rest = rows.row().map(|row| KeyRange {
+        let table = rewrite.write_table(&mut rows, None)?;
+        *rest = rows.row().map(|row| KeyRange {
             start: row.key.to_vec(),
             end: range.end,
         });
-        if progress.rest.is_some() {
-            return Ok(());
+        let mut progress = job.progress.lock();
+        progress.outputs.extend(table);
+        progress.horizon = progress.horizon.max(rewrite.horizon);
+        progress.unfinished_parts -= usize::from(rest.is_none());
+        if progress.unfinished_parts > 0 {
+            return Ok(false);
         }
 
         if !progress.outputs.is_empty() {
@@ -208,6 +230,6 @@ impl<R: Rules> Engine<R> {
         self.tally.compacted_bytes.fetch_add(table_bytes, SeqCst);
         let (reason, runs) = (job.plan.reason, job.plan.inputs.len());
         tracing::info!(%keyspace, tree = %job.tree, reason, runs, input_bytes = job.input_bytes, table_bytes, "compacted");
-        Ok(())
+        Ok(true)
     }
 }

@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
+use lumbung_sstable::BlockHandle;
+
 use super::Judge;
 use crate::table::{Run, Table};
-use crate::{FileId, Rules, TableMeta};
+use crate::{FileId, KeyRange, Result, Rules, TableMeta};
 
 /// This many neighbouring runs of like size are merged.
 const TIER_RUNS: usize = 8;
@@ -26,6 +28,38 @@ pub(super) struct Plan {
     pub(super) inputs: Vec<Run>,
     pub(super) older: Vec<Run>,
     pub(super) reason: &'static str,
+}
+
+impl Plan {
+    /// Cuts `range` into at most `parts` that hold about as much of the inputs each.
+    pub(super) fn divide(&self, range: &KeyRange, parts: usize) -> Result<Vec<KeyRange>> {
+        let largest = self.inputs.iter().max_by_key(|run| run.data_bytes());
+        let tables = largest.map_or(&[][..], |run| &run.0);
+        let (mut ranges, mut rest) = (Vec::new(), range.clone());
+        for place in (1..parts).map(|part| part * tables.len()) {
+            let Some(table) = tables.get(place / parts) else {
+                break;
+            };
+            let cut = table.file.with(|file| {
+                let blocks = file.blocks_in(range)?;
+                let block = blocks.start + blocks.len() * (place % parts) / parts;
+                let separator = |handle: BlockHandle<'_>| handle.separator.to_vec();
+                let handle = blocks
+                    .contains(&block)
+                    .then(|| file.table.handle(block).map(separator));
+                file.locate(handle.transpose())
+            })?;
+            if let Some(cut) = cut.filter(|cut| rest.contains(cut)) {
+                let start = std::mem::replace(&mut rest.start, cut.clone());
+                ranges.push(KeyRange {
+                    start,
+                    end: Some(cut),
+                });
+            }
+        }
+        ranges.push(rest);
+        Ok(ranges)
+    }
 }
 
 /// The next job for a tree with these `runs`. `share_in_use` tells how much of a table all trees
