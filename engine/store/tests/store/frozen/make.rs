@@ -24,6 +24,7 @@ fn history(store: &Store, clock: &SimClock) -> Result<Value> {
     let (sacks, logins) = (sacks(&farm)?, logins(&farm)?);
     permissions(&farm, &logins)?;
     let odd = odd(store)?;
+    ledger(&farm)?;
     farm.create_container(ContainerDefinition::new("dropped", ["/id"]))?
         .create(&json!({"id": "1"}))?;
     farm.drop_container("dropped")?;
@@ -116,6 +117,15 @@ fn logins(farm: &Database) -> Result<Container> {
     logins.create(&json!({"id": "lapsed", "user": "ayu"}))?;
     logins.create(&json!({"id": "kiosk", "user": "ayu", "ttl": -1}))?;
     Ok(logins)
+}
+
+/// Enough for several blocks of rows, and for several blocks of terms under one path.
+fn ledger(farm: &Database) -> Result<()> {
+    let ledger = farm.create_container(ContainerDefinition::new("ledger", ["/year"]))?;
+    (0..LEDGER_LINES).try_for_each(|line| {
+        let item = json!({"id": line.to_string(), "year": 2025, "receipt": receipt(line), "notes": "weighed ".repeat(16)});
+        ledger.create(&item).map(drop)
+    })
 }
 
 /// A user and a permission as the gateway keeps them. Its tests read these.

@@ -26,6 +26,12 @@ const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
 const START_SECONDS: u64 = 1_750_000_000;
 const END_SECONDS: u64 = START_SECONDS + 300;
 
+const LEDGER_LINES: u32 = 50;
+
+fn receipt(line: u32) -> String {
+    format!("receipt-{:05}", line * 37)
+}
+
 fn clock_at(seconds: u64) -> SimClock {
     SimClock::at_micros(seconds * 1_000_000)
 }
@@ -139,6 +145,14 @@ fn its_indexes_serve_queries() {
         assert_eq!(rows.parse_all::<String>().unwrap(), found);
         assert_eq!(rows.metrics().indexes, [index]);
         assert_eq!(rows.metrics().items_read, found.len() as u64, "{clauses}");
+    }
+
+    let ledger = store.container("farm", "ledger").unwrap();
+    for line in 0..LEDGER_LINES {
+        let query = ledger.query("SELECT VALUE c.id FROM c WHERE c.receipt = @receipt");
+        let mut rows = query.parameter("@receipt", receipt(line)).run().unwrap();
+        assert_eq!(rows.parse_all::<String>().unwrap(), [line.to_string()]);
+        assert_eq!(rows.metrics().items_read, 1);
     }
 }
 
