@@ -71,7 +71,7 @@ impl KeySchema {
         self.extractor.parse(json, key.values())
     }
 
-    /// The unique values of a body that [`Schema::parse`] has given.
+    /// The unique values of a body that [`KeySchema::parse`] has given.
     pub fn held_values(&self, body: &[u8]) -> Result<Vec<UniqueValue>> {
         self.extractor.held_values(body)
     }

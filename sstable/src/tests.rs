@@ -117,3 +117,43 @@ fn a_newer_version_is_refused() {
         Fault::UnknownVersion(2)
     );
 }
+
+#[test]
+fn a_block_is_found_however_badly_its_place_is_guessed() {
+    let spreads: [fn(u64) -> [u64; 2]; 4] = [
+        |number| [number << 52, 0],
+        |number| [number.pow(6), 0],
+        |number| [u64::MAX - (1000 - number).pow(6), 0],
+        |number| [number / 400, number],
+    ];
+    for (spread, rows) in spreads.into_iter().flat_map(|s| [(s, 1), (s, 1000)]) {
+        let key = |number| spread(number).map(u64::to_be_bytes).concat();
+        let mut writer = TableWriter::new(Vec::new());
+        for number in (1..=rows).step_by(2) {
+            // Blocks of many rows first, and then of one each.
+            let value = vec![0; if number < 700 { 50 } else { 5000 }];
+            let row = Row {
+                key: &key(number),
+                lsn: 1,
+                time_micros: 0,
+                flags: 0,
+                value: &value,
+            };
+            writer.add(row).unwrap();
+        }
+        let table = Table::open(writer.finish(&[]).unwrap().0.into()).unwrap();
+        let handles = (0..table.blocks().unwrap()).map(|block| table.handle(block).unwrap());
+        let handles = Vec::from_iter(handles);
+        for number in 0..=1000 {
+            let (key, row) = (key(number), number as u32);
+            assert_eq!(
+                table.block_of_key(&key).unwrap(),
+                handles.partition_point(|handle| *handle.separator < *key)
+            );
+            assert_eq!(
+                table.block_of_row(row).unwrap(),
+                handles.partition_point(|handle| handle.rows.end <= row)
+            );
+        }
+    }
+}

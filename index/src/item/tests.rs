@@ -146,6 +146,9 @@ fn a_repeated_name_is_refused_in_an_object_of_any_size() {
 fn limits_are_reached_but_not_passed() {
     let nested = |n| with(&format!(r#""u":{}{}"#, "[".repeat(n), "]".repeat(n)));
     assert_eq!(parse(&nested(NESTING_MAX - 1)).leaves, 2);
+    let deepest = nested(NESTING_MAX - 1);
+    let held = schema().held_values(deepest.as_bytes()).unwrap();
+    assert_eq!(held, parse(&deepest).unique_values);
     let too_deep = nested(NESTING_MAX);
     let refusal = schema().parse(too_deep.as_bytes());
     assert!(matches!(refusal, Err(Error::NestedTooDeeply { .. })));
@@ -194,6 +197,20 @@ proptest! {
         prop_assert_eq!(&*item.body, compact.as_bytes());
         let unique: Value = serde_json::from_slice(item.unique_values[0].as_bytes()).unwrap();
         prop_assert_eq!(unique, json!([value]));
+    }
+
+    #[test]
+    fn a_stored_body_holds_the_values_that_it_was_written_with(a in any_json(), b in any_json()) {
+        for json in [
+            format!(r#"{{"id":"a","u":{a},"x":{b}}}"#),
+            format!(r#"{{"x":{{"u":{a}}},"\u0075":{{"w":{a},"v":{b},"z":1}},"id":"a"}}"#),
+            format!(r#"{{"id":"a","u":{{"v":{a},"w":{b}}},"v":1}}"#),
+            format!(r#"{{"u":[{{"v":{a}}}],"id":"a"}}"#),
+            format!(r#"{{"v":{a},"id":"a"}}"#),
+        ] {
+            let item = parse(&json);
+            prop_assert_eq!(schema().held_values(&item.body).unwrap(), item.unique_values);
+        }
     }
 
     #[test]

@@ -50,3 +50,47 @@ pub(crate) fn detached(entry: &Entry) -> Entry {
         Entry::copy_of(entry.row())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(value: &[u8]) -> Row<'_> {
+        Row {
+            key: b"key",
+            lsn: 7,
+            time_micros: 9,
+            flags: 0,
+            value,
+        }
+    }
+
+    #[test]
+    fn rows_stay_intact_and_the_account_covers_them_with_little_to_spare() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        let (mut arena, mut stored) = (Arena::default(), Vec::new());
+        let (mut used_bytes, mut allocated_bytes) = (0, 0);
+        for _ in 0..2000 {
+            let bytes_max = [100, 100, 2 * SHARED_ROW_BYTES_MAX][rng.usize(..3)];
+            let value = vec![rng.u8(..); rng.usize(..bytes_max)];
+            let (entry, bytes) = arena.store(row(&value));
+            used_bytes += entry.key.len() + value.len();
+            allocated_bytes += bytes;
+            assert!((used_bytes..=used_bytes * 3 / 2).contains(&allocated_bytes));
+            stored.push((entry, value));
+        }
+        for (entry, value) in stored {
+            assert_eq!(entry.row(), row(&value));
+        }
+    }
+
+    #[test]
+    fn a_detached_entry_shares_memory_only_if_that_is_all_its_own() {
+        for (bytes, is_shared) in [(100, false), (SHARED_ROW_BYTES_MAX, true)] {
+            let (entry, _) = Arena::default().store(row(&vec![1; bytes]));
+            let copy = detached(&entry);
+            assert_eq!(copy.row(), entry.row());
+            assert_eq!(copy.value.as_ptr() == entry.value.as_ptr(), is_shared);
+        }
+    }
+}

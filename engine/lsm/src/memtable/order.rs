@@ -74,3 +74,44 @@ impl KeyOrder {
         (numbers, None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    /// Short keys, and long ones that their prefixes cannot tell apart.
+    fn random_key(rng: &mut fastrand::Rng) -> Vec<u8> {
+        let mut key = vec![0; [0, 7][rng.usize(..2)]];
+        key.extend((0..rng.usize(..4)).map(|_| rng.u8(..3)));
+        key
+    }
+
+    #[test]
+    fn a_walk_gives_whole_keys_in_order_and_newest_first_however_rows_arrived() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        let (mut order, mut model) = (KeyOrder::default(), BTreeMap::<_, Vec<_>>::new());
+        for _ in 0..300 {
+            let numbers = order.row_count()..order.row_count() + rng.u32(..12);
+            let fresh = numbers.map(|number| {
+                let key = random_key(rng);
+                model.entry(key.clone()).or_default().insert(0, number);
+                Place::new(number, key.into())
+            });
+            order.extend(fresh.collect());
+            assert!(order.runs.len() <= 6);
+
+            let range = KeyRange {
+                start: random_key(rng),
+                end: rng.bool().then(|| random_key(rng)),
+            };
+            let keys_max = rng.usize(1..30);
+            let mut keys = model.iter().filter(|(key, _)| range.contains(key));
+            let numbers = keys.by_ref().take(keys_max).flat_map(|(_, rows)| rows);
+            let numbers = Vec::from_iter(numbers.copied());
+            let next_key = keys.next().map(|(key, _)| key.clone().into());
+            assert_eq!(order.walk(&range, keys_max), (numbers, next_key));
+        }
+    }
+}

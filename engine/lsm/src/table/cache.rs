@@ -68,3 +68,39 @@ impl BlockCache {
         Ok(block)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use lumbung_sstable::{Row, Table, TableWriter};
+
+    use super::*;
+
+    #[test]
+    fn a_block_is_cached_on_its_second_miss_and_under_its_own_file() {
+        let mut writer = TableWriter::new(Vec::new());
+        let row = Row {
+            key: b"key",
+            lsn: 1,
+            time_micros: 0,
+            flags: 0,
+            value: b"value",
+        };
+        writer.add(row).unwrap();
+        let table = Table::open(writer.finish(&[]).unwrap().0.into()).unwrap();
+        let cache = BlockCache::new(1 << 20);
+        let misses = |file, number| {
+            let mut has_missed = false;
+            let unpack = || {
+                has_missed = true;
+                table.block(0)
+            };
+            cache.get_or_unpack(FileId(file), number, unpack).unwrap();
+            has_missed
+        };
+        assert!((0..1000).all(|number| misses(1, number)));
+        assert_eq!(cache.bytes(), 0);
+        for file in [2, 3] {
+            assert_eq!([0; 3].map(|block| misses(file, block)), [true, true, false]);
+        }
+    }
+}

@@ -63,6 +63,24 @@ fn a_write_is_seen_only_once_it_is_durable_and_so_is_a_conflict_with_it() {
 }
 
 #[test]
+fn a_submitted_batch_or_closure_sees_earlier_ones_and_is_durable_when_it_ends() {
+    let bench = Bench::new();
+    let container = bench.create(plain());
+    let item = |id: &str| json!({"id": id, "k": 1});
+    let (a, b) = (item("a"), item("b"));
+    let batch = container.submit_batch(1, [Operation::create(&a), Operation::create(&b)]);
+    let closure = container.submit_transaction(1, |transaction| {
+        transaction.delete("a")?;
+        transaction.create(&item("c"))
+    });
+    assert!(ids(&container, Scope::All).is_empty());
+    assert_eq!(closure.wait().unwrap().value.id(), "c");
+    let recovered = bench.after_power_cut();
+    assert_eq!(ids(&recovered.container(), Scope::All), ["b", "c"]);
+    assert_eq!(batch.wait().unwrap().value.len(), 2);
+}
+
+#[test]
 fn a_waiting_reader_is_woken_by_its_own_scope_or_by_the_end() {
     let (_dir, store, container) = on_disk(Options::new(), plain());
     let feed = || {

@@ -144,9 +144,47 @@ fn long_shared_prefixes_stay_selective_and_little_is_read() {
 }
 
 #[test]
+fn the_guide_finds_every_term_whatever_the_terms_share() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let sizes = [16, 17, 33, 300];
+    for (shared, count) in [0, 6, 250, 254]
+        .into_iter()
+        .flat_map(|s| sizes.map(|c| (s, c)))
+    {
+        // Some end within a guide's key, and some differ only after it.
+        let mut text = || {
+            let middle = ["", "\0", "aaaaa", "aaaaaaa"][rng.usize(..4)];
+            let end = (0..rng.usize(..5)).map(|_| ['\0', 'a', 'b', 'c'][rng.usize(..4)]);
+            let mut text = "m".repeat(shared) + middle + &String::from_iter(end);
+            text.truncate(256);
+            text
+        };
+        let texts = Vec::from_iter((0..count).map(|_| text()));
+        let bodies = texts.iter().map(|text| serde_json::json!({"t": text}));
+        let bodies = Vec::from_iter(bodies.map(|body| body.to_string()));
+        let bodies = Vec::from_iter(bodies.iter().map(String::as_str));
+        let bytes = written(&index(&IndexingPolicy::default(), &bodies));
+        let section = Section::open(bytes.as_slice()).unwrap();
+        let others = (0..50)
+            .map(|_| text())
+            .chain(["", "m", "z"].map(String::from));
+        for wanted in texts.iter().cloned().chain(others) {
+            let lookup = Lookup::equal(&path("/t"), Value::String(&wanted));
+            let hits = section.find(&lookup).unwrap();
+            let rows = (0..count).filter(|&row| texts[row as usize] == wanted);
+            assert_eq!(hits.certain | hits.uncertain, rows.collect(), "{wanted:?}");
+        }
+    }
+}
+
+#[test]
 fn a_refused_item_leaves_no_trace() {
     let good = [r#"{"a":1}"#, r#"{"a":2,"b":[]}"#];
     let mut columns = index(&differential::policy(), &good[..1]);
+    let rows_with = |columns: &Columns, text| {
+        let hits = columns.find(&Lookup::defined(&path(text))).unwrap();
+        hits.certain.len() + hits.uncertain.len()
+    };
     let deep = format!(r#"{{"a":{}"#, "[".repeat(100_000));
     for bad in [
         r#"{"a":3,"new":{"x":1},"#,
@@ -160,6 +198,10 @@ fn a_refused_item_leaves_no_trace() {
             columns.add(1, bad.as_bytes(), EXTRAS),
             Err(Error::InvalidItem(_))
         ));
+        assert_eq!(
+            (rows_with(&columns, "/a"), rows_with(&columns, "/new")),
+            (1, 0)
+        );
     }
     assert_eq!(
         columns.add(0, b"{}", EXTRAS),
@@ -169,6 +211,10 @@ fn a_refused_item_leaves_no_trace() {
         })
     );
     columns.add(1, good[1].as_bytes(), EXTRAS).unwrap();
+    assert_eq!(
+        (rows_with(&columns, "/a"), rows_with(&columns, "/new")),
+        (2, 0)
+    );
     assert_eq!(
         written(&columns),
         written(&index(&differential::policy(), &good))

@@ -196,3 +196,40 @@ fn a_damaged_block_fails_a_scan_for_ever_and_aborts_a_compaction() {
     assert!(matches!(trees.engine.settle(), Err(Error::Stopped(cause)) if is_damage(&cause)));
     assert_eq!(trees.snapshot().trees()[0].meta().runs.len(), 2);
 }
+
+#[test]
+fn threads_that_share_a_compaction_keep_every_row_once() {
+    for history_seconds in [&[][..], &[60]] {
+        let (disk, clock) = (SimDisk::default(), SimClock::default());
+        let open = || Trees::open(options(&disk, &clock, 64 << 10), history_seconds).unwrap();
+        let (trees, mut model) = (open(), Rows::new());
+        let mut rng = fastrand::Rng::with_seed(1);
+        for round in 0..24 {
+            let mut row = |_| {
+                let value = format!("{round:0200}").repeat(rng.usize(..4));
+                (format!("{:03}", rng.u32(..600)), value)
+            };
+            let rows = Rows::from_iter((0..40).map(&mut row));
+            trees.write(&rows).unwrap();
+            trees.engine.flush().unwrap();
+            model.extend(rows);
+            model.retain(|_, value| !value.is_empty());
+            if round % 12 == 11 {
+                std::thread::scope(|scope| {
+                    for _ in 0..4 {
+                        scope.spawn(|| while trees.engine.step().unwrap() {});
+                    }
+                });
+                assert_eq!(live_rows(&trees.snapshot()), model);
+            }
+        }
+        let snapshot = trees.snapshot();
+        let runs = &snapshot.trees()[0].meta().runs;
+        assert!(runs.iter().any(|run| run.len() >= 4), "no job was large");
+        for run in runs {
+            assert!(run.is_sorted_by(|a, b| a.last_key < b.first_key));
+        }
+        trees.engine.close().unwrap();
+        assert_eq!(live_rows(&open().snapshot()), model);
+    }
+}
