@@ -9,6 +9,7 @@ use bytes::Bytes;
 use lumbung_index::UniqueValue;
 use lumbung_lsm::{KeyRange, Lsn, Scan};
 
+use super::difference::changed_keys;
 use crate::catalog::{Settings, Snapshot};
 use crate::read::{Bounds, LiveItems};
 use crate::units::cost;
@@ -286,11 +287,7 @@ impl CopyJob {
         let (target, key) = (self.target.state.clone(), found.partition_key());
         let snapshot = target.snapshot()?;
         target.admit(&snapshot, snapshot.tree_of(&found.key))?;
-        let held = snapshot
-            .rules()
-            .schema
-            .parse_under(found.body(), &key)?
-            .unique_values;
+        let held = snapshot.rules().schema.held_values(found.body())?;
         let wanted = self
             .original_of(found)?
             .and_then(|original| self.target_keys(&original).ok());
@@ -364,29 +361,4 @@ fn is_copy_of(copy: &Item, original: &Item, source: &Settings) -> bool {
         .schema
         .parse_under(copy.body(), &original.partition_key())
         .is_ok_and(|parsed| parsed.partition_key == original.partition_key())
-}
-
-/// The keys of the items that were written or deleted between two snapshots.
-fn changed_keys(earlier: &Snapshot, later: &Snapshot) -> Result<BTreeSet<Bytes>> {
-    let mut keys = BTreeSet::new();
-    let mut changes = later.changes(&KeyRange::default(), earlier.lsn())?;
-    while let Some(entry) = changes.take_any()? {
-        // A row's own key would keep its whole block in memory.
-        keys.insert(Bytes::copy_from_slice(&entry.key));
-    }
-    // Compaction has dropped some tombstones from the feed, so those deletes show only by absence.
-    if later.horizon() > earlier.lsn() {
-        let mut remaining = later.scan(KeyRange::default());
-        let mut next = remaining.next().transpose()?;
-        for entry in earlier.scan(KeyRange::default()) {
-            let key = entry?.key;
-            while next.as_ref().is_some_and(|next| next.key < key) {
-                next = remaining.next().transpose()?;
-            }
-            if next.as_ref().is_none_or(|next| next.key != key) {
-                keys.insert(Bytes::copy_from_slice(&key));
-            }
-        }
-    }
-    Ok(keys)
 }

@@ -2,6 +2,7 @@
 
 mod copy;
 mod delete;
+mod difference;
 
 pub use copy::{CopyConflict, CopyJob};
 pub use delete::DeleteJob;

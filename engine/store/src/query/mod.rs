@@ -33,6 +33,7 @@ pub use builder::{Cancel, QueryBuilder};
 pub(crate) use execution::{Staged, Target};
 pub use metrics::QueryMetrics;
 pub use position::ResumeFilter;
+pub(crate) use prepared::context_at;
 pub use prepared::{Query, ToQuery};
 pub use results::{QueryPage, Rows};
 pub use row::Row;

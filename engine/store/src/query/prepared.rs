@@ -83,7 +83,7 @@ impl Query {
 }
 
 /// What a run needs at the least: the time, which also seeds `RAND`.
-pub(super) fn context_at<'a>(time_micros: u64) -> Context<'a> {
+pub(crate) fn context_at<'a>(time_micros: u64) -> Context<'a> {
     Context::new((time_micros as i64).saturating_mul(1000), time_micros)
 }
 

@@ -1,8 +1,8 @@
 //! The ways to write to a container.
 
 use super::Committed;
+use super::apply::not_found;
 use super::operation::{Checked, Verb};
-use super::transaction::not_found;
 use crate::catalog::ContainerState;
 use crate::read::PAGE_BYTES_MAX;
 use crate::{

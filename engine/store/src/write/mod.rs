@@ -2,7 +2,9 @@
 //! logical partition, sees that partition's pending writes, and takes its number at commit.
 
 mod api;
+mod apply;
 mod commit;
+mod conditions;
 mod locks;
 mod operation;
 mod pending;
