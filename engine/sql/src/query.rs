@@ -68,11 +68,6 @@ impl Query {
             && !(self.is_grouped() || self.is_ordered() || self.is_distinct())
     }
 
-    /// Whether there may be more than one group.
-    pub fn has_group_by(&self) -> bool {
-        !self.0.statement.select.group_by.is_empty()
-    }
-
     /// Whether each result belongs to one group, as [`Groups::finish_by_group`](crate::Groups::finish_by_group) needs.
     pub fn has_results_by_group(&self) -> bool {
         self.is_grouped() && self.0.outer.is_none() && !self.is_distinct()
@@ -91,11 +86,6 @@ impl Query {
         let is_unordered_distinct = self.is_distinct() && !self.is_grouped() && !self.is_ordered();
         let path = self.selected().into_iter().find_map(path);
         path.filter(|_| is_unordered_distinct)
-    }
-
-    /// Whether the query aggregates the rows of different items.
-    pub fn has_aggregates(&self) -> bool {
-        !self.0.statement.select.aggregates.is_empty() || !self.0.outermost().aggregates.is_empty()
     }
 
     /// Whether the query has ORDER BY. A grouped query never has.

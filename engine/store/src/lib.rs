@@ -34,8 +34,10 @@
 //! | let items expire | [`DefaultTtl`] |
 //! | meter or limit a tenant | [`Charge`], [`Throughput`] |
 //! | verify, back up, salvage or count | [`inspect`] |
+//! | answer the queries of Cosmos DB's SDKs | [`client_plan`] |
 
 mod catalog;
+pub mod client_plan;
 mod container;
 mod database;
 mod error;
@@ -65,11 +67,8 @@ pub use jobs::{CopyConflict, CopyJob, DeleteJob};
 pub use lumbung_index::property::{CompositePath, Direction, IndexingMode, IndexingPolicy};
 pub use lumbung_index::{HashVersion, ITEM_BYTES_MAX, KeyValue, PartitionKey, PatchOperation};
 pub use lumbung_lsm::{Access, Counters, Durability};
-pub use lumbung_sql::{Aggregate, ClientPlan, DistinctType, Feature as QueryFeature};
 pub use options::Options;
-pub use query::{
-    Cancel, Query, QueryBuilder, QueryMetrics, QueryPage, ResumeFilter, Row, Rows, ToQuery,
-};
+pub use query::{Cancel, Query, QueryBuilder, QueryMetrics, QueryPage, Row, Rows, ToQuery};
 pub use read::{FeedRange, Items, Page, Scope, effective_partition_key};
 #[cfg(feature = "scripts")]
 pub use script::{

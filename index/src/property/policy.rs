@@ -58,12 +58,8 @@ impl Composite {
         &self.paths
     }
 
-    /// Which way to walk it to get exactly `order`: ascending is as it was declared.
-    pub fn direction_for(&self, order: &[(Path, Direction)]) -> Option<Direction> {
-        self.direction_after(0, order)
-    }
-
-    /// The same, among rows that have equal values at its first `leading` paths.
+    /// Which way to walk it to get exactly `order`, among rows that have equal values at its first
+    /// `leading` paths. Ascending is as it was declared.
     pub fn direction_after(
         &self,
         leading: usize,
@@ -267,7 +263,7 @@ impl Policy {
             _ => self
                 .composites
                 .iter()
-                .any(|composite| composite.direction_for(order).is_some()),
+                .any(|composite| composite.direction_after(0, order).is_some()),
         }
     }
 

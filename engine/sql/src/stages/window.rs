@@ -34,7 +34,7 @@ impl Window {
     }
 
     /// How many more results it takes to close the window, skipped ones included.
-    pub fn results_needed(&self) -> Option<u64> {
+    pub(crate) fn results_needed(&self) -> Option<u64> {
         self.take.map(|take| take.saturating_add(self.skip))
     }
 }

@@ -386,7 +386,7 @@ fn a_resume_filter_starts_among_equal_values() {
     let first = |rid: Option<String>, exclude| {
         let values = vec![Some(json!("millet"))];
         let query = container.query("SELECT TOP 1 VALUE c.n FROM c ORDER BY c.grain");
-        let query = query.resume_filter(ResumeFilter {
+        let query = query.resume_filter(client_plan::ResumeFilter {
             values,
             rid,
             exclude,

@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use lumbung::{ClientPlan, Container, PartitionKey, QueryBuilder, effective_partition_key};
+use lumbung::client_plan::ClientPlan;
+use lumbung::{Container, PartitionKey, QueryBuilder, effective_partition_key};
 use serde_json::{Map, Value, json};
 
 use super::Statement;

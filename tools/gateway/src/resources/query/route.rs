@@ -1,6 +1,7 @@
 //! Decides, as the service does, which part of the container one page of a query comes from.
 
-use lumbung::{ClientPlan, Container, DistinctType, FeedRange, QueryBuilder, Scope};
+use lumbung::client_plan::{ClientPlan, DistinctType};
+use lumbung::{Container, FeedRange, QueryBuilder, Scope};
 
 use super::plan::{Plan, only_hash};
 use super::statement::Statement;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use lumbung::{ClientPlan, Container, Query, QueryBuilder, ResumeFilter};
+use lumbung::client_plan::{ClientPlan, ResumeFilter};
+use lumbung::{Container, Query, QueryBuilder};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
