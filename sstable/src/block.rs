@@ -28,11 +28,7 @@ pub struct Row<'a> {
 
 impl Row<'_> {
     pub(crate) fn encode(&self, previous_key: &[u8], out: &mut Vec<u8>) {
-        let shared = previous_key
-            .iter()
-            .zip(self.key)
-            .take_while(|(a, b)| a == b)
-            .count();
+        let shared = shared_bytes(previous_key, self.key);
         varint::put(out, shared as u64);
         varint::put_bytes(out, self.key.get(shared..).unwrap_or_default());
         varint::put(out, self.lsn);
@@ -40,6 +36,11 @@ impl Row<'_> {
         out.push(self.flags);
         varint::put_bytes(out, self.value);
     }
+}
+
+/// How many leading bytes two keys have in common.
+pub(crate) fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 /// Replaces `out` with the stored form of `rows`: codec, payload, checksum.

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::block::shared_bytes;
 use crate::key_prefix;
 
 const ENTRY_BYTES: usize = 16;
@@ -62,13 +63,8 @@ impl BlockIndexBuilder {
 
 /// A proper prefix of `next_key` that lies above `last_key`.
 fn shorter_between<'a>(last_key: &[u8], next_key: &'a [u8]) -> Option<&'a [u8]> {
-    let shared = last_key
-        .iter()
-        .zip(next_key)
-        .take_while(|(a, b)| a == b)
-        .count();
     next_key
-        .get(..=shared)
+        .get(..=shared_bytes(last_key, next_key))
         .filter(|prefix| prefix.len() < next_key.len())
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use lumbung::inspect::{Filter, Part};
 
+use super::print::Printer;
 use crate::arguments::{ContainerName, ScopeArgs};
 
 #[derive(clap::Args)]
@@ -35,8 +36,12 @@ impl FilterArgs {
         }
     }
 
-    pub(super) fn hides(&self, part: &Part) -> bool {
-        self.no_rows && matches!(part, Part::Row(_))
+    /// Prints `part`, unless it is a row and those are not wanted.
+    pub(super) fn print(&self, part: &Part, printer: &mut Printer<'_>) -> Result<()> {
+        match part {
+            Part::Row(_) if self.no_rows => Ok(()),
+            _ => printer.print(part),
+        }
     }
 }
 

@@ -26,13 +26,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let mut printer = Printer::new(out, self.format);
-        let visit = |part| {
-            if self.rows.hides(&part) {
-                Ok(())
-            } else {
-                printer.print(&part)
-            }
-        };
+        let visit = |part| self.rows.print(&part, &mut printer);
         if self.path.is_file() {
             dump_table(&self.path, &self.rows.filter(), visit)?;
         } else {
