@@ -1,6 +1,6 @@
 //! Tools for operators: verify, back up, restore, salvage, dump and count.
 //!
-//! An open [`Store`](crate::Store) has [`verify`](crate::Store::verify),
+//! An open [`Store`] has [`verify`](crate::Store::verify),
 //! [`back_up`](crate::Store::back_up) and [`stats`](crate::Store::stats). A [`Directory`] reads the
 //! files of a store that need not open. None of these changes the store that it reads, all work
 //! beside a writer in this process or another, and none is charged or throttled.
