@@ -37,3 +37,6 @@ number! {
     /// The number in a table's file name.
     FileId(u64)
 }
+
+/// No store counts this far, in numbers or in time. One that went on from a higher value could run out.
+pub(crate) const COUNTER_MAX: u64 = u64::MAX / 2;

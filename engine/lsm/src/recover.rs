@@ -9,6 +9,7 @@ use lumbung_wal::Position;
 use crate::clock::ForwardClock;
 use crate::disk::{Dir, FileName};
 use crate::engine::Keyspaces;
+use crate::ids::COUNTER_MAX;
 use crate::keyspace::Version;
 use crate::log::{LogMark, replay};
 use crate::manifest::{Layout, SegmentMeta};
@@ -34,6 +35,20 @@ impl<R: Rules> Recovered<R> {
         buffer: &WriteBuffer,
         clock: &ForwardClock,
     ) -> Result<Self> {
+        let counters = &layout.counters;
+        if counters
+            .reserved_lsn
+            .0
+            .max(counters.reserved_serial)
+            .max(counters.time_micros)
+            > COUNTER_MAX
+        {
+            return Err(Error::corrupt(
+                dir.path(FileName::Manifest),
+                0,
+                "a counter is impossibly high",
+            ));
+        }
         let present: BTreeSet<_> = dir.list()?.iter().filter_map(FileName::table).collect();
         if let Some(lost) = layout.tables().find(|table| !present.contains(&table.file)) {
             return Err(dir.missing(FileName::Table(lost.file)));

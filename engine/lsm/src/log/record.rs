@@ -3,6 +3,7 @@
 use bytes::Buf;
 use lumbung_sstable::{Row, varint};
 
+use crate::ids::COUNTER_MAX;
 use crate::{Flags, KeyspaceId, Lsn, Stamp};
 
 const HEADER_BYTES: usize = 20;
@@ -72,6 +73,9 @@ impl Record {
             time_micros: rest.try_get_u64_le().ok()?,
         };
         let keyspace = KeyspaceId(rest.try_get_u32_le().ok()?);
+        if stamp.lsn.0.max(stamp.time_micros) > COUNTER_MAX {
+            return None;
+        }
         while !rest.is_empty() {
             take_row(&mut rest)?;
         }
@@ -103,4 +107,24 @@ fn take_row<'a>(rest: &mut &'a [u8]) -> Option<(Flags, &'a [u8], &'a [u8])> {
         varint::take_bytes(rest)?,
         varint::take_bytes(rest)?,
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_that_leaves_no_room_for_another_is_malformed() {
+        let decodes = |lsn, time_micros| {
+            let stamp = Stamp {
+                lsn: Lsn(lsn),
+                time_micros,
+            };
+            let record = Transaction::with_capacity(0).into_record(stamp, KeyspaceId(1));
+            Record::decode(&record.bytes).is_some()
+        };
+        assert!(decodes(COUNTER_MAX, COUNTER_MAX));
+        assert!(!decodes(u64::MAX, 1));
+        assert!(!decodes(1, u64::MAX));
+    }
 }
