@@ -6,7 +6,7 @@ use std::thread;
 use lumbung_lsm::{Background, Durability, Error, Flags, Lsn, Options, Transaction};
 use lumbung_simulation::{Fault, SimClock, SimDisk};
 
-use super::{Rows, Trees, live_rows, options};
+use super::{Rows, Trees, live_rows, options, try_live_rows};
 
 fn open(disk: &SimDisk, durability: Durability) -> Trees {
     Trees::open(
@@ -103,8 +103,14 @@ fn racing_writers_all_end_at_a_fault_and_nothing_seen_or_acknowledged_is_lost() 
                         }
                         own.fetch_max(round, SeqCst);
                         let other = (writer + 1) % known.len();
-                        let (floor, rows) =
-                            (known[other].load(SeqCst), live_rows(&trees.snapshot()));
+                        let (floor, snapshot) = (known[other].load(SeqCst), trees.snapshot());
+                        let rows = match try_live_rows(&snapshot) {
+                            // The one fault can also hit a reader, whose next try must succeed.
+                            Err(lumbung_lsm::Error::Io {
+                                operation: "map", ..
+                            }) => live_rows(&snapshot),
+                            rows => rows.unwrap(),
+                        };
                         assert_eq!(
                             rows.get(&format!("a{other}")),
                             rows.get(&format!("z{other}"))

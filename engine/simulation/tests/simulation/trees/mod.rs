@@ -134,8 +134,12 @@ fn text(bytes: &[u8]) -> String {
 }
 
 fn live_rows(snapshot: &Snapshot<Toy>) -> Rows {
-    let entries = snapshot.scan(KeyRange::default()).map(Result::unwrap);
+    try_live_rows(snapshot).unwrap()
+}
+
+fn try_live_rows(snapshot: &Snapshot<Toy>) -> Result<Rows> {
+    let entries = snapshot.scan(KeyRange::default());
     entries
-        .map(|entry| (text(&entry.key), text(&entry.value)))
+        .map(|entry| entry.map(|entry| (text(&entry.key), text(&entry.value))))
         .collect()
 }
