@@ -39,8 +39,8 @@ struct Arguments {
     /// How often each figure is measured
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
     rounds: u16,
-    /// Stop a load after this long, and go on with the items it has
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..))]
+    /// Stop a load after this long, and go on with the items it has; Lumbung's and RocksDB's always finish
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u64).range(1..))]
     time_cap: u64,
     /// Print lines of {"workload", "engine", "value"}; latencies and caps go to standard error
     #[arg(long)]
@@ -108,7 +108,10 @@ fn measure(arguments: &Arguments) -> Result<Vec<Sample>> {
                         job,
                         workloads: workloads.clone(),
                         items: arguments.items,
-                        load_time_max: Duration::from_secs(arguments.time_cap),
+                        load_time_max: match engine {
+                            EngineName::Lumbung | EngineName::Rocksdb => Duration::MAX,
+                            _ => Duration::from_secs(arguments.time_cap),
+                        },
                         dir: dir.path().to_owned(),
                         memory_limit_file: arguments.memory_limit_file.clone(),
                     };
