@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use crate::{Clock, Disk, SystemClock, SystemDisk};
 
+const COMPACTION_THREADS_MAX: usize = 4;
+const MEMORY_BYTES_PER_COMPACTION: usize = 256 << 20;
+
 /// When a write returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Durability {
@@ -97,6 +100,15 @@ impl Options {
 
     /// Or once building it takes this much heap.
     pub(crate) fn table_heap_bytes_max(&self) -> usize {
-        (self.memory_bytes / 8).max(64 << 10)
+        (self.memory_bytes / 8 / self.compaction_threads()).max(64 << 10)
+    }
+
+    /// Half of the cores, as far as the budget has room for their tables.
+    pub(crate) fn compaction_threads(&self) -> usize {
+        match (self.memory_bytes / MEMORY_BYTES_PER_COMPACTION).min(COMPACTION_THREADS_MAX) {
+            0 | 1 => 1,
+            most => std::thread::available_parallelism()
+                .map_or(1, |cores| (cores.get() / 2).clamp(1, most)),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 
 use super::plan::{Plan, plan};
-use super::rewrite::{Judge, Rewrite};
+use super::rewrite::{Judge, Limits, Rewrite};
 use crate::commit::Writer;
 use crate::manifest::Change;
 use crate::read::Merge;
@@ -193,7 +193,11 @@ impl<R: Rules> Engine<R> {
             tables: &self.tables,
             older: &job.plan.older,
             last_lsn: Lsn(u64::MAX),
-            limits: Some((&self.options, &writer.upkeep.is_stopping)),
+            limits: Some(Limits {
+                data_bytes: self.options.table_bytes_max(),
+                heap_bytes: self.options.table_heap_bytes_max(),
+                is_stopping: &writer.upkeep.is_stopping,
+            }),
             horizon: Lsn(0),
         };
         let table = rewrite.write_table(&mut rows, None)?;

@@ -10,7 +10,7 @@ use lumbung_sstable::Row;
 use crate::memtable::Memtable;
 use crate::read::Merge;
 use crate::table::{Run, Table, TableBuilder, Tables};
-use crate::{Error, Flags, Index, KeyspaceId, Lifetime, Lsn, Options, Result, Rules, Snapshot};
+use crate::{Error, Flags, Index, KeyspaceId, Lifetime, Lsn, Result, Rules, Snapshot};
 
 /// The rules and the time by which one flush or compaction judges all of its rows.
 pub(crate) struct Judge<R> {
@@ -105,6 +105,14 @@ enum Indexing<'a, R: Rules> {
     Built(R::Index),
 }
 
+/// When a compaction ends a table, and when it gives up.
+#[derive(Clone, Copy)]
+pub(super) struct Limits<'a> {
+    pub(super) data_bytes: u64,
+    pub(super) heap_bytes: usize,
+    pub(super) is_stopping: &'a AtomicBool,
+}
+
 pub(super) struct Rewrite<'a, R: Rules> {
     pub(super) judge: &'a Judge<R>,
     pub(super) tables: &'a Tables,
@@ -112,8 +120,7 @@ pub(super) struct Rewrite<'a, R: Rules> {
     pub(super) older: &'a [Run],
     /// Later rows are passed over.
     pub(super) last_lsn: Lsn,
-    /// For a compaction: the limits of a table, and the call to give up.
-    pub(super) limits: Option<(&'a Options, &'a AtomicBool)>,
+    pub(super) limits: Option<Limits<'a>>,
     /// Raised to the last transaction whose change can no longer be told in full.
     pub(super) horizon: Lsn,
 }
@@ -230,16 +237,16 @@ impl<R: Rules> Rewrite<'_, R> {
     }
 
     fn is_full(&self, builder: Option<&TableBuilder>, indexing: &Indexing<'_, R>) -> Result<bool> {
-        let Some((options, is_stopping)) = self.limits else {
+        let Some(limits) = self.limits else {
             return Ok(false);
         };
-        if is_stopping.load(Relaxed) {
+        if limits.is_stopping.load(Relaxed) {
             return Err(Error::Closed);
         }
         let (Some(builder), Indexing::Built(index)) = (builder, indexing) else {
             return Ok(false);
         };
-        Ok(builder.meta.data_bytes >= options.table_bytes_max()
-            || builder.heap_bytes() + index.heap_bytes() >= options.table_heap_bytes_max())
+        Ok(builder.meta.data_bytes >= limits.data_bytes
+            || builder.heap_bytes() + index.heap_bytes() >= limits.heap_bytes)
     }
 }

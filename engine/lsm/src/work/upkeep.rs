@@ -20,7 +20,6 @@ use crate::{Background, Durability, Engine, Error, KeyspaceId, Result, Rules, Tr
 /// How often idle workers look for what only time brings: expired rows, and files that readers let go.
 const IDLE_CHECK: Duration = Duration::from_secs(1);
 const RELAXED_SYNC: Duration = Duration::from_millis(200);
-const COMPACTION_THREADS_MAX: usize = 4;
 
 type Chore = Box<dyn Fn() -> bool + Send + Sync>;
 type Step<R> = fn(&Engine<R>, &Writer<R>) -> Result<bool>;
@@ -169,8 +168,7 @@ impl<R: Rules> Engine<R> {
             IDLE_CHECK,
             Self::flush_or_split_step,
         )?;
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        for _ in 0..(cores / 2).clamp(1, COMPACTION_THREADS_MAX) {
+        for _ in 0..self.options.compaction_threads() {
             self.spawn(
                 "lumbung-compact",
                 |upkeep| &upkeep.compact,
