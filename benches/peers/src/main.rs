@@ -40,7 +40,7 @@ struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
     rounds: u16,
     /// Stop a load after this long, and go on with the items it has; Lumbung's and RocksDB's always finish
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = value_parser!(u64).range(1..))]
     time_cap: u64,
     /// Print lines of {"workload", "engine", "value"}; latencies and caps go to standard error
     #[arg(long)]

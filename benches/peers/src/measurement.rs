@@ -126,7 +126,7 @@ impl Measurement {
                 }
                 Workload::PartitionRead => (store.read_partitions()?.per_second(), None),
                 Workload::Equality => (store.query_users()?.per_second(), None),
-                Workload::ReplaceIndexed => (store.replace()?.per_second(), None),
+                Workload::ReplaceIndexed => (store.replace(self.load_time_max)?.per_second(), None),
                 Workload::YcsbA => ycsb(50, false)?,
                 Workload::YcsbB => ycsb(5, false)?,
                 Workload::YcsbC => ycsb(0, false)?,

@@ -91,13 +91,14 @@ impl<'a> Loaded<'a> {
         )
     }
 
-    pub fn replace(&mut self) -> Result<Timing> {
+    /// A fixed number of replaces, so that every engine settles the same work.
+    pub fn replace(&mut self, time_max: Duration) -> Result<Timing> {
         let mix = Mix {
             replace_percent: 100,
             reads_before_replace: false,
         };
         let steps = self.plan(mix, |rng| rng.usize(..self.items.len()))?;
-        let timing = Timing::of(PHASE, &steps, |step| self.perform(step))?;
+        let timing = Timing::of(time_max, &steps, |step| self.perform(step))?;
         let timing = timing.including(|| self.engine.settle())?;
         self.record(steps, &timing)?;
         Ok(timing)

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, Options,
-    PrefixRange, ReadOptions, WaitForCompactOptions, WriteBatch, WriteOptions,
+    BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType,
+    DataBlockIndexType, Options, PrefixRange, ReadOptions, WaitForCompactOptions, WriteBatch,
+    WriteOptions,
 };
 
 use super::key_value::{Batch, KeyValue, Table, VisitEntry};
@@ -63,6 +64,7 @@ fn family_options(table: Table, cache: &Cache) -> Options {
     blocks.set_block_cache(cache);
     if table.has_point_reads() {
         blocks.set_bloom_filter(10.0, false);
+        blocks.set_data_block_index_type(DataBlockIndexType::BinaryAndHash);
         // A create's two checks are misses, which this answers without a skiplist search.
         options.set_memtable_whole_key_filtering(true);
         options.set_memtable_prefix_bloom_ratio(0.02);
