@@ -38,5 +38,5 @@ number! {
     FileId(u64)
 }
 
-/// No store counts this far, in numbers or in time. One that went on from a higher value could run out.
-pub(crate) const COUNTER_MAX: u64 = u64::MAX / 2;
+/// No store counts this far, in numbers or in time, so a row with a higher stamp is damaged.
+pub(crate) const COUNTER_MAX: u64 = u64::MAX / 4;

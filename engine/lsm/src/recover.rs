@@ -35,13 +35,14 @@ impl<R: Rules> Recovered<R> {
         buffer: &WriteBuffer,
         clock: &ForwardClock,
     ) -> Result<Self> {
+        // Reservations run ahead of stamps. Going on from anything higher, numbers could run out.
         let counters = &layout.counters;
         if counters
             .reserved_lsn
             .0
             .max(counters.reserved_serial)
             .max(counters.time_micros)
-            > COUNTER_MAX
+            > 2 * COUNTER_MAX
         {
             return Err(Error::corrupt(
                 dir.path(FileName::Manifest),

@@ -119,10 +119,10 @@ impl Directory {
 
         let keyspaces = salvage.keyspaces();
         let databases = mend_databases(salvage.records(), &keyspaces);
-        let (mut last_serial, mut owners) = (0, databases.clone());
+        let (mut last_serial, mut owners) = (0, BTreeSet::from_iter(databases.values().copied()));
         for (id, settings) in keyspaces.iter().rev() {
             let container = full_name(settings);
-            if !databases.contains(&settings.stored.database_number)
+            if databases.get(&settings.stored.database) != Some(&settings.stored.database_number)
                 || items.contains_key(&container)
             {
                 report(Finding::ContainerLeftOut { container });
@@ -149,11 +149,11 @@ impl Directory {
 }
 
 /// Leaves one record for each name of a database: the latest that a record or a container knows of.
-/// Returns their numbers.
+/// Returns their names and numbers.
 fn mend_databases(
     records: &mut BTreeMap<String, Arc<[u8]>>,
     keyspaces: &[(KeyspaceId, Arc<Settings>)],
-) -> BTreeSet<u32> {
+) -> BTreeMap<String, u32> {
     records.retain(|key, _| !Activity::is_record(key));
     let implied = keyspaces.iter().map(|(_, settings)| {
         let stored = &settings.stored;
@@ -170,13 +170,24 @@ fn mend_databases(
     );
     // The sort is stable, so a record that was read comes after those that are only implied.
     known.sort_by_key(|record| record.number);
+    // Where two names claim one number, a container's word counts, or its items would be lost.
+    let mut names = BTreeMap::new();
+    known.retain(|record| {
+        *names
+            .entry(record.number)
+            .or_insert_with(|| record.name.clone())
+            == record.name
+    });
     let latest = BTreeMap::from_iter(known.iter().map(|record| (&record.name, record)));
     records.extend(
         latest
             .values()
             .map(|record| (DatabaseRecord::key(record.number), record.encode().into())),
     );
-    latest.values().map(|record| record.number).collect()
+    latest
+        .values()
+        .map(|record| (record.name.clone(), record.number))
+        .collect()
 }
 
 fn finding(note: Note, container: &str) -> Finding {
@@ -232,4 +243,35 @@ fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
         Lost::Unidentified => format!("these rows are lost, since nothing defines their container; {UNCOVERS}"),
     };
     Finding::Loss { fault, consequence }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Written;
+
+    #[test]
+    fn one_number_is_left_to_one_database() {
+        let record = |name: &str| {
+            let record = DatabaseRecord {
+                name: name.into(),
+                number: 1,
+                written: Written::default(),
+                offer: None,
+            };
+            Arc::from(record.encode())
+        };
+        let mut records = BTreeMap::from([
+            (DatabaseRecord::key(1), record("mill")),
+            (DatabaseRecord::key(2), record("farm")),
+        ]);
+        assert_eq!(
+            mend_databases(&mut records, &[]),
+            BTreeMap::from([("mill".into(), 1)])
+        );
+        assert_eq!(
+            records,
+            BTreeMap::from([(DatabaseRecord::key(1), record("mill"))])
+        );
+    }
 }

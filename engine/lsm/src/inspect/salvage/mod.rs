@@ -20,6 +20,7 @@ use self::remains::Remains;
 use super::{Fault, Files};
 use crate::disk::{Dir, FileName};
 use crate::edit::RESERVED_NUMBERS;
+use crate::ids::COUNTER_MAX;
 use crate::manifest::{Counters, KeyspaceMeta, Layout, Manifest};
 use crate::open::new_store_id;
 use crate::table::Tables;
@@ -159,7 +160,13 @@ impl<R: Rules> Salvage<R> {
         let mut claims = Claims::new(&self.tables, &self.options);
         let mut invalid = BTreeSet::new();
         for entry in live_rows() {
-            match supports(&entry) {
+            let is_possible = entry.stamp.lsn.0.max(entry.stamp.time_micros) <= COUNTER_MAX;
+            let rows = if is_possible {
+                supports(&entry)
+            } else {
+                Err("its stamp is impossibly high".into())
+            };
+            match rows {
                 Ok(rows) => claims.add(&entry, rows)?,
                 Err(reason) => {
                     invalid.insert(entry.key.clone());
@@ -204,15 +211,15 @@ impl<R: Rules> Salvage<R> {
     pub fn finish(mut self) -> Result<()> {
         let (dir, old) = (self.tables.dir(), self.layout.counters);
         // Lost transactions had numbers too, and a caller may have seen them.
-        let lsn = Lsn(old.synced_lsn.0.saturating_add(RESERVED_NUMBERS));
+        let lsn = Lsn(old.synced_lsn.0.min(COUNTER_MAX) + RESERVED_NUMBERS);
         let last_id = self.remains.keyspaces.keys().last().map_or(0, |id| id.0);
         let times = self.layout.tables().map(|table| table.last_time_micros);
         self.layout.counters = Counters {
             store_id: new_store_id(dir, old.time_micros, old.store_id),
             synced_lsn: lsn,
             reserved_lsn: lsn,
-            reserved_serial: old.reserved_serial.saturating_add(RESERVED_NUMBERS),
-            time_micros: times.fold(old.time_micros, u64::max),
+            reserved_serial: old.reserved_serial.min(COUNTER_MAX) + RESERVED_NUMBERS,
+            time_micros: times.fold(old.time_micros.min(COUNTER_MAX), u64::max),
             last_file: self.tables.last_file(),
             last_catalog_id: old.last_catalog_id.max(last_id),
             ..Counters::default()
