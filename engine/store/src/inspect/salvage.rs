@@ -248,7 +248,6 @@ fn explain(Loss { fault, lost }: Loss, container: &str) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalog::Written;
 
     #[test]
     fn one_number_is_left_to_one_database() {
@@ -256,7 +255,7 @@ mod tests {
             let record = DatabaseRecord {
                 name: name.into(),
                 number: 1,
-                written: Written::default(),
+                written: lumbung_lsm::Stamp::default().into(),
                 offer: None,
             };
             Arc::from(record.encode())
