@@ -76,6 +76,11 @@ impl Records {
             .ok()
     }
 
+    /// Whether a record of the manifest belongs to someone, and cannot be read.
+    pub(crate) fn is_malformed(key: &str, json: &[u8]) -> bool {
+        key.starts_with(KEY_PREFIX) && serde_json::from_slice::<Record>(json).is_err()
+    }
+
     fn key(&self, number: u32) -> String {
         format!("{KEY_PREFIX}{}/{number}", self.owner)
     }

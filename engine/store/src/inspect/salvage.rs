@@ -139,6 +139,18 @@ impl Directory {
         }
         (salvage.records())
             .retain(|key, _| Records::owner_of(key).is_none_or(|owner| owners.contains(&owner)));
+        for (key, _) in
+            (salvage.records()).extract_if(.., |key, json| Records::is_malformed(key, json))
+        {
+            report(Finding::Loss {
+                fault: Fault::new(
+                    &self.path.join("MANIFEST"),
+                    0,
+                    format!("the record {key:?} is malformed"),
+                ),
+                consequence: "a script, a user, a permission or another record is lost".into(),
+            });
+        }
         salvage.reserve_serial(last_serial);
         salvage.finish()?;
         _ = Self::with_options(destination, self.options.clone())

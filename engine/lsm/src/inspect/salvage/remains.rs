@@ -12,7 +12,7 @@ pub(super) struct Remains<R> {
     pub(super) files: Files,
     pub(super) keyspaces: BTreeMap<KeyspaceId, Keyspace<R>>,
     pub(super) losses: Vec<Loss>,
-    /// The last transaction in the log.
+    /// The last transaction in the log, with the latest time of any.
     pub(super) newest: Stamp,
     /// Transactions before this one may be lost from the log.
     pub(super) log_whole_from: Lsn,
@@ -130,7 +130,8 @@ impl<R: Rules> Remains<R> {
                 let (id, lsn) = (logged.keyspace, logged.stamp.lsn);
                 self.losses
                     .extend(close_gap(gap.take(), self.newest.lsn, Some(lsn)));
-                self.newest = logged.stamp;
+                let time_micros = self.newest.time_micros.max(logged.stamp.time_micros);
+                self.newest = Stamp { lsn, time_micros };
                 if let Some(keyspace) = self.keyspaces.get_mut(&id) {
                     keyspace.logged.extend(logged.rows);
                 } else if !self.files.is_manifest_whole()
