@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A tree with this many runs slows its keyspace's writers as a full write buffer would.
-const RUNS_MAX: usize = 32;
+const RUNS_MAX: usize = 40;
 
 /// What only the writing process has.
 pub(crate) struct Writer<R: Rules> {

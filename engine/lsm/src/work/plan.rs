@@ -12,13 +12,13 @@ use crate::table::{Run, Table};
 use crate::{FileId, KeyRange, Result, Rules, TableMeta};
 
 /// This many neighbouring runs of like size are merged.
-const TIER_RUNS: usize = 8;
+const TIER_RUNS: usize = 10;
 /// A run is of like size if it is at most this many times the largest newer one of the tier.
 const TIER_SIZE_RATIO: u64 = 2;
 /// All runs below this size are of like size.
 const TIER_BYTES_MIN: u64 = 32 << 10;
 /// From this many runs on, the cheapest neighbours are merged whatever their sizes.
-const CROWDED_RUNS: usize = 20;
+const CROWDED_RUNS: usize = 24;
 const CROWDED_MERGE_RUNS: usize = 4;
 /// Rewriting is worth it once one part in this many is of no use.
 const WASTE_DIVISOR: u64 = 3;
@@ -83,10 +83,12 @@ pub(super) fn plan<R: Rules>(
         })
     };
 
-    if sizes.iter().all(Option::is_some) && is_mostly_shadowed(runs) {
+    let tier = full_tier(&sizes).or_else(|| cheapest_if_crowded(&sizes));
+    if sizes.iter().all(Option::is_some) && is_worth_merging_all(runs, tier.clone().unwrap_or(0..0))
+    {
         return merge(0..runs.len(), "superseded rows");
     }
-    if let Some(tier) = full_tier(&sizes).or_else(|| cheapest_if_crowded(&sizes)) {
+    if let Some(tier) = tier {
         return merge(tier, "too many runs");
     }
     // Oldest first: an expired row needs no tombstone once the older tables have lost its key.
@@ -115,16 +117,22 @@ fn is_waste(part: u64, whole: u64) -> bool {
     part > 0 && part.saturating_mul(WASTE_DIVISOR) >= whole
 }
 
-fn is_mostly_shadowed(runs: &[Run]) -> bool {
-    let sum = |figure: fn(&TableMeta) -> u64| {
+/// Weighs the superseded rows against the cost of shedding them. The `tier` is due anyway, so it is free.
+fn is_worth_merging_all(runs: &[Run], tier: Range<usize>) -> bool {
+    let sum = |runs: &[Run], figure: fn(&TableMeta) -> u64| {
         let tables = runs.iter().flat_map(|run| run.0.iter());
         tables
             .map(|table| table.meta.own(figure(&table.meta)))
             .fold(0, u64::saturating_add)
     };
+    let rows = |runs| {
+        sum(runs, |table| {
+            table.data_rows.saturating_add(table.history_rows)
+        })
+    };
     is_waste(
-        sum(|table| table.shadowing_rows),
-        sum(|table| table.data_rows.saturating_add(table.history_rows)),
+        sum(runs, |table| table.shadowing_rows),
+        rows(runs) - rows(runs.get(tier).unwrap_or_default()),
     )
 }
 
@@ -195,16 +203,16 @@ mod tests {
     }
 
     #[test]
-    fn a_tier_is_eight_free_neighbours_of_like_size() {
-        assert_eq!(full_tier(&sizes("1 1 1 1 1 1 1 8")), None);
-        assert_eq!(full_tier(&sizes("1 1 2 1 1 1 1 1 8")), Some(0..8));
-        assert_eq!(full_tier(&sizes("1 8 8 8 8 3 8 8 8 64")), Some(1..9));
-        assert_eq!(full_tier(&sizes("1 1 1 1 busy 1 1 1 1")), None);
+    fn a_tier_is_ten_free_neighbours_of_like_size() {
+        assert_eq!(full_tier(&sizes("1 1 1 1 1 1 1 1 1 8")), None);
+        assert_eq!(full_tier(&sizes("1 1 2 1 1 1 1 1 1 1 8")), Some(0..10));
+        assert_eq!(full_tier(&sizes("1 8 8 8 8 3 8 8 8 8 8 64")), Some(1..11));
+        assert_eq!(full_tier(&sizes("1 1 1 1 1 busy 1 1 1 1 1")), None);
     }
 
     #[test]
     fn a_crowded_tree_merges_its_cheapest_neighbours() {
-        let ladder = "9 9 9 1 1 1 1 27 27 27 81 81 81 243 243 243 729 729 729";
+        let ladder = "9 9 9 1 1 1 1 27 27 27 81 81 81 243 243 243 729 729 729 999 999 999 999";
         assert_eq!(cheapest_if_crowded(&sizes(ladder)), None);
         assert_eq!(
             cheapest_if_crowded(&sizes(&format!("{ladder} 2187"))),
