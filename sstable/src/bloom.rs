@@ -49,6 +49,11 @@ pub(crate) fn build(hashes: &[KeyHash]) -> Vec<u8> {
     lines.into_flattened()
 }
 
+pub(crate) fn prefetch(filter: &[u8], hash: KeyHash) {
+    let lines = filter.as_chunks::<LINE_BYTES>().0;
+    prefetch_index::prefetch_index(lines, hash.line(lines.len()));
+}
+
 pub(crate) fn may_hold(filter: &[u8], hash: KeyHash) -> bool {
     let lines = filter.as_chunks::<LINE_BYTES>().0;
     lines.get(hash.line(lines.len())).is_some_and(|line| {

@@ -70,6 +70,11 @@ impl Table {
         Ok(bloom::may_hold(self.bloom.read_all()?, hash))
     }
 
+    /// Starts to fetch what [`may_hold`](Self::may_hold) will read, without waiting for it.
+    pub fn prefetch(&self, hash: KeyHash) {
+        bloom::prefetch(self.bloom.unchecked(), hash);
+    }
+
     /// The hash of a row's key, without reading the row.
     pub fn key_hash(&self, row: u32) -> Result<KeyHash> {
         let at = row as usize * 4;

@@ -111,6 +111,11 @@ impl Section {
         Ok(&self.bytes)
     }
 
+    /// The bytes, for their addresses alone: no checksum has been looked at.
+    pub(crate) fn unchecked(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// A fault in what the section's bytes say.
     pub fn damaged(&self, reason: &'static str) -> Fault {
         Fault::Damaged {

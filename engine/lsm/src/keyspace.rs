@@ -279,7 +279,7 @@ impl<R: Rules> Tree<R> {
         {
             return Ok(Some(entry));
         }
-        for table in self.runs.iter().filter_map(|run| run.table_of(key)) {
+        for table in Run::tables_to_ask(&self.runs, key, hash) {
             let found = table.file.with(|table| {
                 if table.may_hold(hash)? {
                     table.get(key, lsn)

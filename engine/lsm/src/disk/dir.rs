@@ -282,6 +282,9 @@ impl OpenFile {
     }
 }
 
+/// The disk is set to work after each so many bytes, while the rest is still being made.
+const WRITEBACK_BYTES: u64 = 2 << 20;
+
 /// Writes a file from its start.
 #[derive(Clone)]
 pub(crate) struct Appender {
@@ -303,7 +306,11 @@ impl Appender {
 impl io::Write for Appender {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.file.write_at(self.offset, bytes)?;
+        let start = self.offset;
         self.offset += bytes.len() as u64;
+        if self.offset / WRITEBACK_BYTES > start / WRITEBACK_BYTES {
+            self.file.file.start_writeback();
+        }
         Ok(bytes.len())
     }
 

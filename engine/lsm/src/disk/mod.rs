@@ -61,6 +61,9 @@ pub trait DiskFile: Send + Sync {
     /// Writes all of `bytes` at `offset`, growing the file if need be.
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
 
+    /// Hints that a [`sync`](Self::sync) will follow, which then has less to wait for. It promises nothing.
+    fn start_writeback(&self) {}
+
     /// Makes the file's bytes and length durable.
     #[track_caller]
     fn sync(&self) -> io::Result<()>;

@@ -98,6 +98,14 @@ impl DiskFile for File {
         self.write_all_at(bytes, offset)
     }
 
+    #[cfg(target_os = "linux")]
+    fn start_writeback(&self) {
+        use std::os::fd::AsRawFd;
+        // Without the flags that wait, a failed write stays on record for the sync to report.
+        // SAFETY: the call takes only numbers, and the descriptor is open while `self` lives.
+        unsafe { libc::sync_file_range(self.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
     }

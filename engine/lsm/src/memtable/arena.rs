@@ -4,9 +4,11 @@
 
 use bytes::{Bytes, BytesMut};
 use lumbung_sstable::Row;
+use prefetch_index::prefetch_index;
 
 use crate::Entry;
 
+const CACHE_LINE_BYTES: usize = 64;
 const CHUNK_BYTES_MAX: usize = 64 << 10;
 /// A new chunk is this part of all earlier ones, so that a small memtable stays small.
 const GROWTH_DIVISOR: usize = 8;
@@ -33,12 +35,22 @@ impl Arena {
             self.chunk_bytes += allocated_bytes;
         }
         let (key, value) = (self.put(row.key), self.put(row.value));
+        // The next row would otherwise wait for this memory, under the commit lock.
+        let spare = self.rest.spare_capacity_mut();
+        prefetch(spare.get(..2 * row_bytes).unwrap_or(spare));
         (Entry::with_bytes(row, key, value), allocated_bytes)
     }
 
     fn put(&mut self, bytes: &[u8]) -> Bytes {
         self.rest.extend_from_slice(bytes);
         self.rest.split().freeze()
+    }
+}
+
+/// Starts to fetch `bytes` into the processor's cache.
+pub(crate) fn prefetch<Byte>(bytes: &[Byte]) {
+    for at in (0..bytes.len().min(SHARED_ROW_BYTES_MAX)).step_by(CACHE_LINE_BYTES) {
+        prefetch_index(bytes, at);
     }
 }
 

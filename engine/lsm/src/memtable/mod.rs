@@ -16,7 +16,7 @@ use lumbung_sstable::{KeyHash, Row};
 use parking_lot::{RwLock, RwLockWriteGuard};
 
 use self::arena::Arena;
-pub(crate) use self::arena::detached;
+pub(crate) use self::arena::{detached, prefetch};
 use self::order::{KeyOrder, Place};
 use crate::log::LogMark;
 use crate::pressure::Account;

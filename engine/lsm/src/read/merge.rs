@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use lumbung_sstable::{BlockCursor, Row};
 
-use crate::memtable::{Memtable, detached};
+use crate::memtable::{Memtable, detached, prefetch};
 use crate::table::{MappedTable, Run};
 use crate::{Entry, KeyRange, Result, Rules};
 
 /// A memtable is read in portions, so that its lock is never held for long. They grow to this.
 const PORTION_KEYS: std::ops::RangeInclusive<usize> = 16..=512;
+const PREFETCH_ROWS: usize = 3;
 
 /// After an error the walk must not be used again.
 pub(crate) struct Merge<R: Rules> {
@@ -151,6 +152,11 @@ impl<R: Rules> MemtableCursor<R> {
 
     fn advance(&mut self) {
         self.portion.next();
+        // In key order, the rows lie all over the memtable.
+        if let Some((_, entry)) = self.portion.as_slice().get(PREFETCH_ROWS) {
+            prefetch(&entry.key);
+            prefetch(&entry.value);
+        }
         if self.portion.len() == 0
             && let Some(range) = self.rest.take()
         {

@@ -39,6 +39,13 @@ impl TableFile {
         }
     }
 
+    /// Only a hint, so it maps nothing, and leaves any fault to the read that follows.
+    pub(super) fn prefetch(&self, hash: KeyHash) {
+        if let Some(mapped) = &*self.mapped.load() {
+            mapped.table.prefetch(hash);
+        }
+    }
+
     pub(crate) fn open(self: &Arc<Self>) -> Result<Arc<MappedTable>> {
         self.with(|table| Ok(table.clone()))
     }

@@ -44,10 +44,22 @@ impl Run {
             .fold(0, u64::saturating_add)
     }
 
+    /// The table of each of `runs` that would hold `key`. Their filters are fetched side by side
+    /// first, since each is a cache miss.
+    pub(crate) fn tables_to_ask<'a>(
+        runs: &'a [Self],
+        key: &'a [u8],
+        hash: KeyHash,
+    ) -> impl Iterator<Item = &'a Table> {
+        let tables = runs.iter().filter_map(|run| run.table_of(key));
+        tables.clone().for_each(|table| table.file.prefetch(hash));
+        tables
+    }
+
     /// Whether the filter of a table in one of `runs` passes `key`.
     pub(crate) fn any_may_hold(runs: &[Self], key: &[u8]) -> Result<bool> {
         let hash = KeyHash::of(key);
-        for table in runs.iter().filter_map(|run| run.table_of(key)) {
+        for table in Self::tables_to_ask(runs, key, hash) {
             if table.file.with(|table| table.may_hold(hash))? {
                 return Ok(true);
             }
