@@ -11,6 +11,7 @@ mod limits;
 mod number;
 mod patch;
 mod path;
+mod prefetch;
 mod schema;
 
 pub mod property;

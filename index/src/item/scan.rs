@@ -10,6 +10,7 @@ use super::wanted::{Found, Node};
 use crate::error::{Error, Result, excerpt};
 use crate::limits::{NESTING_MAX, is_system_property};
 use crate::number::Number;
+use crate::prefetch::prefetch;
 
 /// Up to this many names are compared as they come. An object with more has them sorted at its end.
 const FEW_MEMBERS: usize = 64;
@@ -31,6 +32,7 @@ pub(super) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub(super) fn new(text: &'a [u8]) -> Self {
+        prefetch(text);
         Self {
             text,
             json: Jiter::new(text),

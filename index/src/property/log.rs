@@ -1,9 +1,11 @@
 //! Every term that was added, in the order of arrival, and how to sort some of them.
 
 use super::format::{Fields, put_varint};
+use crate::prefetch::prefetch;
 
 /// The entries grow by this part at a time. Doubling would leave much of a budget unused.
 const GROWTH_DIVISOR: usize = 4;
+const USUAL_TERM_BYTES: usize = 40;
 
 /// All columns share it, so that adding only appends and a rare path costs no allocation.
 #[derive(Debug, Default)]
@@ -107,6 +109,12 @@ impl Log {
         stored
             .and_then(|(length, rest)| rest.get(..u16::from_le_bytes(*length).into()))
             .unwrap_or_default()
+    }
+
+    /// Fetches enough for most terms, since reading this one's length would wait for it.
+    pub(super) fn prefetch_term(&self, at: u32) {
+        let start = self.entries.get(at as usize..).unwrap_or_default();
+        prefetch(start.get(..USUAL_TERM_BYTES).unwrap_or(start));
     }
 
     pub(super) fn posting(&self, term: u32, row: u32) -> Posting {

@@ -1,15 +1,14 @@
 //! Sorts the log by path and term, and writes it as a section.
 
-use std::hint::black_box;
-
 use super::Error;
 use super::error::offset;
 use super::format::{BLOCK_TERMS, HEADER_BYTES, RECORD_BYTES, VERSION, put_varint};
 use super::log::{Item, Log, Posting, key};
 use super::tree::{NONE, ROOT, Tree};
+use crate::prefetch::prefetch;
 
-const BATCH_ITEMS: usize = 16;
-const CACHE_LINE_BYTES: usize = 64;
+/// Items and terms lie all over the log, so each is fetched this many places ahead of its use.
+const PREFETCH_PLACES: usize = 8;
 
 /// One column's place among all postings.
 #[derive(Clone, Copy, Default)]
@@ -127,25 +126,16 @@ fn distribute(log: &Log, items: &[Item], buckets: &mut [Bucket]) -> Vec<Posting>
         total += std::mem::take(&mut bucket.length);
     }
     let mut postings = vec![Posting::default(); total as usize];
-    for batch in items.chunks(BATCH_ITEMS) {
-        // The items lie all over the log. Touched together, their cache misses overlap.
-        for &item in batch {
-            black_box(
-                log.bytes_of(item)
-                    .iter()
-                    .step_by(CACHE_LINE_BYTES)
-                    .max()
-                    .copied(),
-            );
+    for (place, &item) in items.iter().enumerate() {
+        if let Some(&ahead) = items.get(place + PREFETCH_PLACES) {
+            prefetch(log.bytes_of(ahead));
         }
-        for &item in batch {
-            for entry in log.entries_of(item) {
-                if let Some(bucket) = buckets.get_mut(entry.column as usize)
-                    && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
-                {
-                    *posting = log.posting(entry.term, item.row);
-                    bucket.length += 1;
-                }
+        for entry in log.entries_of(item) {
+            if let Some(bucket) = buckets.get_mut(entry.column as usize)
+                && let Some(posting) = postings.get_mut((bucket.start + bucket.length) as usize)
+            {
+                *posting = log.posting(entry.term, item.row);
+                bucket.length += 1;
             }
         }
     }
@@ -184,16 +174,15 @@ impl Encoder<'_> {
         packer.finish(&mut self.packed);
 
         let mut written = 0;
+        let mut ahead = self.terms.iter().skip(2 * PREFETCH_PLACES);
         for block in self.terms.chunks(BLOCK_TERMS) {
-            // The terms lie all over the log. Fetched together, their cache misses overlap.
-            let mut terms = [&[][..]; BLOCK_TERMS];
-            for (term, &(at, _)) in terms.iter_mut().zip(block) {
-                *term = self.log.term(at);
-                black_box(term.last().copied());
-            }
             put_varint(&mut self.blocks, written);
             let mut previous = &[][..];
-            for (term, &(_, count)) in terms.into_iter().zip(block) {
+            for &(at, count) in block {
+                if let Some(&(at, _)) = ahead.next() {
+                    self.log.prefetch_term(at);
+                }
+                let term = self.log.term(at);
                 put_term(&mut self.blocks, previous, term, count as usize);
                 (written, previous) = (written + count as usize, term);
             }

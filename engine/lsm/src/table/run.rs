@@ -51,9 +51,12 @@ impl Run {
         key: &'a [u8],
         hash: KeyHash,
     ) -> impl Iterator<Item = &'a Table> {
-        let tables = runs.iter().filter_map(|run| run.table_of(key));
-        tables.clone().for_each(|table| table.file.prefetch(hash));
-        tables
+        let likely = runs.iter().filter_map(|run| match &*run.0 {
+            [only] => Some(only),
+            tables => tables.get(run.place_of(key)),
+        });
+        likely.for_each(|table| table.file.prefetch(hash));
+        runs.iter().filter_map(|run| run.table_of(key))
     }
 
     /// Whether the filter of a table in one of `runs` passes `key`.

@@ -18,8 +18,9 @@ use crate::{Engine, Error, FileId, KeyRange, Keyspace, Lsn, Result, Rules, TreeI
 /// Closing finishes jobs up to this size, or a store that is only ever open briefly would never compact.
 const CLOSING_JOB_BYTES_MAX: u64 = 8 << 20;
 const CLOSING_STEPS_MAX: usize = 32;
-/// So many threads can share a large job.
-const PARTS_MAX: u64 = 4;
+/// Threads share a large job by its parts. With small ones, they finish at about the same time.
+const PARTS_MAX: u64 = 16;
+const PARTS_PER_FULL_TABLE: u64 = 3;
 
 pub(crate) struct Job<R: Rules> {
     keyspace: Arc<Keyspace<R>>,
@@ -153,7 +154,8 @@ impl<R: Rules> Engine<R> {
                     .iter()
                     .map(Run::data_bytes)
                     .fold(0, u64::saturating_add);
-                let parts = (input_bytes / self.options.table_bytes_max()).clamp(1, PARTS_MAX);
+                let part_bytes = self.options.table_bytes_max() / PARTS_PER_FULL_TABLE;
+                let parts = (input_bytes / part_bytes).clamp(1, PARTS_MAX);
                 let parts = plan.divide(&tree.meta.range, parts as usize)?;
                 jobs.push(Arc::new(Job {
                     keyspace: keyspace.clone(),
