@@ -80,8 +80,9 @@ impl Options {
         (self.memory_bytes / 2).clamp(2 << 10, 512 << 20)
     }
 
+    /// What is left after the write buffer, and after three eighths for the tables being built.
     pub(crate) fn cache_bytes(&self) -> usize {
-        (self.memory_bytes - self.memory_bytes / 4).saturating_sub(self.write_buffer_bytes())
+        (self.memory_bytes / 8 * 5).saturating_sub(self.write_buffer_bytes())
     }
 
     /// Memtables that hold back this much of the log are flushed.
@@ -98,9 +99,9 @@ impl Options {
         self.write_buffer_bytes() as u64
     }
 
-    /// Or once building it takes this much heap.
+    /// Or once building it takes this much heap. Sorting and writing its index then takes as much again.
     pub(crate) fn table_heap_bytes_max(&self) -> usize {
-        (self.memory_bytes / 8 / self.compaction_threads()).max(64 << 10)
+        (self.memory_bytes / 12 / self.compaction_threads()).max(64 << 10)
     }
 
     /// Half of the cores, as far as the budget has room for their tables.

@@ -5,6 +5,11 @@ use crate::prefetch::prefetch;
 
 /// The entries grow by this part at a time. Doubling would leave much of a budget unused.
 const GROWTH_DIVISOR: usize = 4;
+/// From this length on, each step would leave a hole in the heap that little else can use.
+const LARGE_BYTES: usize = 1 << 20;
+/// So a large log takes an amount that allocators get straight from the operating system and give
+/// straight back. Its pages cost nothing until they are written.
+const LARGE_GROWTH_BYTES: usize = 32 << 20;
 const USUAL_TERM_BYTES: usize = 40;
 
 /// All columns share it, so that adding only appends and a rare path costs no allocation.
@@ -59,13 +64,21 @@ pub(super) fn key(rest: &[u8]) -> u64 {
 
 impl Log {
     pub(super) fn heap_bytes(&self) -> usize {
-        self.items.capacity() * size_of::<Item>() + self.entries.capacity()
+        let entries_bytes = self
+            .entries
+            .len()
+            .max(LARGE_BYTES)
+            .min(self.entries.capacity());
+        self.items.capacity() * size_of::<Item>() + entries_bytes
     }
 
     pub(super) fn reserve(&mut self, bytes: usize) {
         if self.entries.capacity() - self.entries.len() < bytes {
-            self.entries
-                .reserve_exact(bytes + self.entries.len() / GROWTH_DIVISOR);
+            let growth_bytes = match self.entries.len() {
+                length @ ..LARGE_BYTES => length / GROWTH_DIVISOR,
+                length => LARGE_GROWTH_BYTES.max(length / GROWTH_DIVISOR),
+            };
+            self.entries.reserve_exact(bytes + growth_bytes);
         }
     }
 

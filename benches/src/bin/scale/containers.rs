@@ -6,14 +6,14 @@ use anyhow::{Result, ensure};
 use lumbung::{ContainerDefinition, Json, Scope, Store};
 use lumbung_benches::{Items, PARTITION_KEY_PATH, Scratch, definition, process};
 
-use crate::measure::peak_heap_mib;
+use crate::measure::with_peak_heap_mib;
 
 const CONTAINERS: u64 = 10_000;
 const ITEMS_EACH: u64 = 5;
 
 pub(crate) fn run() -> Result<()> {
     let (scratch, items) = (Scratch::new(definition())?, Items::new(CONTAINERS));
-    let heap_mib = peak_heap_mib(|| {
+    let ((), heap_mib) = with_peak_heap_mib(|| {
         let (began, database) = (Instant::now(), scratch.store.create_database("many")?);
         for number in 0..CONTAINERS {
             let definition = ContainerDefinition::new(number.to_string(), [PARTITION_KEY_PATH]);

@@ -95,14 +95,14 @@ pub(crate) fn beside<T>(
     })
 }
 
-/// Runs `work`, and returns the largest heap seen meanwhile.
-pub(crate) fn peak_heap_mib(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+/// Runs `work`, and also returns the largest heap seen meanwhile.
+pub(crate) fn with_peak_heap_mib<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let mut peak_bytes = 0;
     let sample = || {
         peak_bytes = process::heap_bytes()?.max(peak_bytes);
         thread::sleep(Duration::from_millis(10));
         Ok(())
     };
-    beside(sample, work)?;
-    Ok(peak_bytes as f64 / MIB)
+    let value = beside(sample, work)?;
+    Ok((value, peak_bytes as f64 / MIB))
 }

@@ -43,16 +43,26 @@ impl BlockCache {
         self.blocks.weight()
     }
 
-    pub(super) fn get_or_unpack(
+    /// Lends a block to `search`. Finding nothing is no reason to cache it: a filter was wrong.
+    pub(super) fn search<T>(
         &self,
         file: FileId,
         number: usize,
         unpack: impl FnOnce() -> Result<Block, Fault>,
-    ) -> Result<Block, Fault> {
+        search: impl FnOnce(Block) -> Result<Option<T>, Fault>,
+    ) -> Result<Option<T>, Fault> {
         if let Some(block) = self.blocks.get(&(file, number)) {
-            return Ok(block);
+            return search(block);
         }
         let block = unpack()?;
+        let found = search(block.clone())?;
+        if found.is_some() {
+            self.note_miss(file, number, block);
+        }
+        Ok(found)
+    }
+
+    fn note_miss(&self, file: FileId, number: usize, block: Block) {
         let hash = xxh3_64_with_seed(&number.to_le_bytes(), file.0);
         let (place, mark) = (
             hash as u32 as usize % self.missed.len(),
@@ -63,9 +73,8 @@ impl BlockCache {
             .get(place)
             .is_some_and(|last| last.swap(mark, Relaxed) == mark)
         {
-            self.blocks.insert((file, number), block.clone());
+            self.blocks.insert((file, number), block);
         }
-        Ok(block)
     }
 }
 
@@ -76,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_block_is_cached_on_its_second_miss_and_under_its_own_file() {
+    fn a_block_is_cached_on_its_second_fruitful_miss_and_under_its_own_file() {
         let mut writer = TableWriter::new(Vec::new());
         let row = Row {
             key: b"key",
@@ -88,15 +97,18 @@ mod tests {
         writer.add(row).unwrap();
         let table = Table::open(writer.finish(&[]).unwrap().0.into()).unwrap();
         let cache = BlockCache::new(1 << 20);
-        let misses = |file, number| {
+        let search = |file, number, found: Option<()>| {
             let mut has_missed = false;
             let unpack = || {
                 has_missed = true;
                 table.block(0)
             };
-            cache.get_or_unpack(FileId(file), number, unpack).unwrap();
+            let answer = cache.search(FileId(file), number, unpack, |_| Ok(found));
+            assert_eq!(answer.unwrap(), found);
             has_missed
         };
+        let misses = |file, number| search(file, number, Some(()));
+        assert!((0..3).all(|_| search(4, 0, None)));
         assert!((0..1000).all(|number| misses(1, number)));
         assert_eq!(cache.bytes(), 0);
         for file in [2, 3] {

@@ -109,16 +109,21 @@ impl MappedTable {
     /// The newest row of `key` as of `lsn`.
     pub(crate) fn get(&self, key: &[u8], lsn: Lsn) -> Result<Option<Entry>> {
         let find = || {
-            for block in self.table.block_of_key(key)?..self.table.blocks()? {
-                let mut cursor = self.cached_block(block)?.seek(key)?;
-                while let Some(row) = cursor.row() {
-                    if row.key != key {
-                        return Ok(None);
+            for number in self.table.block_of_key(key)?..self.table.blocks()? {
+                let mut is_past_key = false;
+                let found = self.search_block(number, |block| {
+                    let mut cursor = block.seek(key)?;
+                    while cursor
+                        .row()
+                        .is_some_and(|row| row.key == key && row.lsn > lsn.0)
+                    {
+                        cursor.advance()?;
                     }
-                    if row.lsn <= lsn.0 {
-                        return Ok(entry_at(&cursor));
-                    }
-                    cursor.advance()?;
+                    is_past_key = cursor.row().is_some_and(|row| row.key != key);
+                    Ok(if is_past_key { None } else { entry_at(&cursor) })
+                })?;
+                if found.is_some() || is_past_key {
+                    return Ok(found);
                 }
             }
             Ok(None)
@@ -128,11 +133,13 @@ impl MappedTable {
 
     pub(crate) fn entry(&self, row: u32) -> Result<Entry> {
         let find = || {
-            let mut cursor = self.cached_block(self.table.block_of_row(row)?)?.first()?;
-            while cursor.number() < row && cursor.row().is_some() {
-                cursor.advance()?;
-            }
-            Ok(entry_at(&cursor))
+            self.search_block(self.table.block_of_row(row)?, |block| {
+                let mut cursor = block.first()?;
+                while cursor.number() < row && cursor.row().is_some() {
+                    cursor.advance()?;
+                }
+                Ok(entry_at(&cursor))
+            })
         };
         self.locate(find())?
             .ok_or_else(|| self.corrupt_row(row, "a block lacks a row that it should hold"))
@@ -145,7 +152,8 @@ impl MappedTable {
             if block == self.table.blocks()? {
                 return Ok(self.table.rows());
             }
-            Ok(self.cached_block(block)?.seek(key)?.number())
+            let first = self.search_block(block, |block| Ok(Some(block.seek(key)?.number())))?;
+            Ok(first.unwrap_or_default())
         };
         let start = if range.start.is_empty() {
             Ok(0)
@@ -186,10 +194,14 @@ impl MappedTable {
         Ok(block)
     }
 
-    fn cached_block(&self, number: usize) -> std::result::Result<Block, Fault> {
+    fn search_block<T>(
+        &self,
+        number: usize,
+        search: impl FnOnce(Block) -> std::result::Result<Option<T>, Fault>,
+    ) -> std::result::Result<Option<T>, Fault> {
         self.commons
             .blocks
-            .get_or_unpack(self.id, number, || self.block(number))
+            .search(self.id, number, || self.block(number), search)
     }
 }
 

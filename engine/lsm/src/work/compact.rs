@@ -20,7 +20,7 @@ const CLOSING_JOB_BYTES_MAX: u64 = 8 << 20;
 const CLOSING_STEPS_MAX: usize = 32;
 /// Threads share a large job by its parts. With small ones, they finish at about the same time.
 const PARTS_MAX: u64 = 16;
-const PARTS_PER_FULL_TABLE: u64 = 3;
+const PARTS_PER_FULL_TABLE: u64 = 4;
 
 pub(crate) struct Job<R: Rules> {
     keyspace: Arc<Keyspace<R>>,
