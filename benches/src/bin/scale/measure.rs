@@ -9,10 +9,10 @@ use lumbung::Container;
 use lumbung_benches::{Items, process};
 
 pub(crate) const MIB: f64 = (1 << 20) as f64;
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_millis(500);
+const ROUNDS: usize = 101;
+const ROUND: Duration = Duration::from_millis(25);
 
-/// The mean time of `operation` over half a second.
+/// The mean time of `operation` over one round.
 pub(crate) fn micros_per_call(mut operation: impl FnMut() -> Result<()>) -> Result<f64> {
     let (began, mut calls) = (Instant::now(), 0u32);
     while began.elapsed() < ROUND {
