@@ -6,7 +6,7 @@ use crate::prefetch::prefetch;
 /// The entries grow by this part at a time. Doubling would leave much of a budget unused.
 const GROWTH_DIVISOR: usize = 4;
 /// From this length on, each step would leave a hole in the heap that little else can use.
-const LARGE_BYTES: usize = 1 << 20;
+const LARGE_BYTES: usize = 4 << 20;
 /// So a large log takes an amount that allocators get straight from the operating system and give
 /// straight back. Its pages cost nothing until they are written.
 const LARGE_GROWTH_BYTES: usize = 32 << 20;

@@ -146,7 +146,7 @@ impl<R: Rules> Engine<R> {
                         .any(|table| busy.contains(&(tree.meta.id, table.meta.file)))
                 };
                 let judge = Judge::of(keyspace.id(), &snapshot);
-                let Some(plan) = plan(&tree.runs, &judge, is_busy, share_in_use) else {
+                let Some(plan) = plan(&tree.runs, &judge, is_busy, share_in_use)? else {
                     continue;
                 };
                 let input_bytes = plan

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use lumbung_sstable::BlockHandle;
 
 use super::Judge;
@@ -22,6 +23,7 @@ const CROWDED_RUNS: usize = 24;
 const CROWDED_MERGE_RUNS: usize = 4;
 /// Rewriting is worth it once one part in this many is of no use.
 const WASTE_DIVISOR: u64 = 3;
+const SAMPLES_PER_TABLE: u32 = 16;
 
 /// What one job merges.
 pub(super) struct Plan {
@@ -69,7 +71,7 @@ pub(super) fn plan<R: Rules>(
     judge: &Judge<R>,
     is_busy: impl Fn(&Run) -> bool,
     share_in_use: impl Fn(FileId) -> f32,
-) -> Option<Plan> {
+) -> Result<Option<Plan>> {
     let sizes: Vec<_> = runs
         .iter()
         .map(|run| (!is_busy(run)).then(|| run.data_bytes().max(TIER_BYTES_MIN)))
@@ -84,12 +86,15 @@ pub(super) fn plan<R: Rules>(
     };
 
     let tier = full_tier(&sizes).or_else(|| cheapest_if_crowded(&sizes));
-    if sizes.iter().all(Option::is_some) && is_worth_merging_all(runs, tier.clone().unwrap_or(0..0))
-    {
-        return merge(0..runs.len(), "superseded rows");
+    let tier_runs = tier
+        .clone()
+        .and_then(|tier| runs.get(tier))
+        .unwrap_or_default();
+    if sizes.iter().all(Option::is_some) && is_worth_merging_all(runs, tier_runs)? {
+        return Ok(merge(0..runs.len(), "superseded rows"));
     }
     if let Some(tier) = tier {
-        return merge(tier, "too many runs");
+        return Ok(merge(tier, "too many runs"));
     }
     // Oldest first: an expired row needs no tombstone once the older tables have lost its key.
     let mut free_runs = runs
@@ -97,7 +102,7 @@ pub(super) fn plan<R: Rules>(
         .enumerate()
         .rev()
         .filter(|(_, run)| !is_busy(run));
-    free_runs.find_map(|(place, run)| {
+    Ok(free_runs.find_map(|(place, run)| {
         let worn = |table: &Table| {
             Some((
                 table.clone(),
@@ -110,30 +115,48 @@ pub(super) fn plan<R: Rules>(
             older: older_than(place + 1),
             reason,
         })
-    })
+    }))
 }
 
 fn is_waste(part: u64, whole: u64) -> bool {
     part > 0 && part.saturating_mul(WASTE_DIVISOR) >= whole
 }
 
-/// Weighs the superseded rows against the cost of shedding them. The `tier` is due anyway, so it is free.
-fn is_worth_merging_all(runs: &[Run], tier: Range<usize>) -> bool {
+/// Weighs the superseded rows against the cost of shedding them. The `tier` is due anyway, so its
+/// rows cost nothing, and those that it sheds by itself are no gain.
+fn is_worth_merging_all(runs: &[Run], tier: &[Run]) -> Result<bool> {
     let sum = |runs: &[Run], figure: fn(&TableMeta) -> u64| {
         let tables = runs.iter().flat_map(|run| run.0.iter());
         tables
             .map(|table| table.meta.own(figure(&table.meta)))
             .fold(0, u64::saturating_add)
     };
-    let rows = |runs| {
-        sum(runs, |table| {
-            table.data_rows.saturating_add(table.history_rows)
-        })
-    };
-    is_waste(
-        sum(runs, |table| table.shadowing_rows),
-        rows(runs) - rows(runs.get(tier).unwrap_or_default()),
-    )
+    let rows = |table: &TableMeta| table.data_rows.saturating_add(table.history_rows);
+    let shadowing_rows = |runs| sum(runs, |table| table.shadowing_rows);
+    let cost_rows = sum(runs, rows).saturating_sub(sum(tier, rows));
+    if !is_waste(shadowing_rows(runs), cost_rows) {
+        return Ok(false);
+    }
+    let shed_rows = (sum(tier, rows) as f64 * superseded_share(tier)?) as u64;
+    Ok(is_waste(
+        shadowing_rows(runs).saturating_sub(shed_rows),
+        cost_rows,
+    ))
+}
+
+/// About what part of the rows of `runs` have a newer one there, from a sample.
+fn superseded_share(runs: &[Run]) -> Result<f64> {
+    let (mut sampled, mut superseded) = (0u32, 0u32);
+    for (place, run) in runs.iter().enumerate() {
+        for (table, sample) in run.0.iter().cartesian_product(0..SAMPLES_PER_TABLE) {
+            let entry = table
+                .file
+                .with(|file| file.entry(file.table.rows() / SAMPLES_PER_TABLE * sample))?;
+            superseded += u32::from(Run::any_may_hold(runs.split_at(place).0, &entry.key)?);
+            sampled += 1;
+        }
+    }
+    Ok(f64::from(superseded) / f64::from(sampled.max(1)))
 }
 
 /// The newest stretch of free runs that makes a full tier. A busy run has no size.

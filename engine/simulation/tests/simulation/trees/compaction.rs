@@ -149,6 +149,24 @@ fn the_versions_of_a_hot_key_never_straddle_two_tables_of_a_run() {
 }
 
 #[test]
+fn a_full_tier_takes_a_cold_run_along_only_if_that_sheds_enough() {
+    let runs_left = |key_step: u32| {
+        let options = options(&SimDisk::default(), &SimClock::default(), 4 << 20);
+        let trees = Trees::open(options, &[]).unwrap();
+        let flush = |keys: std::ops::Range<u32>| {
+            let rows = keys.map(|key| (format!("{key:04}"), format!("{key:0200}")));
+            trees.write(&Rows::from_iter(rows)).unwrap();
+            trees.engine.settle().unwrap();
+        };
+        flush(0..1000);
+        (0..10).for_each(|round| flush(round * key_step..round * key_step + 40));
+        trees.snapshot().trees()[0].meta().runs.len()
+    };
+    assert_eq!(runs_left(0), 2, "the same 40 keys, ten times");
+    assert_eq!(runs_left(40), 1, "400 keys, once each");
+}
+
+#[test]
 fn the_compaction_filter_takes_nothing_from_a_snapshot() {
     let clock = SimClock::default();
     let trees = Trees::open(options(&SimDisk::default(), &clock, 0), &[]).unwrap();
