@@ -112,8 +112,13 @@ impl Table {
 
     /// Checks and decompresses a block.
     pub fn block(&self, block: usize) -> Result<Block> {
+        self.block_through(&self.file, block)
+    }
+
+    /// The same, through another `view` of the same file.
+    pub fn block_through(&self, view: &Bytes, block: usize) -> Result<Block> {
         let handle = self.handle(block)?;
-        Block::unpack(&self.file, handle.bytes, handle.rows.start)
+        Block::unpack(view, handle.bytes, handle.rows.start)
     }
 
     fn index(&self) -> Result<BlockIndex<'_>> {

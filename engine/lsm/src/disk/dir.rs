@@ -197,6 +197,10 @@ impl Dir {
         self.needed("map", name, |path| self.disk.map(path))
     }
 
+    pub(crate) fn map_scattered(&self, name: FileName) -> Result<Bytes> {
+        self.needed("map", name, |path| self.disk.map_scattered(path))
+    }
+
     #[track_caller]
     pub(crate) fn sync_file(&self, name: FileName) -> Result<()> {
         let synced = self.disk.sync_file(&self.path(name));

@@ -39,6 +39,11 @@ pub trait Disk: Debug + Send + Sync {
     /// Maps a file that will never change again. The map holds no file descriptor.
     fn map(&self, path: &Path) -> io::Result<Bytes>;
 
+    /// Like [`map`](Self::map), but a page that is not cached is read without its neighbours.
+    fn map_scattered(&self, path: &Path) -> io::Result<Bytes> {
+        self.map(path)
+    }
+
     /// Makes durable the bytes that someone else wrote to a file.
     #[track_caller]
     fn sync_file(&self, path: &Path) -> io::Result<()>;

@@ -12,6 +12,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use bytes::Bytes;
+use memmap2::{Advice, Mmap};
 
 use super::{Disk, DiskFile, Lock, LockMode};
 
@@ -53,9 +54,12 @@ impl Disk for SystemDisk {
     }
 
     fn map(&self, path: &Path) -> io::Result<Bytes> {
-        // SAFETY: only tables are mapped. A table is complete before anything reads it, and is
-        // never written or cut afterwards; removing its name leaves the map valid.
-        let map = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
+        map_table(path).map(Bytes::from_owner)
+    }
+
+    fn map_scattered(&self, path: &Path) -> io::Result<Bytes> {
+        let map = map_table(path)?;
+        map.advise(Advice::Random)?;
         Ok(Bytes::from_owner(map))
     }
 
@@ -91,6 +95,12 @@ impl Disk for SystemDisk {
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
+}
+
+fn map_table(path: &Path) -> io::Result<Mmap> {
+    // SAFETY: only tables are mapped. A table is complete before anything reads it, and is
+    // never written or cut afterwards; removing its name leaves the map valid.
+    unsafe { Mmap::map(&File::open(path)?) }
 }
 
 impl DiskFile for File {

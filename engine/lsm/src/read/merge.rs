@@ -6,12 +6,14 @@ use std::sync::Arc;
 use lumbung_sstable::{BlockCursor, Row};
 
 use crate::memtable::{Memtable, detached, prefetch};
-use crate::table::{MappedTable, Run};
+use crate::table::{MappedTable, Pattern, Run};
 use crate::{Entry, KeyRange, Result, Rules};
 
 /// A memtable is read in portions, so that its lock is never held for long. They grow to this.
 const PORTION_KEYS: std::ops::RangeInclusive<usize> = 16..=512;
 const PREFETCH_ROWS: usize = 3;
+/// A walk that gets past this many blocks of a run is likely to go on.
+const SHORT_WALK_BLOCKS: usize = 8;
 
 /// After an error the walk must not be used again.
 pub(crate) struct Merge<R: Rules> {
@@ -175,6 +177,7 @@ impl<R: Rules> MemtableCursor<R> {
 struct RunCursor {
     run: Run,
     next_table: usize,
+    walked_blocks: usize,
     open: Option<OpenTable>,
 }
 
@@ -189,6 +192,7 @@ impl RunCursor {
         let mut cursor = Self {
             next_table: run.place_of(&range.start),
             run,
+            walked_blocks: 0,
             open: None,
         };
         cursor.settle(range)?;
@@ -228,9 +232,14 @@ impl RunCursor {
                 }
             };
             if block < table.locate(table.table.blocks())? {
+                self.walked_blocks += 1;
+                let pattern = match self.walked_blocks {
+                    ..=SHORT_WALK_BLOCKS => Pattern::Scattered,
+                    _ => Pattern::Sequential,
+                };
                 let rows = table.locate(
                     table
-                        .block(block)
+                        .block(block, pattern)
                         .and_then(|block| block.seek(&range.start)),
                 )?;
                 self.open = Some(OpenTable { table, block, rows });

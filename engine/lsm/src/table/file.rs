@@ -5,11 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::{ArcSwapOption, Guard};
+use bytes::Bytes;
 use lumbung_sstable::{Block, BlockCursor, Fault, KeyHash, Table};
 
 use super::set::Commons;
 use crate::disk::FileName;
 use crate::{Entry, Error, FileId, KeyRange, Lsn, Result};
+
+/// The operating system reads so small a table in one go, so it needs no second map.
+const READ_WHOLE_BYTES_MAX: usize = 128 << 10;
+
+/// Whether a block's neighbours are worth reading with it, if it is not in the page cache.
+#[derive(Clone, Copy)]
+pub(crate) enum Pattern {
+    Scattered,
+    Sequential,
+}
 
 pub(crate) struct TableFile {
     pub(crate) id: FileId,
@@ -53,11 +64,17 @@ impl TableFile {
     #[cold]
     fn map(self: &Arc<Self>) -> Result<Arc<MappedTable>> {
         let (dir, name) = (&self.commons.dir, FileName::Table(self.id));
-        let table =
-            Table::open(dir.map(name)?).map_err(|fault| Error::in_table(dir.path(name), fault))?;
+        let file = dir.map(name)?;
+        let scattered = if file.len() > READ_WHOLE_BYTES_MAX {
+            dir.map_scattered(name)?
+        } else {
+            file.clone()
+        };
+        let table = Table::open(file).map_err(|fault| Error::in_table(dir.path(name), fault))?;
         let mapped = Arc::new(MappedTable {
             id: self.id,
             table,
+            scattered,
             commons: self.commons.clone(),
         });
         super::build::check_identity(&mapped)?;
@@ -75,6 +92,8 @@ impl TableFile {
 pub(crate) struct MappedTable {
     pub(crate) id: FileId,
     pub(crate) table: Table,
+    /// The same file, for [`Pattern::Scattered`].
+    scattered: Bytes,
     commons: Arc<Commons>,
 }
 
@@ -186,8 +205,15 @@ impl MappedTable {
     }
 
     /// Reads a block past the cache.
-    pub(crate) fn block(&self, number: usize) -> std::result::Result<Block, Fault> {
-        let block = self.table.block(number)?;
+    pub(crate) fn block(
+        &self,
+        number: usize,
+        pattern: Pattern,
+    ) -> std::result::Result<Block, Fault> {
+        let block = match pattern {
+            Pattern::Scattered => self.table.block_through(&self.scattered, number)?,
+            Pattern::Sequential => self.table.block(number)?,
+        };
         self.commons
             .read_bytes
             .fetch_add(block.len_bytes() as u64, Relaxed);
@@ -199,9 +225,8 @@ impl MappedTable {
         number: usize,
         search: impl FnOnce(Block) -> std::result::Result<Option<T>, Fault>,
     ) -> std::result::Result<Option<T>, Fault> {
-        self.commons
-            .blocks
-            .search(self.id, number, || self.block(number), search)
+        let unpack = || self.block(number, Pattern::Scattered);
+        self.commons.blocks.search(self.id, number, unpack, search)
     }
 }
 

@@ -8,7 +8,7 @@ mod run;
 mod set;
 
 pub(crate) use build::{IDENTITY, TableBuilder};
-pub(crate) use file::{MappedTable, TableFile};
+pub(crate) use file::{MappedTable, Pattern, TableFile};
 pub(crate) use order::Order;
 pub(crate) use run::{Run, Table};
 pub(crate) use set::Tables;

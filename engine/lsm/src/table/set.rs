@@ -11,7 +11,7 @@ use super::cache::BlockCache;
 use crate::FileId;
 use crate::disk::Dir;
 
-/// Well under the 65,530 maps that Linux allows a process by default.
+/// With two maps for each, this is half of what Linux allows a process by default.
 const MAPPED_FILES_MAX: usize = 16_384;
 
 /// What every table needs of its store.
