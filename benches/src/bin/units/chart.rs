@@ -55,7 +55,7 @@ fn panel(rows: &[&Row], title: &str, lowest_decade: i32, value: fn(&Row) -> f64)
     }
     for size_kb in SIZES_KB {
         svg += &format!(
-            "<text x='{:.0}' y='{}' text-anchor='middle'>{size_kb}</text>\n",
+            "<text x='{:.0}' y='{}' text-anchor='middle' font-size='10'>{size_kb}</text>\n",
             x(size_kb),
             PANEL_HEIGHT + 20.0
         );
