@@ -126,7 +126,10 @@ impl Measurement {
                 }
                 Workload::PartitionRead => (store.read_partitions()?.per_second(), None),
                 Workload::Equality => (store.query_users()?.per_second(), None),
-                Workload::ReplaceIndexed => (store.replace(self.load_time_max)?.per_second(), None),
+                Workload::ReplaceIndexed => {
+                    let timing = store.replace(self.load_time_max)?;
+                    (timing.per_second(), timing.latency())
+                }
                 Workload::YcsbA => ycsb(50, false)?,
                 Workload::YcsbB => ycsb(5, false)?,
                 Workload::YcsbC => ycsb(0, false)?,
@@ -152,6 +155,15 @@ impl Measurement {
             .context("read-uncached needs --memory-limit-file")?;
         let limit =
             std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let members = file.with_file_name("cgroup.procs");
+        let own = std::process::id().to_string();
+        ensure!(
+            std::fs::read_to_string(&members)?
+                .lines()
+                .any(|id| id == own),
+            "this process is outside the control group; first run: echo $$ > {}",
+            members.display()
+        );
         let timing = store.read_after(|| {
             Ok(std::fs::write(
                 file,
