@@ -12,6 +12,8 @@ mod prefetch;
 mod schema;
 
 pub mod inverted;
+pub mod text;
+pub mod vector;
 
 pub use error::{Error, Result};
 pub use item::{ItemTtl, ParsedItem, validate_id};

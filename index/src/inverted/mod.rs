@@ -60,6 +60,7 @@ pub use memory::{Extras, MemoryIndex};
 pub use merge::{MergeInput, is_same_index, merge, merge_heap_bytes};
 pub use ordered_scan::{Group, GroupKey, OrderedScan};
 pub use path::ColumnName;
+pub(crate) use path::parse_path;
 pub use policy::{Composite, Policy};
 pub use roaring::RoaringBitmap;
 pub use search::{Hits, InvertedIndex};

@@ -72,7 +72,7 @@ pub(super) fn parse_rule(text: &str) -> Result<(Path, bool), &'static str> {
 }
 
 /// Reads `/a/"b c"/[]`, or says what is wrong with it.
-pub(super) fn parse_path(mut text: &str) -> Result<Path, &'static str> {
+pub(crate) fn parse_path(mut text: &str) -> Result<Path, &'static str> {
     let mut path = Path::new();
     while !text.is_empty() {
         if path.len() == DEPTH_MAX {

@@ -1,0 +1,1 @@
+//! Words, phrases and their BM25 scores.
