@@ -38,6 +38,6 @@ impl From<lumbung_json::Error> for Error {
 }
 
 /// A position or length as the index stores it.
-pub(super) fn offset(position: usize) -> Result<u32, Error> {
+pub(crate) fn offset(position: usize) -> Result<u32, Error> {
     u32::try_from(position).map_err(|_| Error::TooLarge)
 }

@@ -50,10 +50,10 @@ impl SectionBytes for &[u8] {
     }
 }
 
-pub(super) const OUT_OF_BOUNDS: Error = Error::Corrupt("an offset is out of bounds");
+pub(crate) const OUT_OF_BOUNDS: Error = Error::Corrupt("an offset is out of bounds");
 
 /// Reads a range that was computed from stored numbers, and so may be anything.
-pub(super) fn read<B: SectionBytes>(bytes: &B, range: Range<u64>) -> Result<&[u8], B::Error> {
+pub(crate) fn read<B: SectionBytes>(bytes: &B, range: Range<u64>) -> Result<&[u8], B::Error> {
     if range.start > range.end || range.end > bytes.len() as u64 {
         return Err(OUT_OF_BOUNDS.into());
     }
@@ -89,7 +89,7 @@ pub(super) fn prefix_key(term: &[u8]) -> u64 {
 
 /// Takes fields off the front of some bytes.
 #[derive(Default)]
-pub(super) struct Fields<'a>(pub(super) &'a [u8]);
+pub(crate) struct Fields<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Fields<'a> {
     #[inline]
@@ -97,7 +97,7 @@ impl<'a> Fields<'a> {
         self.0.split_off(..length as usize).ok_or(OUT_OF_BOUNDS)
     }
 
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
         let Some((array, rest)) = self.0.split_first_chunk() else {
             return Err(OUT_OF_BOUNDS);
         };
@@ -105,12 +105,12 @@ impl<'a> Fields<'a> {
         Ok(*array)
     }
 
-    pub(super) fn u32(&mut self) -> Result<u32, Error> {
+    pub(crate) fn u32(&mut self) -> Result<u32, Error> {
         self.array().map(u32::from_le_bytes)
     }
 
     #[inline]
-    pub(super) fn varint(&mut self) -> Result<u32, Error> {
+    pub(crate) fn varint(&mut self) -> Result<u32, Error> {
         if let [byte @ ..0x80, rest @ ..] = self.0 {
             self.0 = rest;
             return Ok((*byte).into());
@@ -121,7 +121,7 @@ impl<'a> Fields<'a> {
 }
 
 /// The first index in `range` for which `is_before` is false, given that it is true up to there.
-pub(super) fn partition_point<E>(
+pub(crate) fn partition_point<E>(
     mut range: Range<u32>,
     mut is_before: impl FnMut(u32) -> Result<bool, E>,
 ) -> Result<u32, E> {

@@ -65,3 +65,8 @@ pub use policy::{Composite, Policy};
 pub use roaring::RoaringBitmap;
 pub use search::{Hits, InvertedIndex};
 pub use stored::StoredIndex;
+#[cfg(feature = "search")]
+pub(crate) use {
+    error::offset,
+    format::{Fields, OUT_OF_BOUNDS, partition_point, read},
+};

@@ -1,0 +1,7 @@
+#[cfg(feature = "search")]
+mod differential;
+mod policies;
+#[cfg(feature = "search")]
+mod samples;
+#[cfg(feature = "search")]
+mod sections;
