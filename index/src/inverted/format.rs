@@ -97,6 +97,7 @@ impl<'a> Fields<'a> {
         self.0.split_off(..length as usize).ok_or(OUT_OF_BOUNDS)
     }
 
+    #[inline]
     pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
         let Some((array, rest)) = self.0.split_first_chunk() else {
             return Err(OUT_OF_BOUNDS);
@@ -105,6 +106,7 @@ impl<'a> Fields<'a> {
         Ok(*array)
     }
 
+    #[inline]
     pub(crate) fn u32(&mut self) -> Result<u32, Error> {
         self.array().map(u32::from_le_bytes)
     }

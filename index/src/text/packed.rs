@@ -71,6 +71,12 @@ impl<'a> Packed<'a> {
 
     /// How many numbers are below `bound`, given that they ascend.
     pub(super) fn count_below(self, bound: u32) -> u32 {
+        if self.get(0).is_none_or(|first| first >= bound) {
+            return 0;
+        }
+        if self.read(self.count - 1) < bound {
+            return self.count;
+        }
         let (mut low, mut high) = (0, self.count);
         while low < high {
             let middle = low.midpoint(high);

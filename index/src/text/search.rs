@@ -118,6 +118,8 @@ pub trait TextIndex: Lists {
         let words_in = |rows: &RoaringBitmap| rows.iter().map(&word_count).map(u64::from).sum();
         let (words, is_every_row) = if rows.len() < u64::from(self.row_end() / 2) {
             (words_in(rows), false)
+        } else if rows.contains_range(0..self.row_end()) {
+            (self.words(), true)
         } else {
             let others = self.text_rows()? - rows;
             let words = self.words().checked_sub(words_in(&others));

@@ -12,6 +12,8 @@ use super::packed::Packed;
 use super::search::{Lists, Occurrence, Posting};
 use crate::inverted::{Error, OUT_OF_BOUNDS, SectionBytes, partition_point, read};
 
+const NOT_UTF8: Error = Error::Corrupt("a stem is not UTF-8");
+
 /// The full-text index of a table. Opening it reads a few bytes, and keeps nothing on the heap.
 #[derive(Debug, Clone, Copy)]
 pub struct StoredIndex<B> {
@@ -81,7 +83,7 @@ impl<B: SectionBytes> StoredIndex<B> {
         let position = |record: Record| self.stems_start + u64::from(record.stem_start);
         let range = position(self.record(number)?)..position(self.record(number + 1)?);
         let stem = str::from_utf8(read(&self.bytes, range)?);
-        Ok(stem.map_err(|_| Error::Corrupt("a stem is not UTF-8"))?)
+        Ok(stem.map_err(|_| NOT_UTF8)?)
     }
 
     /// The list of the stem with this number.
@@ -101,6 +103,25 @@ impl<B: SectionBytes> StoredIndex<B> {
             &self.bytes,
             start..start + RECORD_BYTES as u64,
         )?)?)
+    }
+
+    /// Tests every stem.
+    fn numbers_where(&self, test: impl Fn(&str) -> bool) -> Result<Vec<u32>, B::Error> {
+        let stems = read(&self.bytes, self.stems_start..self.records_start)?;
+        let stems = str::from_utf8(stems).map_err(|_| NOT_UTF8)?;
+        let records = read(&self.bytes, self.records_start..self.bytes.len() as u64)?;
+        let (records, _) = records.as_chunks::<RECORD_BYTES>();
+        let mut numbers = Vec::new();
+        for (number, [record, next]) in (0..).zip(records.array_windows()) {
+            let (record, next) = (Record::decode(record)?, Record::decode(next)?);
+            let stem = stems.get(record.stem_start as usize..next.stem_start as usize);
+            // Lists that overlap could decode to far more than the section holds.
+            let stem = stem.filter(|_| record.list_start < next.list_start);
+            if test(stem.ok_or(OUT_OF_ORDER)?) {
+                numbers.push(number);
+            }
+        }
+        Ok(numbers)
     }
 
     fn number_of(&self, stem: &str) -> Result<Option<u32>, B::Error> {
@@ -126,17 +147,8 @@ impl<B: SectionBytes> Lists for StoredIndex<B> {
             let found = self.number_of(stem)?.into_iter();
             return found.map(|number| self.list(number)).collect();
         }
-        let (mut lists, mut previous) = (Vec::new(), "");
-        for number in 0..self.header.stems {
-            let stem = self.stem(number)?;
-            if std::mem::replace(&mut previous, stem) >= stem {
-                return Err(OUT_OF_ORDER.into());
-            }
-            if word.matches(stem) {
-                lists.push(self.list(number)?);
-            }
-        }
-        Ok(lists)
+        let near = self.numbers_where(|stem| word.matches(stem))?.into_iter();
+        near.map(|number| self.list(number)).collect()
     }
 
     fn postings(list: &List<'_>, rows: &Range<u32>) -> Result<Vec<Posting>, B::Error> {

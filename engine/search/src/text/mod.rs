@@ -15,7 +15,8 @@ mod language;
 mod stemmer;
 #[cfg(feature = "scoring")]
 mod term;
-#[cfg(all(test, feature = "scoring"))]
+#[cfg(test)]
+#[cfg(feature = "scoring")]
 mod tests;
 
 pub use language::{Language, UnknownLanguage};

@@ -14,11 +14,10 @@ static ENGLISH_STOP_WORDS: LazyLock<HashSet<&str>> =
 /// Fewer words than this are not worth a cache.
 const SLOTS_MIN: usize = 64;
 const SLOTS_MAX: usize = 16 * 1024;
-/// The longest word or stem that is cached.
-const SHORT_BYTES_MAX: usize = 15;
 
-/// A word or stem, padded with zeros, and then its length.
-type Short = [u8; SHORT_BYTES_MAX + 1];
+/// A word or stem of up to 15 bytes, lowest byte first, with its length in the highest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+struct Short(u128);
 
 #[derive(Debug, Clone)]
 pub(super) struct Stemmer {
@@ -42,16 +41,13 @@ impl Stemmer {
     /// Appends the stem of a lower-case `word`, and returns whether it has one.
     pub(super) fn push_stem(&mut self, word: &str, out: &mut String) -> bool {
         let start = out.len();
-        let key = shorten(word);
+        let key = Short::new(word);
         let slot = key.and_then(|key| self.slot(key));
-        let slot = slot.filter(|(word, _)| Some(*word) == key);
-        match slot.and_then(|(_, stem)| widen(stem)) {
-            Some(stem) => out.push_str(stem),
-            None => {
-                self.push_uncached(word, out);
-                if let Some(entry) = key.zip(shorten(out.split_at(start).1)) {
-                    self.remember(entry);
-                }
+        let cached = slot.filter(|(word, _)| Some(*word) == key);
+        if !cached.is_some_and(|(_, stem)| stem.push_to(out)) {
+            self.push_uncached(word, out);
+            if let Some(entry) = key.zip(Short::new(out.split_at(start).1)) {
+                self.remember(entry);
             }
         }
         out.len() > start
@@ -76,7 +72,7 @@ impl Stemmer {
 
     fn slot(&mut self, word: Short) -> Option<&mut (Short, Short)> {
         const GOLDEN_RATIO: u128 = 0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835;
-        let hash = u128::from_le_bytes(word).wrapping_mul(GOLDEN_RATIO) >> 96;
+        let hash = word.0.wrapping_mul(GOLDEN_RATIO) >> 96;
         let number = (hash as u64 * self.slots.len() as u64) >> 32;
         self.slots.get_mut(number as usize)
     }
@@ -94,16 +90,31 @@ impl Stemmer {
     }
 }
 
-fn shorten(text: &str) -> Option<Short> {
-    let mut short = Short::default();
-    let [bytes @ .., length] = &mut short;
-    bytes
-        .get_mut(..text.len())?
-        .copy_from_slice(text.as_bytes());
-    *length = text.len() as u8;
-    Some(short)
-}
+impl Short {
+    fn new(text: &str) -> Option<Self> {
+        // In registers, since a wide load just after a short copy stalls.
+        let number = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+        };
+        let (low, high) = match text.as_bytes().split_first_chunk() {
+            Some((_, high)) if high.len() >= 8 => return None,
+            Some((low, high)) => (u64::from_le_bytes(*low), number(high)),
+            None => (number(text.as_bytes()), 0),
+        };
+        let high = high | (text.len() as u64) << 56;
+        Some(Self(u128::from(high) << 64 | u128::from(low)))
+    }
 
-fn widen([bytes @ .., length]: &Short) -> Option<&str> {
-    str::from_utf8(bytes.get(..usize::from(*length))?).ok()
+    /// Appends the text, and returns whether it could.
+    fn push_to(self, out: &mut String) -> bool {
+        let bytes = self.0.to_le_bytes();
+        let length = (self.0 >> 120) as usize;
+        if length == 0 {
+            return true;
+        }
+        let text = str::from_utf8(bytes.split_at(length).0);
+        text.map(|text| out.push_str(text)).is_ok()
+    }
 }

@@ -37,6 +37,8 @@ pub struct Word {
     /// suffix: `markes` is one edit from `market`, but its stem is two.
     spelling: Option<String>,
     distance: u8,
+    /// The [`letters`] of the stem and the spelling together.
+    letters: u64,
     /// A bit for each place in the phrase that it has.
     places: u128,
 }
@@ -71,6 +73,7 @@ impl Term {
         match self.words.iter_mut().find(is_same) {
             Some(word) => word.places |= place,
             None => self.words.push(Word {
+                letters: letters(&stem) | spelling.as_deref().map_or(0, letters),
                 stem,
                 spelling,
                 distance,
@@ -98,6 +101,13 @@ impl Word {
 
     /// Whether a word of a text with this `stem` is an occurrence of it.
     pub fn matches(&self, stem: &str) -> bool {
+        if let Some(own) = self.exact_stem() {
+            return own == stem;
+        }
+        // Each letter that only `stem` has takes an edit, which rules out most stems cheaply.
+        if (letters(stem) & !self.letters).count_ones() > self.distance.into() {
+            return false;
+        }
         let is_near = |own: &String| is_within(own, stem, self.distance);
         is_near(&self.stem) || self.spelling.as_ref().is_some_and(is_near)
     }
@@ -108,11 +118,20 @@ impl Word {
     }
 }
 
+/// The set of its characters, in which several share a bit.
+fn letters(text: &str) -> u64 {
+    text.chars()
+        .fold(0, |set, c| set | 1 << (u32::from(c) % 64))
+}
+
 /// Whether so many insertions, deletions and substitutions of characters turn `a` into `b`.
 fn is_within(a: &str, b: &str, edits: u8) -> bool {
     let Some(fewer) = edits.checked_sub(1) else {
         return a == b;
     };
+    if a.len().abs_diff(b.len()) > edits.into() && a.is_ascii() && b.is_ascii() {
+        return false;
+    }
     let (mut a, mut b) = (a.chars(), b.chars());
     loop {
         let (a_from_here, b_from_here) = (a.as_str(), b.as_str());
