@@ -13,6 +13,7 @@ mod samples;
 pub mod sql;
 mod store;
 pub mod table;
+pub mod text;
 pub mod token;
 
 use std::fs;
