@@ -1,0 +1,195 @@
+//! Compares vectors in full, and keeps the best.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use lumbung_search::vector::DistanceFunction;
+
+use super::format::Shape;
+use super::regions::Regions;
+use crate::inverted::Error;
+use crate::prefetch::prefetch;
+
+/// A search asks whether to stop once in this many comparisons, and once for each cluster.
+const COMPARISONS_PER_CHECK: u64 = 256;
+
+/// A row that a search has found.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Hit {
+    /// The [number](super::Source::number) of its source.
+    pub source: usize,
+    /// Its row there.
+    pub row: u32,
+    /// The [score](DistanceFunction::score) of its exact distance. Higher is nearer.
+    pub score: f64,
+}
+
+/// The outcome of a search.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Found {
+    /// The best k, and all others that tie with the last of them. The nearest is first, and ties
+    /// are in order of source and row.
+    pub hits: Vec<Hit>,
+    /// How many vectors were compared in full.
+    pub vectors_compared: u64,
+    /// How many codes were scanned.
+    pub codes_scanned: u64,
+}
+
+/// Why a search has ended early.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SearchError<E> {
+    /// The caller asked for it.
+    #[error("the vector search was interrupted")]
+    Interrupted,
+    /// The source with this number could not be read.
+    #[error("{1}")]
+    Source(usize, E),
+}
+
+pub(super) struct Ranking<'a> {
+    shape: Shape,
+    function: DistanceFunction,
+    query: &'a [f32],
+    k: usize,
+    /// The best k scores, with the worst on top.
+    best: BinaryHeap<Reverse<Score>>,
+    /// The k-th best score, once there are that many.
+    floor: f64,
+    /// Its hits include some that have since fallen below the floor.
+    pub(super) found: Found,
+    is_interrupted: &'a dyn Fn() -> bool,
+    vector: Vec<f32>,
+}
+
+impl<'a> Ranking<'a> {
+    pub(super) fn new(
+        shape: Shape,
+        function: DistanceFunction,
+        query: &'a [f32],
+        k: usize,
+    ) -> Self {
+        Self {
+            shape,
+            function,
+            query,
+            k,
+            best: BinaryHeap::new(),
+            floor: if k == 0 {
+                f64::INFINITY
+            } else {
+                f64::NEG_INFINITY
+            },
+            found: Found::default(),
+            is_interrupted: &|| false,
+            vector: Vec::new(),
+        }
+    }
+
+    pub(super) fn interrupt_when(&mut self, is_interrupted: &'a dyn Fn() -> bool) {
+        self.is_interrupted = is_interrupted;
+    }
+
+    pub(super) fn check_interrupt<E>(&self) -> Result<(), SearchError<E>> {
+        match (self.is_interrupted)() {
+            true => Err(SearchError::Interrupted),
+            false => Ok(()),
+        }
+    }
+
+    /// The score that a vector must reach to be kept.
+    pub(super) fn floor(&self) -> f64 {
+        self.floor
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.best.len() == self.k
+    }
+
+    /// Compares the vector of every row that counts.
+    pub(super) fn compare_all<R: Regions>(
+        &mut self,
+        source: &super::Source<'_, R>,
+    ) -> Result<(), SearchError<R::Error>> {
+        let failed = |cause| SearchError::Source(source.number, cause);
+        let slots = source.index.slots().map_err(failed)?;
+        let rows = source.rows.range(..source.index.header().rows);
+        // Each vector is fetched while the one before it is compared.
+        let mut waiting = None;
+        for (row, slot) in rows.filter_map(|row| Some((row, slots.get(row)?))) {
+            let vector = source.index.vector(slot).map_err(failed)?;
+            prefetch(vector);
+            if let Some((row, vector)) = waiting.replace((row, vector)) {
+                self.compare(source.number, row, vector)?;
+            }
+        }
+        waiting.map_or(Ok(()), |(row, vector)| {
+            self.compare(source.number, row, vector)
+        })
+    }
+
+    pub(super) fn compare<E: From<Error>>(
+        &mut self,
+        source: usize,
+        row: u32,
+        vector: &[u8],
+    ) -> Result<(), SearchError<E>> {
+        if (self.found.vectors_compared).is_multiple_of(COMPARISONS_PER_CHECK) {
+            self.check_interrupt()?;
+        }
+        self.found.vectors_compared += 1;
+        self.shape.decode(vector, &mut self.vector);
+        let distance = self.function.distance(&self.vector, self.query);
+        let Some(distance) = distance.filter(|distance| distance.is_finite()) else {
+            let cause = Error::Corrupt("a vector has an element that is not finite");
+            return Err(SearchError::Source(source, cause.into()));
+        };
+        let score = self.function.score(distance);
+        if score >= self.floor {
+            self.keep(Hit { source, row, score });
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, hit: Hit) {
+        if self.is_full() {
+            self.best.pop();
+        }
+        self.best.push(Reverse(Score(hit.score)));
+        if let Some(Reverse(worst)) = self.best.peek().filter(|_| self.is_full()) {
+            self.floor = worst.0;
+        }
+        let hits = &mut self.found.hits;
+        if hits.len() == hits.capacity() {
+            hits.retain(|hit| hit.score >= self.floor);
+            hits.reserve(hits.len());
+        }
+        hits.push(hit);
+    }
+
+    pub(super) fn finish(mut self) -> Found {
+        let hits = &mut self.found.hits;
+        hits.retain(|hit| hit.score >= self.floor);
+        hits.sort_unstable_by_key(|hit| (Reverse(Score(hit.score)), hit.source, hit.row));
+        self.found
+    }
+}
+
+/// A score that sorts. It is never NaN or -0.
+#[derive(Clone, Copy, PartialEq)]
+struct Score(f64);
+
+impl Eq for Score {}
+
+impl Ord for Score {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.0.total_cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Score {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}

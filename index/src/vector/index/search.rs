@@ -1,0 +1,212 @@
+//! One search for the nearest vectors across many sources, and how hard it looks.
+
+use lumbung_search::vector::DistanceFunction;
+use roaring::RoaringBitmap;
+
+use super::filter::Filter;
+use super::format::Shape;
+use super::memory::MemoryIndex;
+use super::probe::{CodedQuery, probe};
+use super::ranking::{Found, Ranking, SearchError};
+use super::regions::Regions;
+use super::space::{Space, length};
+use super::stored::StoredIndex;
+use crate::inverted::{Error, SectionBytes};
+use crate::vector::VectorField;
+
+/// A search of fewer vectors than this is exact, as in Cosmos DB.
+const APPROXIMATE_VECTORS_MIN: u64 = 1000;
+/// Of n vectors, the codes of this many times √n are scanned by default. Neighbours lie nearer as
+/// n grows, and so in a smaller share of the clusters.
+const CODES_PER_ROOT: f64 = 96.0;
+/// How far a bound lies above an estimate by default, in standard deviations of its error.
+const DEVIATIONS: f32 = 2.0;
+
+/// The options of `VectorDistance`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct SearchOptions {
+    /// Whether every vector is compared, whatever the index.
+    pub brute_force: bool,
+    /// Replaces the field's function. Codes serve only that one, so another makes the search exact.
+    pub distance_function: Option<DistanceFunction>,
+    /// The number of codes that are scanned is in proportion to it. The default is 10.
+    pub search_list_size_multiplier: f64,
+    /// Raises the number of vectors that are compared in full. The default is 5.
+    pub quantized_vector_list_multiplier: f64,
+}
+
+impl SearchOptions {
+    pub(super) const DEFAULT: Self = Self {
+        brute_force: false,
+        distance_function: None,
+        search_list_size_multiplier: 10.0,
+        quantized_vector_list_multiplier: 5.0,
+    };
+
+    /// How many of the slots that count to scan for the best `k`.
+    fn budget<'a>(&self, filters: impl Iterator<Item = &'a Filter<'a>>, k: usize) -> u64 {
+        let (mut vectors, mut shares) = (0.0, 0.0);
+        for filter in filters {
+            vectors += filter.count as f64;
+            shares += filter.count as f64 * filter.share();
+        }
+        let effort = self.search_list_size_multiplier / Self::DEFAULT.search_list_size_multiplier;
+        // Later neighbours lie in more clusters. The best k of a tenth of the vectors lie where the
+        // best 10 k of all do, and a tenth of the slots there count.
+        let depth = ((k as f64 / 10.0).max(1.0) * shares / vectors)
+            .sqrt()
+            .sqrt();
+        (CODES_PER_ROOT * vectors.sqrt() * effort * depth) as u64
+    }
+
+    fn deviations(&self) -> f32 {
+        let default = Self::DEFAULT.quantized_vector_list_multiplier;
+        DEVIATIONS
+            * (self.quantized_vector_list_multiplier.max(1.0) / default)
+                .sqrt()
+                .sqrt() as f32
+    }
+}
+
+impl Default for SearchOptions {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// A memtable or a table to search.
+#[derive(Debug)]
+pub struct Source<'a, I> {
+    /// The caller's name for it, which hits and errors carry.
+    pub number: usize,
+    /// Its index.
+    pub index: &'a I,
+    /// The rows that count. Those without a vector are passed over.
+    pub rows: &'a RoaringBitmap,
+}
+
+impl<I> Source<'_, I> {
+    pub(super) fn failed<E>(&self, cause: E) -> SearchError<E> {
+        SearchError::Source(self.number, cause)
+    }
+}
+
+/// Finds the k vectors nearest to a query. It gives k whenever that many count, with exact scores,
+/// but an approximate search may give a farther one in place of a nearer.
+///
+/// It is quickest to give it the tables first, since their hits spare the memtables work.
+///
+/// ```
+/// use lumbung_index::inverted::RoaringBitmap;
+/// use lumbung_index::vector::*;
+/// use lumbung_json::Node;
+///
+/// let field = VectorField::new(&VectorEmbedding::new("/v", 2), &[]).ok_or("no field")?;
+/// let mut index = MemoryIndex::new(field.clone());
+/// index.add(0, Node::new(br#"{"v": [1, 0]}"#))?;
+/// index.add(1, Node::new(br#"{"v": [0, 2]}"#))?;
+///
+/// let options = SearchOptions::default();
+/// let mut search = Search::new(&field, &[0.0, 1.0], 1, options).ok_or("a bad query")?;
+/// search.memtable(Source { number: 7, index: &index, rows: &RoaringBitmap::from([0, 1]) })?;
+/// assert_eq!(search.finish().hits, [Hit { source: 7, row: 1, score: 1.0 }]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Search<'a> {
+    shape: Shape,
+    k: usize,
+    options: SearchOptions,
+    /// `None` if the search is exact.
+    coded_query: Option<CodedQuery>,
+    /// About how many vectors have counted so far.
+    vectors: u64,
+    ranking: Ranking<'a>,
+}
+
+impl<'a> Search<'a> {
+    /// `None` unless the query has the field's dimensions and finite elements.
+    pub fn new(
+        field: &VectorField,
+        query: &'a [f32],
+        k: usize,
+        options: SearchOptions,
+    ) -> Option<Self> {
+        let (shape, length) = (Shape::of(field), length(query));
+        if query.len() != shape.dimensions || !length.is_finite() {
+            return None;
+        }
+        let function = options.distance_function.unwrap_or(shape.function);
+        let is_approximate =
+            shape.is_quantized && !options.brute_force && function == shape.function;
+        let point = is_approximate.then(|| Space::new(shape).query(query));
+        Some(Self {
+            shape,
+            k,
+            options,
+            coded_query: point.flatten().map(|point| CodedQuery {
+                point,
+                function,
+                length,
+                deviations: options.deviations(),
+            }),
+            vectors: 0,
+            ranking: Ranking::new(shape, function, query, k),
+        })
+    }
+
+    /// Makes it ask `is_interrupted` between small steps of work, and fail once that is true.
+    #[must_use]
+    pub fn interrupt_when(mut self, is_interrupted: &'a dyn Fn() -> bool) -> Self {
+        self.ranking.interrupt_when(is_interrupted);
+        self
+    }
+
+    /// Searches tables. Give all in one call, so that their clusters are ranked in one order.
+    pub fn tables<B: SectionBytes>(
+        &mut self,
+        tables: &[Source<'_, StoredIndex<B>>],
+    ) -> Result<(), SearchError<B::Error>> {
+        self.search(tables)
+    }
+
+    /// Searches a memtable.
+    pub fn memtable(
+        &mut self,
+        memtable: Source<'_, MemoryIndex>,
+    ) -> Result<(), SearchError<Error>> {
+        self.search(&[memtable])
+    }
+
+    /// The nearest in all sources that it was given.
+    pub fn finish(self) -> Found {
+        self.ranking.finish()
+    }
+
+    fn search<R: Regions>(
+        &mut self,
+        sources: &[Source<'_, R>],
+    ) -> Result<(), SearchError<R::Error>> {
+        let mut coded = Vec::new();
+        for source in sources.iter().filter(|source| !source.rows.is_empty()) {
+            let header = source.index.header();
+            if header.shape != self.shape {
+                return Err(source.failed(Error::MixedPolicies.into()));
+            }
+            if self.coded_query.is_none() || header.clusters == 0 {
+                self.ranking.compare_all(source)?;
+                continue;
+            }
+            let filter = Filter::new(source.index, source.rows);
+            let filter = filter.map_err(|cause| source.failed(cause))?;
+            self.vectors += filter.count;
+            coded.push((source, filter));
+        }
+        match &self.coded_query {
+            Some(query) if self.vectors >= APPROXIMATE_VECTORS_MIN => {
+                let budget = self.options.budget(coded.iter().map(|(_, it)| it), self.k);
+                probe(coded, query, budget, &mut self.ranking)
+            }
+            _ => (coded.iter()).try_for_each(|(source, _)| self.ranking.compare_all(source)),
+        }
+    }
+}
