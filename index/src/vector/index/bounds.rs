@@ -19,7 +19,7 @@ const STEP_DEVIATIONS: f32 = 0.335;
 /// The variance of a code's error, for a gain of 1 and a query at distance 1: 1 - 2/π.
 const CODE_VARIANCE: f32 = 1.0 - std::f32::consts::FRAC_2_PI;
 /// How much a cluster's width adds to its promise. It was found by measuring recall.
-const LEAD: f32 = 0.1;
+const LEAD: f32 = 0.25;
 /// Covers the rounding of the query, in a product with a centroid.
 const PRODUCT_SLACK: f32 = 2e-4;
 /// Covers the rounding of `f32`.
@@ -102,7 +102,7 @@ impl Bounder {
             _ => estimate,
         };
         // The best members lie above the mean by more where the cluster is wide.
-        let lead = LEAD * (gap * cluster.variance).sqrt();
+        let lead = LEAD * gap.sqrt() * cluster.variance.sqrt();
         Terms {
             base: estimate + self.slack + PRODUCT_SLACK * (self.square + cluster.square) / 2.0,
             gap,

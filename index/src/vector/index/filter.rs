@@ -52,9 +52,9 @@ impl<'a> Filter<'a> {
         Ok(filter)
     }
 
-    /// The share of the slots that count.
-    pub(super) fn share(&self) -> f64 {
-        self.count as f64 / self.rows.len().max(1) as f64
+    /// Starts to fetch what [`row`](Self::row) will need.
+    pub(super) fn prefetch(&self, slot: u32) {
+        self.rows.prefetch(slot);
     }
 
     /// The row of a slot, if it counts.

@@ -13,10 +13,8 @@ use super::format::{BLOCK_SLOTS, Cluster};
 use super::ranking::{Ranking, SearchError};
 use super::regions::{OUT_OF_BOUNDS, Regions};
 use super::search::Source;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_ahead};
 
-/// Candidates are compared once this many codes have been scanned, and again whenever that number
-/// has grown fourfold. Waiting lets the best go first, and comparing raises the floor for the scan.
 const FIRST_ROUND_CODES: u64 = 256;
 /// Beyond these, the processor sees the pattern by itself.
 const BLOCKS_AHEAD_MAX: usize = 4;
@@ -66,7 +64,11 @@ struct Candidate {
     slot: u32,
 }
 
-/// Scans clusters until `budget` slots that count have been seen, and k have been found.
+/// Scans clusters in rounds, and compares candidates after each. Waiting lets the best go first,
+/// and comparing raises the floor for the next round.
+///
+/// Once `budget` slots that count have been seen, it ends with the first round that changes little.
+/// Such a round is as long as all before it, so data without clusters is scanned to the end.
 pub(super) fn probe<'a, R: Regions>(
     sources: Vec<(&'a Source<'a, R>, Filter<'a>)>,
     query: &CodedQuery,
@@ -106,20 +108,24 @@ pub(super) fn probe<'a, R: Regions>(
         .peekable();
 
     let mut candidates = Vec::new();
-    let (mut seen, mut round_end) = (0, FIRST_ROUND_CODES);
+    let (mut seen, mut round_end) = (0, FIRST_ROUND_CODES.min(budget / 2));
     while let Some((at, stop)) = order.next() {
         ranking.check_interrupt()?;
         let upcoming = order.peek().map(|(_, next)| next.blocks()).transpose()?;
+        stop.coded.filter.prefetch(stop.slots.start);
         let floor = query.bound_of(ranking.floor());
         stop.scan(at, floor, upcoming.unwrap_or_default(), &mut candidates)?;
         ranking.found.codes_scanned += stop.slots.len() as u64;
         seen += stop.coded.filter.count_among(&stop.slots);
-        if seen >= round_end.min(budget) || order.peek().is_none() {
+        if seen >= round_end || order.peek().is_none() {
             compare_best(&mut candidates, &stops, query, ranking)?;
-            round_end = 4 * seen;
-            if seen >= budget && ranking.is_full() {
+            if ranking.has_settled() && seen >= budget {
                 break;
             }
+            round_end = match seen < budget / 2 {
+                true => (4 * seen).min(budget / 2),
+                false => 2 * seen + 1,
+            };
         }
     }
     Ok(())
@@ -170,6 +176,7 @@ impl<'a, R: Regions> Coded<'a, R> {
         let mut start = 0;
         vectorized!({
             for record in records {
+                prefetch_ahead(record, record.len());
                 let (cluster, centroid) = Cluster::read(record).ok_or(OUT_OF_BOUNDS)?;
                 if !(start..=index.header().vectors).contains(&cluster.end) {
                     return Err(OUT_OF_BOUNDS.into());

@@ -12,6 +12,9 @@ use crate::prefetch::prefetch;
 
 /// A search asks whether to stop once in this many comparisons, and once for each cluster.
 const COMPARISONS_PER_CHECK: u64 = 256;
+/// With fewer than this, chance would decide whether a search has settled.
+pub(super) const DEPTH_MIN: usize = 10;
+const SETTLED_ONE_IN: usize = 20;
 
 /// A row that a search has found.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,9 +56,13 @@ pub(super) struct Ranking<'a> {
     function: DistanceFunction,
     query: &'a [f32],
     k: usize,
-    /// The best k scores, with the worst on top.
+    /// How many it keeps track of.
+    depth: usize,
+    /// How many have newly come among those.
+    arrivals: usize,
+    /// Their scores, with the worst on top.
     best: BinaryHeap<Reverse<Score>>,
-    /// The k-th best score, once there are that many.
+    /// That worst score, once there are enough.
     floor: f64,
     /// Its hits include some that have since fallen below the floor.
     pub(super) found: Found,
@@ -75,12 +82,10 @@ impl<'a> Ranking<'a> {
             function,
             query,
             k,
+            depth: k.max(DEPTH_MIN),
+            arrivals: 0,
             best: BinaryHeap::new(),
-            floor: if k == 0 {
-                f64::INFINITY
-            } else {
-                f64::NEG_INFINITY
-            },
+            floor: f64::NEG_INFINITY,
             found: Found::default(),
             is_interrupted: &|| false,
             vector: Vec::new(),
@@ -104,7 +109,12 @@ impl<'a> Ranking<'a> {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.best.len() == self.k
+        self.best.len() == self.depth
+    }
+
+    /// Whether the best have hardly changed since this was last asked.
+    pub(super) fn has_settled(&mut self) -> bool {
+        std::mem::take(&mut self.arrivals) <= self.depth / SETTLED_ONE_IN && self.is_full()
     }
 
     /// Compares the vector of every row that counts.
@@ -153,6 +163,7 @@ impl<'a> Ranking<'a> {
     }
 
     fn keep(&mut self, hit: Hit) {
+        self.arrivals += 1;
         if self.is_full() {
             self.best.pop();
         }
@@ -170,8 +181,9 @@ impl<'a> Ranking<'a> {
 
     pub(super) fn finish(mut self) -> Found {
         let hits = &mut self.found.hits;
-        hits.retain(|hit| hit.score >= self.floor);
         hits.sort_unstable_by_key(|hit| (Reverse(Score(hit.score)), hit.source, hit.row));
+        let last = hits.iter().take(self.k).next_back().map(|hit| hit.score);
+        hits.retain(|hit| last.is_some_and(|last| hit.score >= last));
         self.found
     }
 }

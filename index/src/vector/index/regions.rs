@@ -75,8 +75,8 @@ pub(super) trait Regions {
 pub(super) struct Numbers<'a>(&'a [[u8; 4]]);
 
 impl Numbers<'_> {
-    pub(super) fn len(self) -> usize {
-        self.0.len()
+    pub(super) fn prefetch(self, index: u32) {
+        prefetch_index::prefetch_index(self.0, index as usize);
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use super::filter::Filter;
 use super::format::Shape;
 use super::memory::MemoryIndex;
 use super::probe::{CodedQuery, probe};
-use super::ranking::{Found, Ranking, SearchError};
+use super::ranking::{DEPTH_MIN, Found, Ranking, SearchError};
 use super::regions::Regions;
 use super::space::{Space, length};
 use super::stored::StoredIndex;
@@ -16,11 +16,14 @@ use crate::vector::VectorField;
 
 /// A search of fewer vectors than this is exact, as in Cosmos DB.
 const APPROXIMATE_VECTORS_MIN: u64 = 1000;
-/// Of n vectors, the codes of this many times √n are scanned by default. Neighbours lie nearer as
-/// n grows, and so in a smaller share of the clusters.
-const CODES_PER_ROOT: f64 = 96.0;
+/// A source of which less than one vector in this many counts is searched exactly, since a
+/// comparison costs about as much as that many codes.
+const CODES_PER_COMPARISON: u64 = 100;
+/// For the best k of n vectors, the least share of the codes that is scanned by default is this
+/// times the fourth root of k / n.
+const SCAN_FACTOR: f64 = 1.7;
 /// How far a bound lies above an estimate by default, in standard deviations of its error.
-const DEVIATIONS: f32 = 2.0;
+const DEVIATIONS: f32 = 1.8;
 
 /// The options of `VectorDistance`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +32,7 @@ pub struct SearchOptions {
     pub brute_force: bool,
     /// Replaces the field's function. Codes serve only that one, so another makes the search exact.
     pub distance_function: Option<DistanceFunction>,
-    /// The number of codes that are scanned is in proportion to it. The default is 10.
+    /// The least number of codes that are scanned is in proportion to it. The default is 10.
     pub search_list_size_multiplier: f64,
     /// Raises the number of vectors that are compared in full. The default is 5.
     pub quantized_vector_list_multiplier: f64,
@@ -43,20 +46,11 @@ impl SearchOptions {
         quantized_vector_list_multiplier: 5.0,
     };
 
-    /// How many of the slots that count to scan for the best `k`.
-    fn budget<'a>(&self, filters: impl Iterator<Item = &'a Filter<'a>>, k: usize) -> u64 {
-        let (mut vectors, mut shares) = (0.0, 0.0);
-        for filter in filters {
-            vectors += filter.count as f64;
-            shares += filter.count as f64 * filter.share();
-        }
+    /// How many codes to scan at least, for the best `k` of this many vectors that count.
+    fn budget(&self, vectors: u64, k: usize) -> u64 {
         let effort = self.search_list_size_multiplier / Self::DEFAULT.search_list_size_multiplier;
-        // Later neighbours lie in more clusters. The best k of a tenth of the vectors lie where the
-        // best 10 k of all do, and a tenth of the slots there count.
-        let depth = ((k as f64 / 10.0).max(1.0) * shares / vectors)
-            .sqrt()
-            .sqrt();
-        (CODES_PER_ROOT * vectors.sqrt() * effort * depth) as u64
+        let wanted_share = k.max(DEPTH_MIN) as f64 / vectors as f64;
+        (SCAN_FACTOR * effort * wanted_share.sqrt().sqrt() * vectors as f64) as u64
     }
 
     fn deviations(&self) -> f32 {
@@ -192,7 +186,8 @@ impl<'a> Search<'a> {
             if header.shape != self.shape {
                 return Err(source.failed(Error::MixedPolicies.into()));
             }
-            if self.coded_query.is_none() || header.clusters == 0 {
+            let is_sparse = source.rows.len() < u64::from(header.vectors) / CODES_PER_COMPARISON;
+            if self.coded_query.is_none() || header.clusters == 0 || is_sparse {
                 self.ranking.compare_all(source)?;
                 continue;
             }
@@ -203,7 +198,8 @@ impl<'a> Search<'a> {
         }
         match &self.coded_query {
             Some(query) if self.vectors >= APPROXIMATE_VECTORS_MIN => {
-                let budget = self.options.budget(coded.iter().map(|(_, it)| it), self.k);
+                let vectors = coded.iter().map(|(_, filter)| filter.count).sum();
+                let budget = self.options.budget(vectors, self.k);
                 probe(coded, query, budget, &mut self.ranking)
             }
             _ => (coded.iter()).try_for_each(|(source, _)| self.ranking.compare_all(source)),

@@ -125,14 +125,11 @@ fn exact_search_equals_brute_force_with_all_ties() {
 #[test]
 fn approximate_search_finds_the_nearest_with_few_comparisons() {
     let mut random = Rng::with_seed(2);
-    let options = SearchOptions {
-        search_list_size_multiplier: 2.0,
-        ..SearchOptions::default()
-    };
+    let options = SearchOptions::default();
     for (data_type, function) in [(Float16, Cosine), (Int8, DotProduct), (Uint8, Euclidean)] {
         let tree = Tree::new(
             field(130, data_type, function),
-            clustered(3000, 130, &mut random),
+            clustered(9000, 130, &mut random),
         );
         for rows in [1, 2].map(|step| tree.rows(step)) {
             let (mut nearest, mut compared) = (0, 0);
@@ -148,7 +145,7 @@ fn approximate_search_finds_the_nearest_with_few_comparisons() {
                 compared += found.vectors_compared;
             }
             assert!(nearest >= 95, "{function}: {nearest} of 100");
-            assert!(compared < 1500, "{function}: {compared}");
+            assert!(compared < 3000, "{function}: {compared}");
         }
     }
 }
@@ -219,7 +216,7 @@ fn a_merge_gives_the_bytes_of_a_fresh_build() {
         "480 vectors of 20 float16, by cosine, with codes in 7 clusters"
     );
     // Stored codes mean nothing under another rotation, and `verify` compares these bytes.
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&merged), 0);
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&merged), 0x4c6d8670a262b317);
 }
 
 #[test]
