@@ -39,8 +39,12 @@ pub struct VectorEmbedding {
     #[serde(deserialize_with = "choice")]
     pub distance_function: Option<DistanceFunction>,
     #[serde(default, skip_serializing, deserialize_with = "no_source")]
-    embedding_source: (),
+    embedding_source: Refused,
 }
+
+/// A member that is known only so that its refusal can say why.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+struct Refused;
 
 impl VectorEmbedding {
     /// Vectors of `float32` that are compared by their cosine.
@@ -50,7 +54,7 @@ impl VectorEmbedding {
             data_type: Some(VectorDataType::default()),
             dimensions: Some(dimensions),
             distance_function: Some(DistanceFunction::default()),
-            embedding_source: (),
+            embedding_source: Refused,
         }
     }
 
@@ -193,9 +197,9 @@ fn dimensions<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Err
     count.transpose().map_err(D::Error::custom)
 }
 
-fn no_source<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
+fn no_source<'de, D: Deserializer<'de>>(input: D) -> Result<Refused, D::Error> {
     match Option::<IgnoredAny>::deserialize(input)? {
-        None => Ok(()),
+        None => Ok(Refused),
         Some(_) => Err(D::Error::custom(
             "embeddingSource is not supported, since it calls an embedding service; \
              write the vectors with the items",

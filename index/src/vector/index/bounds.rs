@@ -18,8 +18,6 @@ const LEVEL_MAX: i32 = (1 << PLANES) - 1;
 const STEP_DEVIATIONS: f32 = 0.335;
 /// The variance of a code's error, for a gain of 1 and a query at distance 1: 1 - 2/π.
 const CODE_VARIANCE: f32 = 1.0 - std::f32::consts::FRAC_2_PI;
-/// How much a cluster's width adds to its promise. It was found by measuring recall.
-const LEAD: f32 = 0.25;
 /// Covers the rounding of the query, in a product with a centroid.
 const PRODUCT_SLACK: f32 = 2e-4;
 /// Covers the rounding of `f32`.
@@ -50,7 +48,7 @@ pub(super) struct Terms {
     base: f32,
     /// The squared distance between the query and the centroid.
     gap: f32,
-    /// Clusters are scanned from the highest down.
+    /// The mean score of its vectors. Clusters are scanned from the highest down.
     pub(super) promise: f32,
 }
 
@@ -101,12 +99,10 @@ impl Bounder {
             DistanceFunction::Euclidean => estimate - cluster.variance / 2.0,
             _ => estimate,
         };
-        // The best members lie above the mean by more where the cluster is wide.
-        let lead = LEAD * gap.sqrt() * cluster.variance.sqrt();
         Terms {
             base: estimate + self.slack + PRODUCT_SLACK * (self.square + cluster.square) / 2.0,
             gap,
-            promise: (mean + lead) * self.scale,
+            promise: mean * self.scale,
         }
     }
 
