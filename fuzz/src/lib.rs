@@ -15,6 +15,7 @@ mod store;
 pub mod table;
 pub mod text;
 pub mod token;
+pub mod vector;
 
 use std::fs;
 use std::path::Path;
