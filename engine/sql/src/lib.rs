@@ -40,33 +40,42 @@ mod eval;
 mod functions;
 mod item;
 mod like;
+mod lru;
 mod operators;
 mod partial;
 mod pipeline;
 mod plan;
 mod query;
+mod search_policy;
 mod spill;
 mod sum;
 mod syntax;
 
 pub use aggregate::Aggregate;
+#[cfg(feature = "search")]
+pub use analysis::TextTotals;
 pub use analysis::{Analysis, Combination, Filter};
 pub use budget::{MemoryBudget, MemoryPool, Reservation};
-pub use client_plan::{ClientPlan, DistinctType, Feature, ORDER_BY_FILTER_PLACEHOLDER};
+pub use client_plan::{ClientPlan, DistinctType, Feature, HybridPlan, ORDER_BY_FILTER_PLACEHOLDER};
 pub use columnar::{
     ColumnBatch, ColumnPlan, ColumnSink, ColumnSource, ColumnValue, Needles, OutputColumns,
 };
 pub use digest::digest;
 pub use error::{Error, ErrorKind, Result, TextPosition};
 pub use eval::{Binding, Context, Evaluator, Udfs};
+#[cfg(feature = "search")]
+pub use eval::{Score, TextQuery, VectorOptions, VectorQuery};
 pub use item::{Item, JsonItem, SystemProperty};
 pub use lumbung_json::{Array, Direction, Number, Object, Path, Step, Value};
 pub use operators::Comparison;
 pub use partial::{ItemAggregator, PartialAggregate};
+#[cfg(feature = "search")]
+pub use pipeline::Offer;
 pub use pipeline::{
     Batch, Continuation, JoinMark, Leftover, Output, PageEnd, PageLimits, Pipeline, Position,
     Progress, Record, Row, Scan, ScanRequest, ScanStart, SortKey, Window,
 };
 pub use plan::{ComputedProperty, Expr, Select};
 pub use query::{Predicate, Query};
+pub use search_policy::{SearchPolicy, VectorSpace};
 pub use spill::{SpillDisk, SpillFile};

@@ -87,6 +87,11 @@ impl Query {
         self.0.is_distinct()
     }
 
+    /// Whether it ranks items by nearness to a vector, by BM25 or by a fusion of such scores.
+    pub fn is_search(&self) -> bool {
+        self.0.statement.ranking.is_some()
+    }
+
     /// The direction of each ORDER BY term.
     pub fn directions(&self) -> impl Iterator<Item = Direction> {
         self.0.directions()

@@ -7,6 +7,8 @@ use super::leaves;
 use crate::error::{Error, ErrorKind, Result};
 use crate::eval::Evaluator;
 use crate::functions::Function;
+#[cfg(feature = "search")]
+use crate::functions::Search;
 use crate::item::NO_ITEM;
 use crate::like::Pattern;
 use crate::operators::{Comparison, Connective, Unary};
@@ -194,6 +196,16 @@ impl<'r, 'a> Analyzer<'r, 'a> {
             ));
         }
         let (first, rest) = arguments.split_first()?;
+        #[cfg(feature = "search")]
+        if let Some(search @ (Search::ContainsAll | Search::ContainsAny)) = function.search() {
+            let is_constant = !rest.iter().any(Expr::varies);
+            let query = is_constant.then(|| self.evaluator.text_query(first, rest).ok())??;
+            return Some(leaves::has_terms(
+                query,
+                search == Search::ContainsAll,
+                truth,
+            ));
+        }
         let (path, rest) = (self.path(first)?, self.constants(rest)?);
         let contains = |needle: &Value, partial| {
             leaves::array_contains(path.clone(), needle.clone(), partial, truth)

@@ -6,6 +6,8 @@ use lumbung_json::{Path, Step, Value};
 
 use crate::error::Result;
 use crate::eval::Evaluator;
+#[cfg(feature = "search")]
+use crate::eval::TextQuery;
 use crate::item::Item;
 use crate::operators::Comparison;
 
@@ -54,6 +56,9 @@ pub enum Filter {
     },
     /// There is a value of any type at the path, be it an empty array or object.
     Defined(Path),
+    /// The text at a path without arrays has any of the terms.
+    #[cfg(feature = "search")]
+    Text(TextQuery),
 }
 
 impl Filter {
@@ -68,6 +73,8 @@ impl Filter {
             | Self::In { path, .. }
             | Self::StartsWith { path, .. }
             | Self::Defined(path) => path.starts_with(prefix),
+            #[cfg(feature = "search")]
+            Self::Text(query) => query.path.starts_with(prefix),
         }
     }
 
@@ -95,6 +102,8 @@ impl Filter {
                     .is_some_and(|text| text.starts_with(&**prefix))
             }),
             Self::Defined(path) => any_value(evaluator, item, path, &Value::is_defined),
+            #[cfg(feature = "search")]
+            Self::Text(query) => evaluator.has_any_term(query, item),
         }
     }
 }

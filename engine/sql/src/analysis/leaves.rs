@@ -8,6 +8,8 @@ use std::sync::Arc;
 use lumbung_json::{Path, Step, Value};
 
 use super::filter::{Bound, Filter};
+#[cfg(feature = "search")]
+use crate::eval::TextQuery;
 use crate::like::{Pattern, Remainder};
 use crate::operators::Comparison;
 
@@ -141,5 +143,27 @@ pub(super) fn array_contains(path: Path, needle: Value, partial: bool, truth: bo
         found
     } else {
         failing(&path, found).exact_if(false)
+    }
+}
+
+/// That the text has all of the terms or, unless `needs_all`, any.
+#[cfg(feature = "search")]
+pub(super) fn has_terms(query: TextQuery, needs_all: bool, truth: bool) -> Bound {
+    let is_text = || starts_with(query.path.clone(), "".into(), true);
+    let has = |terms| {
+        Bound::exact(Filter::Text(TextQuery {
+            terms,
+            ..query.clone()
+        }))
+    };
+    let found = match needs_all {
+        true if query.terms.is_empty() => is_text(),
+        true => Bound::all((query.terms.iter()).map(|term| has(vec![term.clone()].into()))),
+        false => has(query.terms.clone()),
+    };
+    if truth {
+        found
+    } else {
+        Bound::all([is_text(), found.complement()])
     }
 }

@@ -4,7 +4,11 @@ mod conditions;
 mod filter;
 mod leaves;
 mod summary;
+#[cfg(feature = "search")]
+mod text_totals;
 
 pub use filter::Filter;
 pub(crate) use summary::follows_from;
 pub use summary::{Analysis, Combination};
+#[cfg(feature = "search")]
+pub use text_totals::TextTotals;

@@ -4,6 +4,8 @@ use lumbung_json::{Direction, Path};
 
 use super::conditions::Analyzer;
 use super::filter::{Bound, Filter};
+#[cfg(feature = "search")]
+use super::text_totals::TextTotals;
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
 use crate::item::NO_ITEM;
@@ -39,6 +41,11 @@ pub struct Analysis {
     pub combination: Option<Combination>,
     /// TOP, or OFFSET and LIMIT.
     pub window: Window,
+    /// Whether it is a search, which asks its scan for the best items and not for batches.
+    pub is_search: bool,
+    /// Its aggregates, if the statistics of texts are all that they need.
+    #[cfg(feature = "search")]
+    pub text_totals: Option<TextTotals>,
 }
 
 /// A way to combine items that lets a scan do most of the work, and in any order.
@@ -52,6 +59,15 @@ pub enum Combination {
 }
 
 impl Analysis {
+    /// Whether the scan may be asked for the statistics of its scope, which no filter narrows.
+    pub fn needs_whole_scope(&self) -> bool {
+        #[cfg(feature = "search")]
+        if self.text_totals.is_some() {
+            return true;
+        }
+        self.is_search
+    }
+
     /// Analyses a query with the evaluator's parameters and time.
     pub fn of(evaluator: &mut Evaluator<'_>) -> Result<Self> {
         let plan = evaluator.plan;
@@ -94,6 +110,9 @@ impl Analysis {
             order_by,
             counts_items: plan.counts_items(),
             window,
+            is_search: plan.statement.ranking.is_some(),
+            #[cfg(feature = "search")]
+            text_totals: TextTotals::of(evaluator),
         })
     }
 }

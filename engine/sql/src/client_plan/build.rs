@@ -26,7 +26,7 @@ impl Query {
     }
 
     /// The plan for a client that merges ranges itself. Of the parameters, only those of TOP,
-    /// OFFSET and LIMIT are needed.
+    /// OFFSET and LIMIT are needed, and a rank's weights and arrays of terms.
     ///
     /// Fails with [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) where no client could
     /// merge: an aggregate inside a larger expression, or a FROM that groups the container.
@@ -52,9 +52,14 @@ impl Query {
         let parameters = self
             .parameter_names()
             .map(|name| (name, given.get(name).cloned().unwrap_or_default()));
-        let window = Window::of(&mut self.bind(parameters, Context::new(0, 0))?)?;
+        let mut evaluator = self.bind(parameters, Context::new(0, 0))?;
+        let window = Window::of(&mut evaluator)?;
         let has_offset = statement.offset_limit.is_some();
         let rewriter = Rewriter { logical, select };
+        #[cfg(feature = "search")]
+        if let Some(ranking) = statement.ranking.as_ref().filter(|_| statement.has_rank) {
+            return super::hybrid::plan(&rewriter, ranking, &mut evaluator);
+        }
         let mut plan = ClientPlan {
             distinct_type: match select.distinct {
                 false => DistinctType::None,
@@ -67,7 +72,12 @@ impl Query {
             offset: has_offset.then_some(window.skip),
             limit: window.take.filter(|_| has_offset),
             order_by: logical.directions().collect(),
-            order_by_expressions: rewriter.texts(statement.order_by.iter().map(|term| &term.0))?,
+            order_by_expressions: match &statement.ranking {
+                Some(ranking) => (ranking.scores.iter().map(|call| rewriter.score(call)))
+                    .collect::<Result<_>>()?,
+                None => rewriter.texts(statement.order_by.iter().map(|term| &term.0))?,
+            },
+            is_non_streaming: statement.ranking.is_some(),
             group_by_expressions: rewriter.texts(&select.group_by)?,
             has_select_value: select.form == Form::Value,
             ..ClientPlan::default()
@@ -109,6 +119,7 @@ fn features(select: &Select, plan: &ClientPlan) -> Vec<Feature> {
             Feature::NonValueAggregate,
             aggregates > 0 && !plan.has_select_value,
         ),
+        (Feature::NonStreamingOrderBy, plan.is_non_streaming),
         (Feature::OffsetAndLimit, plan.offset.is_some()),
         (Feature::OrderBy, plan.order_by.len() == 1),
         (Feature::Top, plan.top.is_some()),

@@ -2,7 +2,9 @@
 //! answers of several feed ranges themselves. Nothing else in this crate depends on it.
 
 mod build;
+#[cfg(feature = "search")]
+mod hybrid;
 mod rewrite;
 mod steps;
 
-pub use steps::{ClientPlan, DistinctType, Feature, ORDER_BY_FILTER_PLACEHOLDER};
+pub use steps::{ClientPlan, DistinctType, Feature, HybridPlan, ORDER_BY_FILTER_PLACEHOLDER};

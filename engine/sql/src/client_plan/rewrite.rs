@@ -5,6 +5,7 @@ use lumbung_json::Direction;
 use super::steps::{ClientPlan, ORDER_BY_FILTER_PLACEHOLDER};
 use crate::aggregate::Aggregate;
 use crate::error::{Error, Result};
+use crate::functions::Search;
 use crate::pipeline::Window;
 use crate::plan::LogicalPlan;
 use crate::syntax::tree::{Expr, Form, Kind, Select};
@@ -17,7 +18,7 @@ pub(super) struct Rewriter<'q> {
 }
 
 impl Rewriter<'_> {
-    fn text(&self, expr: &Expr) -> Result<String> {
+    pub(super) fn text(&self, expr: &Expr) -> Result<String> {
         print(&self.logical.text, expr.span)
     }
 
@@ -28,7 +29,18 @@ impl Rewriter<'_> {
         exprs.into_iter().map(|expr| self.text(expr)).collect()
     }
 
-    fn alias(&self) -> &str {
+    /// A search's score, which for a distance is not what the query spells.
+    pub(super) fn score(&self, call: &Expr) -> Result<String> {
+        match call.search() {
+            Some((Search::Distance | Search::VectorScore, arguments)) => Ok(format!(
+                "_VectorScore({})",
+                self.texts(arguments)?.join(", ")
+            )),
+            _ => self.text(call),
+        }
+    }
+
+    pub(super) fn alias(&self) -> &str {
         self.logical.alias.as_deref().unwrap_or_default()
     }
 
@@ -52,7 +64,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn sources(&self) -> Result<String> {
+    pub(super) fn sources(&self) -> Result<String> {
         print(&self.logical.text, self.select.sources_span)
     }
 
@@ -113,14 +125,25 @@ impl Rewriter<'_> {
         ))
     }
 
-    pub(super) fn ordered(&self, plan: &ClientPlan, window: Window) -> Result<String> {
+    /// For a query that wraps each result: that result, and FROM and WHERE.
+    pub(super) fn payload_and_rows(
+        &self,
+        sources: String,
+        mut conditions: Vec<String>,
+    ) -> Result<(String, String)> {
         let payload = self.payload(|_, expr| self.text(expr))?;
-        let (item, sources) = self.sources_with_item()?;
-        let mut conditions = vec![ORDER_BY_FILTER_PLACEHOLDER.to_owned()];
-        if plan.has_select_value && self.select.output.kind != Kind::Item {
+        if self.select.form == Form::Value && self.select.output.kind != Kind::Item {
             // An undefined value is no result, but would be a row once it is wrapped.
             conditions.push(format!("IS_DEFINED({payload})"));
         }
+        Ok((payload, self.rows(sources, conditions)?))
+    }
+
+    pub(super) fn ordered(&self, plan: &ClientPlan, window: Window) -> Result<String> {
+        let (item, sources) = self.sources_with_item()?;
+        // No client resumes a search.
+        let resumption = (!plan.is_non_streaming).then(|| ORDER_BY_FILTER_PLACEHOLDER.to_owned());
+        let (payload, rows) = self.payload_and_rows(sources, Vec::from_iter(resumption))?;
         let terms =
             plan.order_by_expressions
                 .iter()
@@ -130,9 +153,8 @@ impl Rewriter<'_> {
                     Direction::Descending => format!("{path} DESC"),
                 });
         Ok(format!(
-            "SELECT {item}._rid, {} AS orderByItems, {payload} AS payload{} ORDER BY {}{}",
+            "SELECT {item}._rid, {} AS orderByItems, {payload} AS payload{rows} ORDER BY {}{}",
             items(&plan.order_by_expressions),
-            self.rows(sources, conditions)?,
             terms.collect::<Vec<_>>().join(", "),
             // Rows that the client drops as duplicates must not use up the limit.
             if self.select.distinct {

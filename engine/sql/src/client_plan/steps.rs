@@ -34,6 +34,27 @@ pub struct ClientPlan {
     pub features: Vec<Feature>,
     /// `rewrittenQuery`: what to send to each range, or empty for the original text.
     pub rewritten_query: String,
+    /// `hasNonStreamingOrderBy`: the client reads all rows of each range before it merges them.
+    pub is_non_streaming: bool,
+    /// For `ORDER BY RANK`, in place of all the other steps.
+    pub hybrid: Option<HybridPlan>,
+}
+
+/// The protocol's `hybridSearchQueryInfo`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HybridPlan {
+    /// `globalStatisticsQuery`, whose answers the client sums and puts into the components.
+    pub statistics_query: String,
+    /// `requiresGlobalStatistics`.
+    pub needs_statistics: bool,
+    /// `componentQueryInfos`: a query for each score.
+    pub components: Vec<ClientPlan>,
+    /// `componentWeights`.
+    pub weights: Vec<f64>,
+    /// `skip`.
+    pub skip: u64,
+    /// `take`.
+    pub take: Option<u64>,
 }
 
 /// How a client removes duplicates.
@@ -59,12 +80,16 @@ pub enum Feature {
     Distinct,
     /// `GROUP BY`.
     GroupBy,
+    /// `ORDER BY RANK`.
+    HybridSearch,
     /// `MAKELIST` or `MAKESET`.
     ListAndSetAggregate,
     /// More than one aggregate.
     MultipleAggregates,
     /// `ORDER BY` with more than one term.
     MultipleOrderBy,
+    /// A search.
+    NonStreamingOrderBy,
     /// An aggregate in a select list.
     NonValueAggregate,
     /// `OFFSET LIMIT`.
@@ -73,4 +98,6 @@ pub enum Feature {
     OrderBy,
     /// `TOP`.
     Top,
+    /// `RRF` with weights.
+    WeightedRankFusion,
 }

@@ -1,5 +1,7 @@
 //! The evaluator's state: parameters, limits, and what is known of the current item.
 
+use std::sync::LazyLock;
+
 use lumbung_json::Value;
 
 use crate::budget::{Budget, Interrupt, MemoryBudget};
@@ -8,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::functions::Env;
 use crate::item::{Item, Reader};
 use crate::plan::{ComputedProperty, LogicalPlan};
+use crate::search_policy::SearchPolicy;
 
 /// Runs the functions that queries call as `udf.name(...)`.
 pub trait Udfs {
@@ -32,11 +35,14 @@ pub struct Context<'a> {
     pub udfs: Option<&'a dyn Udfs>,
     /// The container's computed properties. Each hides a stored property of the same name.
     pub computed_properties: &'a [ComputedProperty],
+    /// The container's vector paths and languages.
+    pub search_policy: &'a SearchPolicy,
 }
 
 impl Context<'_> {
     /// A context with the default memory budget and nothing optional.
     pub fn new(now_unix_nanos: i64, random_seed: u64) -> Self {
+        static NO_POLICY: LazyLock<SearchPolicy> = LazyLock::new(SearchPolicy::default);
         Self {
             now_unix_nanos,
             random_seed,
@@ -45,6 +51,7 @@ impl Context<'_> {
             interrupt: None,
             udfs: None,
             computed_properties: &[],
+            search_policy: &NO_POLICY,
         }
     }
 }
@@ -58,6 +65,9 @@ pub struct Evaluator<'a> {
     pub(super) interrupt: Option<&'a Interrupt<'a>>,
     pub(super) udfs: Option<&'a dyn Udfs>,
     pub(super) computed_properties: &'a [ComputedProperty],
+    pub(super) search_policy: &'a SearchPolicy,
+    /// While a search sorts an item: its score.
+    pub(crate) score: Option<f64>,
     pub(super) parameters: Vec<Value>,
     pub(super) reader: Reader,
     /// The value of each numbered path of the current item, once it was needed.
@@ -133,6 +143,8 @@ impl<'a> Evaluator<'a> {
             interrupt: context.interrupt,
             udfs: context.udfs,
             computed_properties: context.computed_properties,
+            search_policy: context.search_policy,
+            score: None,
             parameters,
             reader: Reader::default(),
             paths: Vec::new(),
@@ -153,6 +165,7 @@ impl<'a> Evaluator<'a> {
             strict: self.strict,
             interrupt: self.interrupt,
             computed_properties: self.computed_properties,
+            search_policy: self.search_policy,
         }
     }
 
@@ -203,6 +216,7 @@ pub struct Binding<'a> {
     strict: bool,
     interrupt: Option<&'a Interrupt<'a>>,
     computed_properties: &'a [ComputedProperty],
+    search_policy: &'a SearchPolicy,
 }
 
 impl<'a> Binding<'a> {
@@ -216,6 +230,7 @@ impl<'a> Binding<'a> {
             interrupt: self.interrupt,
             udfs: None,
             computed_properties: self.computed_properties,
+            search_policy: self.search_policy,
         };
         Evaluator::with_parameters(self.plan, self.parameters.clone(), context)
     }

@@ -34,6 +34,8 @@ impl Evaluator<'_> {
                 slot(&self.groups, *level).and_then(|group| slot(group, *index).cloned())
             }
             Kind::Collected => Ok(self.collected.clone()),
+            Kind::Score => (self.score.map(Value::from))
+                .ok_or_else(|| Error::internal("an item was not scored")),
             Kind::Item => self.reader.whole(item),
             Kind::Path(number) => self.path(*number, item),
             Kind::DocumentId(_) => Ok(item
@@ -299,13 +301,16 @@ impl Evaluator<'_> {
         arguments: &[Expr],
         item: &dyn Item,
     ) -> Result<Value> {
+        #[cfg(feature = "search")]
+        if let Some(search) = function.search() {
+            let result = self.search_call(search, arguments, item);
+            return (result.map(Option::unwrap_or_default))
+                .map_err(|error| self.plan.blame_call(call, error));
+        }
         let first = self.push_all(arguments, item)?;
         let result = function.call(&mut self.env, self.arguments.split_at(first).1);
         self.arguments.truncate(first);
-        result.map_err(|error| match error.kind() {
-            ErrorKind::Interrupted => error,
-            _ => self.plan.blame(call, error),
-        })
+        result.map_err(|error| self.plan.blame_call(call, error))
     }
 
     fn udf(

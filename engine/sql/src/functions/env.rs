@@ -1,9 +1,13 @@
 //! What functions share during a run.
 
+#[cfg(feature = "search")]
+use std::collections::HashMap;
 use std::sync::Arc;
 
-#[cfg(any(feature = "regex", feature = "spatial"))]
+#[cfg(any(feature = "regex", feature = "search", feature = "spatial"))]
 use lumbung_json::Value;
+#[cfg(feature = "search")]
+use lumbung_search::text::{Analyzer, Language, Term};
 
 use super::date_text::NANOS_PER_TICK;
 #[cfg(feature = "spatial")]
@@ -11,8 +15,11 @@ use super::geometry::Checked;
 #[cfg(feature = "regex")]
 use super::pcre::{Regex, Usage};
 use crate::budget::Budget;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::like::Pattern;
+use crate::lru::Lru;
+#[cfg(feature = "search")]
+use crate::search_policy::VectorSpace;
 
 pub(crate) struct Env<'a> {
     pub(crate) budget: Budget<'a>,
@@ -26,6 +33,15 @@ pub(crate) struct Env<'a> {
     pub(super) regexes: Lru<([Value; 2], Usage), Regex>,
     #[cfg(feature = "spatial")]
     pub(super) geometries: Lru<Value, Checked>,
+    #[cfg(feature = "search")]
+    pub(crate) analyzers: HashMap<Language, Analyzer>,
+    #[cfg(feature = "search")]
+    pub(crate) terms: Lru<(Vec<Value>, Language), Vec<Term>>,
+    #[cfg(feature = "search")]
+    pub(crate) vectors: Lru<(Value, VectorSpace), Vec<f32>>,
+    /// The vector of the current item.
+    #[cfg(feature = "search")]
+    pub(crate) vector: Vec<f32>,
     likes: Lru<(Arc<str>, Option<char>), Pattern>,
 }
 
@@ -42,10 +58,18 @@ impl<'a> Env<'a> {
             random: fastrand::Rng::with_seed(random_seed),
             strict,
             #[cfg(feature = "regex")]
-            regexes: Lru(Vec::new()),
+            regexes: Lru::default(),
             #[cfg(feature = "spatial")]
-            geometries: Lru(Vec::new()),
-            likes: Lru(Vec::new()),
+            geometries: Lru::default(),
+            #[cfg(feature = "search")]
+            analyzers: HashMap::new(),
+            #[cfg(feature = "search")]
+            terms: Lru::default(),
+            #[cfg(feature = "search")]
+            vectors: Lru::default(),
+            #[cfg(feature = "search")]
+            vector: Vec::new(),
+            likes: Lru::default(),
         }
     }
 
@@ -60,31 +84,8 @@ impl<'a> Env<'a> {
             .likes
             .get_or_make((pattern, escape), |(pattern, escape)| {
                 self.budget.spend(pattern.len())?;
-                Ok(Pattern::parse(pattern, *escape))
+                Ok::<_, Error>(Pattern::parse(pattern, *escape))
             })?;
         parsed.matches(text, &mut self.budget)
-    }
-}
-
-/// A small least-recently-used cache, so that a constant argument is prepared once and not for each row.
-pub(super) struct Lru<K, V>(Vec<(K, Arc<V>)>);
-
-impl<K: PartialEq, V> Lru<K, V> {
-    const ENTRIES_MAX: usize = 16;
-
-    pub(super) fn get_or_make(
-        &mut self,
-        key: K,
-        make: impl FnOnce(&K) -> Result<V>,
-    ) -> Result<Arc<V>> {
-        let value = match self.0.iter().rposition(|(known, _)| *known == key) {
-            Some(position) => self.0.remove(position).1,
-            None => Arc::new(make(&key)?),
-        };
-        if self.0.len() == Self::ENTRIES_MAX {
-            self.0.remove(0);
-        }
-        self.0.push((key, Arc::clone(&value)));
-        Ok(value)
     }
 }

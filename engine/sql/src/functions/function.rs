@@ -7,7 +7,7 @@ use lumbung_json::Value;
 
 use super::env::Env;
 use crate::budget::memory_bytes;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// An arity's upper end, for a function that takes any number of arguments.
 pub(super) const MANY: usize = usize::MAX;
@@ -24,6 +24,26 @@ enum Body {
     Metered(fn(&mut Env<'_>, &[Value]) -> Outcome),
     /// Reads the clock or the random generator, so a call is never folded to a constant.
     Volatile(fn(&mut Env<'_>, &[Value]) -> Option<Value>),
+    /// Needs to know the path that it is given, so the evaluator runs it.
+    #[cfg_attr(not(feature = "search"), expect(dead_code))]
+    Search(Search),
+}
+
+#[cfg_attr(not(feature = "search"), expect(dead_code))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Search {
+    Distance,
+    /// The same, but higher is nearer under every distance function.
+    VectorScore,
+    ContainsAll,
+    ContainsAny,
+    WordCount,
+    /// BM25, with statistics that a client has summed over its ranges.
+    TextScore,
+    /// BM25, with the statistics of the query's scope. Only `ORDER BY RANK` has them.
+    Bm25,
+    /// Reciprocal rank fusion, likewise.
+    Fusion,
 }
 
 pub(crate) struct Function {
@@ -76,7 +96,27 @@ pub(super) const fn volatile(
     }
 }
 
+#[cfg(feature = "search")]
+pub(super) const fn search(
+    name: &'static str,
+    arity: RangeInclusive<usize>,
+    search: Search,
+) -> Function {
+    Function {
+        name,
+        arity,
+        body: Body::Search(search),
+    }
+}
+
 impl Function {
+    pub(crate) fn search(&self) -> Option<Search> {
+        match self.body {
+            Body::Search(search) => Some(search),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_volatile(&self) -> bool {
         matches!(self.body, Body::Volatile(_))
     }
@@ -89,6 +129,7 @@ impl Function {
             Body::Linear(body) => body(arguments),
             Body::Metered(body) => body(env, arguments)?,
             Body::Volatile(body) => body(env, arguments),
+            Body::Search(_) => return Err(Error::internal("a search function was given values")),
         };
         env.budget.read(memory_bytes(arguments))?;
         env.budget.built(result.unwrap_or(Value::Undefined))

@@ -14,6 +14,8 @@ mod math;
 mod pattern;
 #[cfg(feature = "regex")]
 mod pcre;
+#[cfg(feature = "search")]
+mod search;
 #[cfg(feature = "spatial")]
 mod spatial;
 mod string;
@@ -23,28 +25,32 @@ use std::ops::RangeInclusive;
 
 pub(crate) use env::Env;
 pub(crate) use function::Function;
+pub(crate) use function::Search;
 pub(crate) use string::CONCAT;
 
 use crate::error::{Error, Result};
 use function::MANY;
 
 /// Names that Cosmos DB knows, and what Lumbung lacks to run them.
-const UNSUPPORTED: [(&str, &str); 7] = [
-    ("VECTORDISTANCE", "vector search"),
-    ("FULLTEXTCONTAINS", "full-text search"),
-    ("FULLTEXTCONTAINSALL", "full-text search"),
-    ("FULLTEXTCONTAINSANY", "full-text search"),
-    ("FULLTEXTSCORE", "full-text search"),
-    ("RRF", "vector and full-text search"),
-    ("HASH", "Cosmos DB's undocumented hash"),
-];
+const UNSUPPORTED: [(&str, &str); 1] = [("HASH", "Cosmos DB's undocumented hash")];
 
-/// The features that this build lacks, each with the start of its functions' names.
-const LEFT_OUT: &[(&str, &str)] = &[
+/// The features that this build lacks, each with the starts of its functions' names.
+const LEFT_OUT: &[(&str, &[&str])] = &[
     #[cfg(not(feature = "regex"))]
-    ("regex", "REGEX"),
+    ("regex", &["REGEX"]),
+    #[cfg(not(feature = "search"))]
+    (
+        "search",
+        &[
+            "VECTORDISTANCE",
+            "FULLTEXT",
+            "RRF",
+            "_VECTORSCORE",
+            "_FULLTEXT",
+        ],
+    ),
     #[cfg(not(feature = "spatial"))]
-    ("spatial", "ST_"),
+    ("spatial", &["ST_"]),
 ];
 
 fn all() -> impl Iterator<Item = &'static Function> {
@@ -56,6 +62,8 @@ fn all() -> impl Iterator<Item = &'static Function> {
         date::TABLE,
         #[cfg(feature = "regex")]
         pattern::TABLE,
+        #[cfg(feature = "search")]
+        search::TABLE,
         #[cfg(feature = "spatial")]
         spatial::TABLE,
     ];
@@ -67,7 +75,8 @@ pub(crate) fn find(name: &str, argument_count: usize) -> Result<&'static Functio
     if let Some(function) = all().find(|function| function.name == name) {
         return check_arity(name, &function.arity, argument_count).map(|()| function);
     }
-    if let Some((feature, _)) = LEFT_OUT.iter().find(|(_, start)| name.starts_with(start)) {
+    let has_name = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    if let Some((feature, _)) = LEFT_OUT.iter().find(|(_, starts)| has_name(starts)) {
         return Err(Error::unsupported(format!(
             "{name} needs the `{feature}` feature of the lumbung crate, which this program was built without"
         )));

@@ -46,7 +46,7 @@ impl<R: Record> Pipeline<R> {
         continuation: Option<Continuation>,
     ) -> Result<(Self, ScanRequest)> {
         let plan = evaluator.plan;
-        let (after, progress) = match continuation {
+        let (mut after, progress) = match continuation {
             Some(Continuation { after, progress }) => {
                 check_resumable(plan)?;
                 (Some(after), progress)
@@ -64,6 +64,12 @@ impl<R: Record> Pipeline<R> {
             choice_digest,
             join_mark,
         } = progress;
+        if plan.has_relative_score() && after.take().is_some() {
+            // Any write changes all such scores, so a later page begins at a rank.
+            let results = Window::of(evaluator)?.results_needed().zip(window.take);
+            let given = results.and_then(|(all, left)| all.checked_sub(left));
+            window.skip = given.ok_or_else(foreign_position)?;
+        }
         let join_paging = JoinPaging {
             keeps_elements: page.is_some() && plan.has_stable_join(),
             mark: join_mark,
@@ -228,7 +234,7 @@ impl<R: Record> Pipeline<R> {
     /// must [fill](Leftover::fills) it. The scan is then asked for nothing.
     pub fn resume_from(&mut self, leftover: Leftover<R>) {
         self.operator = Operator::Leftover(leftover, self.choice_digest());
-        self.distinct = None;
+        (self.distinct, self.window.skip) = (None, 0);
     }
 
     /// After [`end_page`](Self::end_page): `next` and the results after it, up to about `bytes_max`,
@@ -366,6 +372,11 @@ fn check_resumable(plan: &LogicalPlan) -> Result<()> {
         "its DISTINCT is ordered by a path that it does not select; select that path too, drop the ORDER BY"
     } else if combines_rows && plan.has_volatile_identity() {
         "its groups or distinct results depend on RAND or the current time; pass those as parameters"
+    } else if plan.has_relative_score()
+        && plan.statement.top.is_none()
+        && plan.statement.offset_limit.is_none()
+    {
+        "any write changes its scores; add TOP or LIMIT"
     } else if plan.has_volatile_order() {
         "its order depends on RAND or the current time; pass those as parameters"
     } else {

@@ -6,6 +6,8 @@
 //!         └ aggregate ─┘
 //! ```
 //!
+//! A search is a sort whose scan is asked for the best items by a score, and not for all.
+//!
 //! A sort, a grouping or a DISTINCT that outgrows its share of memory spills to temporary files. What
 //! a page has computed beyond its end can be handed to the next as a [`Leftover`].
 //!
@@ -27,6 +29,8 @@ mod ranking;
 mod result_order;
 mod row_format;
 mod scan;
+#[cfg(feature = "search")]
+mod search;
 mod sort;
 mod sorter;
 mod window;
@@ -36,5 +40,9 @@ pub(crate) use in_memory::execute;
 pub use join_mark::JoinMark;
 pub use leftover::Leftover;
 pub use position::{Continuation, Output, PageEnd, PageLimits, Position, Progress, Row, SortKey};
+#[cfg(feature = "search")]
+pub use scan::Offer;
 pub use scan::{Batch, Record, Scan, ScanRequest, ScanStart};
+#[cfg(feature = "search")]
+pub(crate) use search::{candidates_for, weights};
 pub use window::Window;

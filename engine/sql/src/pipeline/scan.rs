@@ -2,9 +2,13 @@
 
 use bytes::Bytes;
 use lumbung_json::{Path, Value};
+#[cfg(feature = "search")]
+use lumbung_search::text::Statistics;
 
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
+#[cfg(feature = "search")]
+use crate::eval::{Score, TextQuery};
 use crate::item::Item;
 use crate::partial::PartialAggregate;
 
@@ -61,6 +65,29 @@ pub trait Scan {
         Ok(0)
     }
 
+    /// For a search: BM25's statistics of all items in scope, whatever WHERE says.
+    #[cfg(feature = "search")]
+    fn text_statistics(
+        &mut self,
+        _evaluator: &mut Evaluator<'_>,
+        _query: &TextQuery,
+    ) -> std::result::Result<Statistics, Self::Error> {
+        Err(Error::unsupported("this scan cannot rank text").into())
+    }
+
+    /// For a search, in place of batches: offers items until the `count` best of those that are
+    /// accepted are among them, or else all. Of equal scores, the higher serial is better.
+    #[cfg(feature = "search")]
+    fn search(
+        &mut self,
+        _evaluator: &mut Evaluator<'_>,
+        _score: &Score,
+        _count: Option<u64>,
+        _offer: &mut Offer<'_, Self::Record>,
+    ) -> std::result::Result<(), Self::Error> {
+        Err(Error::unsupported("this scan cannot search").into())
+    }
+
     /// Whether every record passes FROM and WHERE, so that whole items need not be parsed.
     fn is_exact(&self) -> bool;
 
@@ -70,6 +97,11 @@ pub trait Scan {
     /// Called when it turns out that an earlier page has paid for all that was taken up so far.
     fn waive_charges(&mut self) {}
 }
+
+/// Takes an item of a search, with its score if that is known. Says whether the item is accepted,
+/// which needs a score and a row that passes WHERE.
+#[cfg(feature = "search")]
+pub type Offer<'o, R> = dyn FnMut(&mut Evaluator<'_>, R, Option<f64>) -> Result<bool> + 'o;
 
 /// What a scan gives at one time.
 pub enum Batch<R> {

@@ -8,6 +8,8 @@ use super::distinct::Distinct;
 use super::join_mark::{JoinPaging, relocate};
 use super::position::{Output, Position, Row, SortKey};
 use super::scan::{Record, Scan, batch_records};
+#[cfg(feature = "search")]
+use super::search::search;
 use super::sorter::Sorter;
 use crate::digest::digest;
 use crate::error::Result;
@@ -31,6 +33,14 @@ pub(super) struct Sort<R> {
     deduplicate: Option<Deduplicate>,
     join_paging: JoinPaging,
     is_exhausted: bool,
+}
+
+/// What came of one record.
+#[derive(Default)]
+struct Added {
+    has_rows: bool,
+    /// Whether an earlier page has given some of them.
+    was_begun: bool,
 }
 
 impl<R: Record> Sort<R> {
@@ -95,6 +105,16 @@ impl<R: Record> Sort<R> {
         evaluator: &mut Evaluator<'_>,
     ) -> std::result::Result<(), S::Error> {
         let (mut is_boundary, mut was_begun) = (false, false);
+        #[cfg(feature = "search")]
+        if let Some(ranking) = &evaluator.plan.statement.ranking {
+            search(ranking, scan, evaluator, |evaluator, record, score| {
+                evaluator.score = Some(score + 0.0);
+                let added = self.add(record, evaluator);
+                evaluator.score = None;
+                Ok(added?.has_rows)
+            })?;
+            (self.is_exhausted, is_boundary) = (true, true);
+        }
         while !is_boundary {
             let Some(batch) = scan.next_batch(evaluator, batch_records(evaluator, None))? else {
                 self.is_exhausted = true;
@@ -116,7 +136,7 @@ impl<R: Record> Sort<R> {
                     }
                     (Some(_), None) => {}
                 }
-                was_begun |= self.add(record, evaluator)?;
+                was_begun |= self.add(record, evaluator)?.was_begun;
             }
         }
         if was_begun {
@@ -129,12 +149,11 @@ impl<R: Record> Sort<R> {
         Ok(self.sorter.sort(evaluator)?)
     }
 
-    /// Returns whether an earlier page has given some of the record's rows.
-    fn add(&mut self, record: &R, evaluator: &mut Evaluator<'_>) -> Result<bool> {
+    fn add(&mut self, record: &R, evaluator: &mut Evaluator<'_>) -> Result<Added> {
         if let Some(Deduplicate::WithinItem(seen)) = &mut self.deduplicate {
             seen.reset();
         }
-        let (item, mut was_begun) = (record.item(), false);
+        let (item, mut added) = (record.item(), Added::default());
         let mut rows = evaluator.rows(&item, 0)?;
         while let Some(JoinedRow {
             place,
@@ -142,6 +161,7 @@ impl<R: Record> Sort<R> {
             value,
         }) = rows.next()?
         {
+            added.has_rows = true;
             let mut key = SortKey {
                 values: sort_values,
                 tiebreak: record.serial(),
@@ -158,7 +178,7 @@ impl<R: Record> Sort<R> {
             };
             let was_given = |after| key.compare(after, self.sorter.directions()).is_le();
             if self.after.as_ref().is_some_and(was_given) {
-                was_begun = true;
+                added.was_begun = true;
                 continue;
             }
             let position = Some(Position::Sort(key));
@@ -171,6 +191,6 @@ impl<R: Record> Sort<R> {
                 })?;
             }
         }
-        Ok(was_begun)
+        Ok(added)
     }
 }

@@ -42,13 +42,13 @@ impl ComputedProperty {
             )));
         }
         let unstable = select.output.find(&|kind| match kind {
-            Kind::Call(function, _) => function.is_volatile(),
+            Kind::Call(function, _) => function.is_volatile() || function.search().is_some(),
             _ => matches!(kind, Kind::Parameter(_) | Kind::Udf(..)),
         });
         if let Some(expr) = unstable {
             let message = format!(
                 "the computed property `{name}` cannot use parameters, user-defined functions, \
-                 the current time or RAND"
+                 search functions, the current time or RAND"
             );
             return Err(plan.blame(expr, Error::invalid(message)));
         }

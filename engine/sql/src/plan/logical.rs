@@ -6,10 +6,12 @@ use std::sync::Arc;
 use lumbung_json::{Direction, Path};
 
 use super::order::{attach_terms, is_item_path};
+use super::ranking::take_ranking;
 use super::resolve::resolve;
 use crate::aggregate::Aggregate;
 use crate::digest::digest;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::functions::Search;
 use crate::item::{ItemPath, MemberNumbers};
 use crate::syntax::tree::{Expr, Kind, Select, Statement};
 use crate::syntax::{Entry, parse};
@@ -66,12 +68,18 @@ impl LogicalPlan {
         let mut sources = statement.select.sources.iter();
         let alias = sources.find_map(|source| source.alias.clone());
         let (paths, members) = resolve(text, &mut statement)?;
+        take_ranking(text, &mut statement)?;
         if statement.select.is_grouped() && statement.select.group_by.is_empty() {
             // Without GROUP BY there is one row, which needs no sorting.
             statement.order_by.clear();
         }
         let inner = take_grouping_source(&mut statement.select);
         let outer = inner.map(|inner| mem::replace(&mut statement.select, inner));
+        if outer.is_some() && statement.ranking.is_some() {
+            return Err(Error::invalid(
+                "a search sorts items, so its FROM cannot group them",
+            ));
+        }
         let mut plan = Self {
             text: text.into(),
             digest,
@@ -98,6 +106,25 @@ impl LogicalPlan {
     /// of its terms.
     pub(crate) fn sorts_results(&self) -> bool {
         !self.statement.order_by.is_empty() && self.shape() != Shape::Sort
+    }
+
+    #[cfg(feature = "search")]
+    /// Whether its one score is a call with these arguments.
+    pub(crate) fn is_ranked_by(&self, arguments: &[Expr]) -> bool {
+        let ranking = self.statement.ranking.as_ref();
+        matches!(ranking.map(|ranking| ranking.scores.as_slice()), Some([score])
+            if score.search().is_some_and(|(function, own)| function != Search::Bm25 && own == arguments))
+    }
+
+    /// Whether it ranks by a score that writes to other items change, as they do BM25 and a fusion.
+    pub(crate) fn has_relative_score(&self) -> bool {
+        self.statement
+            .ranking
+            .as_ref()
+            .is_some_and(|ranking| match ranking.scores.as_slice() {
+                [score] => matches!(score.search(), Some((Search::Bm25, _))),
+                _ => true,
+            })
     }
 
     /// Whether it sorts items by their paths alone, as an index can.
@@ -254,12 +281,7 @@ impl LogicalPlan {
 
     /// Whether the SELECT that reads items calls neither `RAND` nor a user-defined function.
     pub(crate) fn is_repeatable(&self) -> bool {
-        let select = &self.statement.select;
-        let sources = select.sources.iter().map(|source| &source.expr);
-        let inputs = select.aggregates.iter().map(|(_, input)| input);
-        let mut exprs = (sources.chain(&select.filter).chain(&select.group_by))
-            .chain(inputs)
-            .chain([&select.output]);
+        let mut exprs = self.statement.select.exprs();
         let is_random = |kind: &Kind| matches!(kind, Kind::Call(..)) && kind.varies();
         self.statement.udfs.is_empty() && !exprs.any(|expr| expr.find(&is_random).is_some())
     }
@@ -267,12 +289,7 @@ impl LogicalPlan {
     /// Whether the same items always give the same results.
     pub(crate) fn is_deterministic(&self) -> bool {
         let selects = [&self.statement.select].into_iter().chain(&self.outer);
-        let expressions = selects.flat_map(|select| {
-            let sources = select.sources.iter().map(|source| &source.expr);
-            let inputs = select.aggregates.iter().map(|(_, input)| input);
-            let clauses = sources.chain(&select.filter).chain(&select.group_by);
-            clauses.chain(inputs).chain([&select.output])
-        });
+        let expressions = selects.flat_map(Select::exprs);
         let terms = self.statement.order_by.iter().map(|term| &term.0);
         self.statement.udfs.is_empty() && !expressions.chain(terms).any(is_volatile)
     }
@@ -293,6 +310,14 @@ impl LogicalPlan {
     /// Points an error at an expression in the text.
     pub(crate) fn blame(&self, expr: &Expr, error: Error) -> Error {
         error.at(&self.text, expr.span.start)
+    }
+
+    /// The same, unless the call was only interrupted.
+    pub(crate) fn blame_call(&self, call: &Expr, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Interrupted => error,
+            _ => self.blame(call, error),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod builder;
 mod computed;
 mod logical;
 mod order;
+mod ranking;
 mod resolve;
 
 pub use builder::{Expr, Select};

@@ -9,12 +9,16 @@ use super::lexer::Token;
 use super::parser::Parser;
 use super::tree::{Expr, Form, Kind, Reduction, Select, Source};
 use crate::error::{Error, Result};
+use crate::functions::{self, Search};
 
 const JOINS_MAX: usize = 10;
 /// For ORDER BY and for GROUP BY.
 const TERMS_MAX: usize = 64;
 /// A subquery takes about as much stack as this many operators.
 const SUBQUERY_LEVELS: usize = 3;
+/// It begins with the words that clients of Cosmos DB look for.
+const DIRECTION_REFUSED: &str = "One of the input values is invalid. \
+    A search always gives the best match first, so leave out ASC and DESC";
 
 impl Parser<'_> {
     pub(super) fn query(&mut self) -> Result<()> {
@@ -26,6 +30,10 @@ impl Parser<'_> {
         self.select_body(&mut select)?;
         if self.sees("ORDER") {
             self.statement.order_by = self.terms("ORDER", Self::sort_term)?;
+            if self.statement.has_rank && self.statement.order_by.len() > 1 {
+                let message = "ORDER BY RANK takes one term; combine several scores with RRF";
+                return Err(self.here(Error::invalid(message)));
+            }
         }
         if self.sees("OFFSET") && self.statement.top.is_some() {
             return Err(self.here(Error::invalid("OFFSET LIMIT cannot be combined with TOP")));
@@ -193,14 +201,23 @@ impl Parser<'_> {
     }
 
     fn sort_term(&mut self) -> Result<(Expr, Direction)> {
-        if self.spelling().eq_ignore_ascii_case("RANK")
-            && matches!(self.peek_ahead(1), Token::Name(_))
-        {
-            let message =
-                "ORDER BY RANK needs vector or full-text search, which Lumbung does not have";
-            return Err(self.here(Error::unsupported(message)));
+        let has_rank = self.spelling().eq_ignore_ascii_case("RANK")
+            && matches!(self.peek_ahead(1), Token::Name(_));
+        if has_rank {
+            self.statement.has_rank = true;
+            self.advance();
         }
-        let expr = self.expression()?;
+        let mut expr = self.expression()?;
+        let is_distance = matches!(expr.search(), Some((Search::Distance, _)));
+        if (has_rank || is_distance) && (self.sees("ASC") || self.sees("DESC")) {
+            return Err(self.here(Error::invalid(DIRECTION_REFUSED)));
+        }
+        if let (true, Kind::Call(function, arguments)) = (is_distance, &mut expr.kind) {
+            *function = functions::find("_VECTORSCORE", arguments.len())?;
+        }
+        if has_rank || is_distance {
+            return Ok((expr, Direction::Descending));
+        }
         if self.accept("DESC") {
             return Ok((expr, Direction::Descending));
         }

@@ -183,6 +183,31 @@ fn call_of(name: &str, arguments: Vec<Expr>) -> Result<Kind> {
         (_, Some(aggregate)) => Kind::Aggregate(aggregate, only(arguments)?),
         ("DOCUMENTID", _) => Kind::DocumentId(only(arguments)?),
         ("IIF", _) => Kind::Conditional(Box::new(exactly(name, arguments)?)),
-        _ => Kind::Call(functions::find(name, arguments.len())?, arguments),
+        _ => {
+            let function = functions::find(name, arguments.len())?;
+            match function.search() {
+                Some(_) => Kind::Call(function, arguments.into_iter().map(fold_numbers).collect()),
+                None => Kind::Call(function, arguments),
+            }
+        }
     })
+}
+
+/// Makes one literal of an array of numbers, so that a vector is not built again for each row.
+fn fold_numbers(expr: Expr) -> Expr {
+    fn number(expr: &Expr) -> Option<Value> {
+        match &expr.kind {
+            Kind::Literal(value @ Value::Number(_)) => Some(value.clone()),
+            Kind::Unary(operator, operand) => operator.apply(&number(operand)?),
+            _ => None,
+        }
+    }
+    let numbers = match &expr.kind {
+        Kind::Array(elements) => elements.iter().map(number).collect(),
+        _ => None,
+    };
+    Expr {
+        kind: numbers.map_or(expr.kind, Kind::Literal),
+        span: expr.span,
+    }
 }

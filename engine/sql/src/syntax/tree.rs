@@ -7,7 +7,7 @@ use lumbung_json::{Direction, Value};
 
 use crate::aggregate::Aggregate;
 use crate::error::Error;
-use crate::functions::Function;
+use crate::functions::{Function, Search};
 use crate::operators::{Arithmetic, Comparison, Connective, Unary};
 
 /// A range of bytes in the query text. All spans are equal, so that trees compare by meaning.
@@ -28,6 +28,10 @@ impl PartialEq for Span {
 pub(crate) struct Statement {
     pub(crate) select: Select,
     pub(crate) order_by: Vec<(Expr, Direction)>,
+    /// Whether it is an ORDER BY RANK.
+    pub(crate) has_rank: bool,
+    /// Set when planning a search, whose one ORDER BY term is then [`Kind::Score`].
+    pub(crate) ranking: Option<Ranking>,
     /// Set by the resolver: why Cosmos DB refuses the ORDER BY, if it does.
     pub(crate) service_refusal: Option<Error>,
     pub(crate) top: Option<Expr>,
@@ -35,6 +39,13 @@ pub(crate) struct Statement {
     /// The number of each parameter, by its name with the `@`.
     pub(crate) parameters: BTreeMap<Arc<str>, usize>,
     pub(crate) udfs: Vec<Arc<str>>,
+}
+
+/// What a search ranks items by: one score, or the reciprocal rank fusion of several.
+#[derive(Debug)]
+pub(crate) struct Ranking {
+    pub(crate) scores: Vec<Expr>,
+    pub(crate) weights: Option<Expr>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,6 +135,8 @@ pub(crate) enum Kind {
     },
     /// The array of all results of a subquery that groups the whole container.
     Collected,
+    /// What a search has ranked the item by.
+    Score,
 }
 
 /// How a subquery's rows become one value.
@@ -172,7 +185,8 @@ macro_rules! children {
                     | Kind::Path(_)
                     | Kind::Variable(_)
                     | Kind::Grouped { .. }
-                    | Kind::Collected => Vec::new(),
+                    | Kind::Collected
+                    | Kind::Score => Vec::new(),
                 }
             }
         }
@@ -198,6 +212,10 @@ impl Expr {
         self.find(&Kind::varies).is_some()
     }
 
+    pub(crate) fn search(&self) -> Option<(Search, &[Expr])> {
+        self.kind.search()
+    }
+
     /// The name that an unresolved path gives its column or source.
     pub(crate) fn last_name(&self) -> Option<Arc<str>> {
         match &self.kind {
@@ -212,6 +230,14 @@ impl Expr {
 }
 
 impl Kind {
+    /// The search function that it calls, and the arguments.
+    pub(crate) fn search(&self) -> Option<(Search, &[Expr])> {
+        match self {
+            Self::Call(function, arguments) => Some((function.search()?, arguments)),
+            _ => None,
+        }
+    }
+
     /// Whether it can give another value for each row, even where its operands do not.
     pub(crate) fn varies(&self) -> bool {
         match self {
@@ -225,6 +251,14 @@ impl Kind {
 }
 
 impl Select {
+    /// The expressions of all its clauses.
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let sources = self.sources.iter().map(|source| &source.expr);
+        let inputs = self.aggregates.iter().map(|(_, input)| input);
+        let clauses = sources.chain(&self.filter).chain(&self.group_by);
+        clauses.chain(inputs).chain([&self.output])
+    }
+
     /// The conditions that must all be true for a row to pass WHERE.
     pub(crate) fn conjuncts(&self) -> Vec<&Expr> {
         let (mut rest, mut found) = (Vec::from_iter(&self.filter), Vec::new());
