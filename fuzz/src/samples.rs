@@ -9,7 +9,10 @@ pub const ITEMS: [&str; 4] = [
 ];
 
 /// Between them, these use every clause and every family of functions.
-pub const QUERIES: [&str; 14] = [
+pub const QUERIES: [&str; 17] = [
+    "SELECT TOP 2 VectorDistance(c.at.coordinates, [1, -2], true) AS d FROM c ORDER BY VectorDistance(c.at.coordinates, [1, -2])",
+    "SELECT VALUE c.id FROM c WHERE FullTextContainsAny(c.id, 'red rice', {'term': 'rye', 'distance': 1})",
+    "SELECT TOP 3 c.id FROM c ORDER BY RANK RRF(FullTextScore(c.id, 'rice'), VectorDistance(c.at.coordinates, [0, 1]), [2, 1])",
     "SELECT * FROM c WHERE c.farm = 'ubud' AND (c.kg > @p OR NOT IS_DEFINED(c.lot))",
     "SELECT TOP 3 c.id, c.kg * 2 % 7 AS x FROM c ORDER BY c.kg DESC",
     "SELECT DISTINCT VALUE t FROM c JOIN t IN c.tags WHERE t LIKE '_[a-r]%' ESCAPE '!'",

@@ -22,5 +22,5 @@ pub use key::{
     UniqueKey, UniqueValue, consumer_of, effective_key, even_cuts, hash_of, id_of, is_rounded,
     midpoint, unique_number_of,
 };
-pub use limits::{ID_BYTES_MAX, ITEM_BYTES_MAX, NESTING_MAX};
+pub use limits::{ID_BYTES_MAX, ITEM_BYTES_MAX, NESTING_MAX, is_system_property};
 pub use schema::KeySchema;

@@ -14,7 +14,7 @@ pub(crate) const UNIQUE_KEYS_MAX: usize = 10;
 pub(crate) const UNIQUE_PATHS_MAX: usize = 16;
 
 /// Whether the store makes this top-level property itself.
-pub(crate) fn is_system_property(name: &str) -> bool {
+pub fn is_system_property(name: &str) -> bool {
     matches!(
         name,
         "_rid" | "_self" | "_etag" | "_ts" | "_attachments" | "_lsn"

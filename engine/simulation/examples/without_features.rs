@@ -17,8 +17,10 @@ fn main() -> Result<()> {
     let sacks = store.container("mill", "sacks")?;
     let place = r#"{"type": "Point", "coordinates": [110, -7]}"#;
     sacks.create(Json(format!(
-        r#"{{"id": "rice", "farm": "hill", "kg": 50, "place": {place}}}"#
+        r#"{{"id": "rice", "farm": "hill", "kg": 50, "taste": [1, 1], "place": {place}}}"#
     )))?;
+    let misfit = sacks.create(Json(r#"{"id": "rye", "farm": "hill", "taste": [1]}"#));
+    ensure!(misfit.is_err(), "a vector of the wrong length was written");
     sacks.delete("hill", "black rice")?;
     (sacks.database()).create_container(ContainerDefinition::new("barns", ["/farm"]))?;
     check_queries(&sacks)?;
@@ -54,6 +56,10 @@ fn check_queries(sacks: &Container) -> Result<()> {
             "SELECT VALUE COUNT(1) FROM c WHERE NOT IS_DEFINED(c.isRice)",
         ),
         ("regex", "SELECT VALUE COUNT(1) FROM c GROUP BY c.isRice"),
+        (
+            "search",
+            "SELECT VALUE VectorDistance(c.taste, [1, 0]) FROM c",
+        ),
         ("spatial", "SELECT VALUE ST_AREA(c.place) FROM c"),
         (
             "spatial",

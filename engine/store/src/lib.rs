@@ -32,6 +32,7 @@
 //! | read several things as of one moment | [`Snapshot`] |
 //! | write and read from async code | [`Container::submit`], [`Stream`] |
 //! | find items by their properties | [`Container::query`], [`Query`] |
+//! | search by nearness or by words | [`VectorEmbedding`], [`FullTextPolicy`] |
 //! | query without SQL text | [`plan`] |
 //! | run JavaScript, with the feature `scripts` | `Script`, `Container::run_procedure` |
 //! | change a schema | [`Container::update`], [`Container::add_unique_key`], [`Database::swap_containers`] |
@@ -91,9 +92,13 @@ pub use item::{ChangeKind, Item, Json, ToJson};
 pub use jobs::UniqueKeyJob;
 pub use jobs::{CopyConflict, CopyJob, DeleteJob, QueryJob};
 pub use lumbung_index::inverted::{CompositePath, IndexingMode, IndexingPolicy};
+pub use lumbung_index::text::{FullTextIndex, FullTextPath, FullTextPolicy};
+pub use lumbung_index::vector::{QuantizerType, VectorEmbedding, VectorIndex, VectorIndexKind};
 pub use lumbung_index::{HashVersion, ITEM_BYTES_MAX, KeyValue, PartitionKey};
 pub use lumbung_json::{Direction, PatchOperation};
 pub use lumbung_lsm::{Access, Counters, Durability};
+pub use lumbung_search::text::Language;
+pub use lumbung_search::vector::{DistanceFunction, VectorDataType};
 pub use options::Options;
 pub use query::{Cancel, Query, QueryBuilder, QueryMetrics, QueryPage, Row, Rows, ToQuery};
 pub use read::{FeedRange, Items, Page, Scope, effective_partition_key};

@@ -1,5 +1,6 @@
-//! A table's section as the inverted index reads it.
+//! A table's section as an index reads it.
 
+use std::fmt;
 use std::ops::Range;
 
 use lumbung_index::inverted::{self, SectionBytes};
@@ -18,6 +19,16 @@ impl From<inverted::Error> for SectionError {
         match error {
             inverted::Error::UnknownVersion(version) => Self::UnknownVersion(version.into()),
             error => Self::Corrupt(error.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for SectionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Corrupt(reason) => reason.fmt(f),
+            Self::UnknownVersion(version) => write!(f, "an index has version {version}"),
+            Self::Other(error) => error.fmt(f),
         }
     }
 }

@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 
 use super::error::Error;
 use super::path::parse_rule;
+use crate::text::FullTextIndex;
+use crate::vector::VectorIndex;
 
 const EVERYTHING: &str = "/*";
 const ETAG: &str = "/\"_etag\"/?";
@@ -30,7 +32,7 @@ const ETAG: &str = "/\"_etag\"/?";
 /// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Wire", into = "Wire")]
+#[serde(from = "Wire", into = "Wire")]
 #[non_exhaustive]
 pub struct IndexingPolicy {
     /// Whether anything is indexed.
@@ -45,6 +47,10 @@ pub struct IndexingPolicy {
     pub composite_indexes: Vec<Vec<CompositePath>>,
     /// Kept and given back. Spatial functions scan.
     pub spatial_indexes: Vec<Json>,
+    /// Indexes for `VectorDistance`. Each needs a vector embedding of its path.
+    pub vector_indexes: Vec<VectorIndex>,
+    /// Indexes for the full-text functions.
+    pub full_text_indexes: Vec<FullTextIndex>,
 }
 
 /// Whether a container has an inverted index.
@@ -89,6 +95,8 @@ impl IndexingPolicy {
             excluded_paths: Vec::new(),
             composite_indexes: Vec::new(),
             spatial_indexes: Vec::new(),
+            vector_indexes: Vec::new(),
+            full_text_indexes: Vec::new(),
         }
     }
 
@@ -120,6 +128,20 @@ impl IndexingPolicy {
             order,
         });
         self.composite_indexes.push(paths.collect());
+        self
+    }
+
+    /// Adds a vector index.
+    #[must_use]
+    pub fn vector_index(mut self, index: VectorIndex) -> Self {
+        self.vector_indexes.push(index);
+        self
+    }
+
+    /// Adds a full-text index of `path`, which has no `/?` or `/*`.
+    #[must_use]
+    pub fn full_text_index(mut self, path: impl Into<String>) -> Self {
+        self.full_text_indexes.push(FullTextIndex::new(path));
         self
     }
 
@@ -170,10 +192,10 @@ struct Wire {
     composite_indexes: Option<Vec<Vec<CompositePath>>>,
     #[serde(skip_serializing_if = "is_empty")]
     spatial_indexes: Option<Vec<Json>>,
-    #[serde(skip_serializing)]
-    vector_indexes: Option<Vec<Json>>,
-    #[serde(skip_serializing)]
-    full_text_indexes: Option<Vec<Json>>,
+    #[serde(skip_serializing_if = "is_empty")]
+    vector_indexes: Option<Vec<VectorIndex>>,
+    #[serde(skip_serializing_if = "is_empty")]
+    full_text_indexes: Option<Vec<FullTextIndex>>,
     /// The service reports the version of its own index layout for older containers.
     #[serde(rename = "IndexVersion", skip_serializing)]
     _index_version: Option<u32>,
@@ -223,16 +245,8 @@ fn is_empty<T>(list: &Option<Vec<T>>) -> bool {
     list.as_ref().is_none_or(Vec::is_empty)
 }
 
-impl TryFrom<Wire> for IndexingPolicy {
-    type Error = &'static str;
-
-    fn try_from(wire: Wire) -> Result<Self, Self::Error> {
-        if !is_empty(&wire.vector_indexes) {
-            return Err("vector indexes are not supported; remove \"vectorIndexes\"");
-        }
-        if !is_empty(&wire.full_text_indexes) {
-            return Err("full-text indexes are not supported; remove \"fullTextIndexes\"");
-        }
+impl From<Wire> for IndexingPolicy {
+    fn from(wire: Wire) -> Self {
         let paths = |list: Option<Vec<WirePath>>| -> Vec<String> {
             let paths = list.into_iter().flatten().map(|rule| rule.path);
             paths
@@ -250,14 +264,16 @@ impl TryFrom<Wire> for IndexingPolicy {
                 excluded.push(ETAG.into());
             }
         }
-        Ok(Self {
+        Self {
             mode,
             automatic: wire.automatic.unwrap_or(mode == IndexingMode::Consistent),
             included_paths: included,
             excluded_paths: excluded,
             composite_indexes: wire.composite_indexes.unwrap_or_default(),
             spatial_indexes: wire.spatial_indexes.unwrap_or_default(),
-        })
+            vector_indexes: wire.vector_indexes.unwrap_or_default(),
+            full_text_indexes: wire.full_text_indexes.unwrap_or_default(),
+        }
     }
 }
 
@@ -275,8 +291,8 @@ impl From<IndexingPolicy> for Wire {
             excluded_paths: paths(policy.excluded_paths),
             composite_indexes: Some(policy.composite_indexes),
             spatial_indexes: Some(policy.spatial_indexes),
-            vector_indexes: None,
-            full_text_indexes: None,
+            vector_indexes: Some(policy.vector_indexes),
+            full_text_indexes: Some(policy.full_text_indexes),
             _index_version: None,
         }
     }

@@ -1,6 +1,6 @@
-//! What can go wrong in building or reading an inverted index.
+//! What can go wrong in building or reading an index.
 
-/// Why an inverted index could not be built or read.
+/// Why an inverted, vector or full-text index could not be built or read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The indexing policy breaks a rule, which the text names.
@@ -21,13 +21,13 @@ pub enum Error {
     #[error("only indexes of one policy can be merged; build this one from its items")]
     MixedPolicies,
     /// The index has outgrown its 32-bit offsets.
-    #[error("the inverted index would pass 4 GiB; put fewer items in one table")]
+    #[error("an index would pass 4 GiB; put fewer items in one table")]
     TooLarge,
     /// The section was written in a format that this build does not know.
-    #[error("the inverted index has format version {0}; open it with a newer Lumbung")]
+    #[error("an index has format version {0}; open it with a newer Lumbung")]
     UnknownVersion(u8),
     /// The section's bytes contradict themselves.
-    #[error("the inverted index is corrupt: {0}")]
+    #[error("an index is corrupt: {0}")]
     Corrupt(&'static str),
 }
 

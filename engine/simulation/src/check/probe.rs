@@ -89,7 +89,45 @@ pub(crate) fn probe_index(
         found == wanted,
         "a query for the email {email} gives the versions {found:?}, not {wanted:?}"
     );
-    probe_columns(container, expected, now_seconds)
+    probe_columns(container, expected, now_seconds)?;
+    match expected
+        .definition
+        .indexing_policy
+        .vector_indexes
+        .is_empty()
+    {
+        true => Ok(()),
+        false => probe_search(container, expected, now_seconds),
+    }
+}
+
+/// Fails unless the vector and full-text indexes find the best of the live items.
+fn probe_search(container: &Container, expected: &ContainerModel, now_seconds: u64) -> Result<()> {
+    let docs = || expected.live(now_seconds).map(|record| record.doc);
+    let query = "SELECT TOP 3 VALUE c.vector FROM c ORDER BY VectorDistance(c.vector, [16, 1])";
+    let found = container.query(query).all::<[u8; 2]>()?;
+    let mut wanted = Vec::from_iter(docs().map(|doc| doc.vector()));
+    wanted.sort_unstable_by(|a, b| b.cmp(a));
+    wanted.truncate(3);
+    ensure!(
+        found == wanted,
+        "the nearest vectors are {found:?}, not {wanted:?}"
+    );
+
+    let query = "SELECT TOP 99 VALUE c.text FROM c WHERE FullTextContains(c.text, 'rice') \
+                 ORDER BY RANK FullTextScore(c.text, 'rice')";
+    let found = container.query(query).all::<String>()?;
+    let mut wanted = Vec::from_iter(
+        docs()
+            .map(|doc| doc.text())
+            .filter(|text| text.contains("rice")),
+    );
+    wanted.sort_unstable_by_key(|text| text.len());
+    ensure!(
+        found == wanted,
+        "the texts of rice are {found:?}, not {wanted:?}"
+    );
+    Ok(())
 }
 
 /// Fails unless a grouping, which the index's columns answer, counts each live item once.

@@ -48,6 +48,19 @@ pub(crate) struct Doc {
 }
 
 impl Doc {
+    /// Like the text, it depends on nothing that a patch changes.
+    pub(crate) fn vector(&self) -> [u8; 2] {
+        [self.id, (self.padding_bytes % 16) as u8]
+    }
+
+    pub(crate) fn text(&self) -> &'static str {
+        match self.padding_bytes % 3 {
+            0 => "rice",
+            1 => "rice barns",
+            _ => "maize",
+        }
+    }
+
     pub(crate) fn json(&self) -> String {
         let Self {
             partition: Partition { tenant, user },
@@ -61,9 +74,10 @@ impl Doc {
             .ttl
             .map(|ttl| format!(r#","ttl":{ttl}"#))
             .unwrap_or_default();
+        let (vector, text) = (self.vector(), self.text());
         let padding = "x".repeat(self.padding_bytes);
         format!(
-            r#"{{"id":"{id}","tenant":{tenant},"user":{user},"email":{email},"version":{version},"patches":{patches}{ttl},"padding":"{padding}"}}"#
+            r#"{{"id":"{id}","tenant":{tenant},"user":{user},"email":{email},"version":{version},"patches":{patches},"vector":{vector:?},"text":"{text}"{ttl},"padding":"{padding}"}}"#
         )
     }
 }

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use lumbung::{ContainerDefinition, DefaultTtl, IndexingPolicy};
+use lumbung::{
+    ContainerDefinition, DefaultTtl, DistanceFunction, FullTextPolicy, IndexingPolicy,
+    VectorEmbedding, VectorIndex, VectorIndexKind,
+};
 
 use crate::model::{
     ContainerModel, Doc, Model, Partition, RETENTION_SECONDS, UNIQUE_PATH, Verb, Write,
@@ -274,7 +277,12 @@ impl Workload {
     }
 
     fn definition(&mut self, name: &str) -> ContainerDefinition {
-        let mut definition = ContainerDefinition::new(name, ["/tenant", "/user"]);
+        let embedding =
+            VectorEmbedding::new("/vector", 2).distance_function(DistanceFunction::DotProduct);
+        let mut definition = ContainerDefinition::new(name, ["/tenant", "/user"])
+            .vector_embedding(embedding)
+            .full_text_policy(FullTextPolicy::default().path("/text"))
+            .indexing_policy(self.search_indexes());
         if self.rng.u32(..3) == 0 {
             definition = definition.unique_key([UNIQUE_PATH]);
         }
@@ -298,8 +306,18 @@ impl Workload {
             .unwrap_or_default()
     }
 
+    /// Both or neither.
+    fn search_indexes(&mut self) -> IndexingPolicy {
+        if self.rng.u32(..3) > 0 {
+            return IndexingPolicy::default();
+        }
+        IndexingPolicy::default()
+            .vector_index(VectorIndex::new("/vector", VectorIndexKind::DiskAnn))
+            .full_text_index("/text")
+    }
+
     fn indexing_policy(&mut self) -> IndexingPolicy {
-        let mut policy = IndexingPolicy::default();
+        let mut policy = self.search_indexes();
         policy.excluded_paths.extend(
             self.rng
                 .choice(["/padding/?", "/email/?", "/patches/?"])

@@ -9,6 +9,7 @@ use lumbung_lsm::{ClockStep, Definition, Index, Lifespan, Lsn, Row, Stamp};
 use serde::{Deserialize, Serialize};
 
 use super::definition::{ContainerDefinition, Explicit};
+use super::search::SearchFields;
 use crate::error::{Error, Result};
 use crate::indexing::{InvertedIndexPart, combined_id};
 use crate::item::RowTtl;
@@ -61,6 +62,8 @@ pub(crate) struct CompiledDefinition {
     pub(crate) schema: KeySchema,
     pub(crate) policy: Arc<Policy>,
     pub(crate) computed: Vec<lumbung_sql::ComputedProperty>,
+    pub(crate) search: SearchFields,
+    /// First one for each part of `policy`, and then those of `search`.
     indexes: Vec<Arc<dyn Index>>,
 }
 
@@ -88,13 +91,16 @@ impl CompiledDefinition {
             ContainerRid::new(stored.database_number, stored.number),
             Arc::new(policy),
         );
-        let indexes = InvertedIndexPart::all(rid, &policy, &computed);
+        let search = SearchFields::compile(definition, !policy.indexes_nothing());
+        let mut indexes = InvertedIndexPart::all(rid, &policy, &computed);
+        indexes.extend(search.indexes());
         Ok(Self {
             rid,
             indexes,
             schema: definition.key_schema()?,
             policy,
             computed,
+            search,
             stored,
         })
     }
@@ -159,7 +165,13 @@ impl Definition for CompiledDefinition {
         let varies = |property: &lumbung_sql::ComputedProperty| {
             property.error().is_some() || self.policy.needs_computed(property.name())
         };
+        let IndexingPolicy {
+            vector_indexes,
+            full_text_indexes,
+            ..
+        } = &self.stored.definition.indexing_policy;
         self.computed.iter().any(varies)
+            || !(vector_indexes.is_empty() && full_text_indexes.is_empty())
     }
 
     #[inline]

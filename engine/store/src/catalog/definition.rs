@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use lumbung_index::inverted::{IndexingMode, IndexingPolicy, Policy};
+use lumbung_index::text::{self, FullTextPolicy, TextField};
+use lumbung_index::vector::{self, VectorEmbedding};
 use lumbung_index::{HashVersion, KeyPath, KeySchema, UniqueKey};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +49,10 @@ pub struct ContainerDefinition {
     pub default_ttl: DefaultTtl,
     /// What is indexed. By default, everything.
     pub indexing_policy: IndexingPolicy,
+    /// The paths that hold vectors. Their elements are left out of the index of single paths.
+    pub vector_embeddings: Vec<VectorEmbedding>,
+    /// The languages of the paths that hold text. Without it, all text is English.
+    pub full_text_policy: Option<FullTextPolicy>,
     /// Values that queries and the index can use as if items held them.
     pub computed_properties: Vec<ComputedProperty>,
     /// How long every version and delete stays in the change feed. 0, the default, keeps none.
@@ -67,6 +73,7 @@ pub(super) struct Explicit {
     pub(super) hash_version: bool,
     pub(super) default_ttl: bool,
     pub(super) indexing_policy: bool,
+    pub(super) vector_embeddings: bool,
     pub(super) computed_properties: bool,
     pub(super) feed_retention: bool,
 }
@@ -76,6 +83,7 @@ impl Explicit {
         hash_version: true,
         default_ttl: true,
         indexing_policy: true,
+        vector_embeddings: true,
         computed_properties: true,
         feed_retention: true,
     };
@@ -111,6 +119,8 @@ impl ContainerDefinition {
             sparse_unique_keys: Vec::new(),
             default_ttl: DefaultTtl::Off,
             indexing_policy: IndexingPolicy::default(),
+            vector_embeddings: Vec::new(),
+            full_text_policy: None,
             computed_properties: Vec::new(),
             feed_retention_minutes: 0,
             throughput: None,
@@ -203,6 +213,51 @@ impl ContainerDefinition {
         self
     }
 
+    /// Says that a path holds vectors. A write with anything else there but `null` is then refused.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let app = Store::in_memory()?.create_database("app")?;
+    /// let index = VectorIndex::new("/taste", VectorIndexKind::DiskAnn);
+    /// let definition = ContainerDefinition::new("grains", ["/id"])
+    ///     .vector_embedding(VectorEmbedding::new("/taste", 2))
+    ///     .indexing_policy(IndexingPolicy::default().vector_index(index));
+    /// let grains = app.create_container(definition)?;
+    /// grains.create(Json(r#"{"id": "rice", "taste": [0.9, 0.1]}"#))?;
+    /// grains.create(Json(r#"{"id": "rye", "taste": [0.2, 0.8]}"#))?;
+    ///
+    /// let nearest = grains.query("SELECT TOP 1 VALUE c.id FROM c ORDER BY VectorDistance(c.taste, @taste)");
+    /// assert_eq!(nearest.parameter("@taste", [0.0, 1.0]).all::<String>()?, ["rye"]);
+    /// # Ok::<(), lumbung::Error>(())
+    /// ```
+    pub fn vector_embedding(mut self, embedding: VectorEmbedding) -> Self {
+        self.vector_embeddings.push(embedding);
+        self
+    }
+
+    /// Sets the languages of the paths that hold text.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let app = Store::in_memory()?.create_database("app")?;
+    /// let definition = ContainerDefinition::new("notes", ["/id"])
+    ///     .full_text_policy(FullTextPolicy::default().path("/text"))
+    ///     .indexing_policy(IndexingPolicy::default().full_text_index("/text"));
+    /// let notes = app.create_container(definition)?;
+    /// notes.create(Json(r#"{"id": "1", "text": "The rice is drying"}"#))?;
+    /// notes.create(Json(r#"{"id": "2", "text": "Two barns were flooded"}"#))?;
+    ///
+    /// let best = notes.query("SELECT TOP 1 VALUE c.id FROM c ORDER BY RANK FullTextScore(c.text, 'barn', 'flood')");
+    /// assert_eq!(best.all::<String>()?, ["2"]);
+    /// # Ok::<(), lumbung::Error>(())
+    /// ```
+    pub fn full_text_policy(self, policy: FullTextPolicy) -> Self {
+        Self {
+            full_text_policy: Some(policy),
+            ..self
+        }
+    }
+
     /// Adds a computed property.
     pub fn computed_property(mut self, name: impl Into<String>, query: impl Into<String>) -> Self {
         self.computed_properties.push(ComputedProperty {
@@ -272,8 +327,62 @@ impl ContainerDefinition {
                 .check_spatial_indexes()
                 .map_err(Error::invalid)?;
         }
-        if !(keeps_policy && keeps_computed) {
+        let keeps_search = in_force.is_some_and(|old| {
+            (&old.vector_embeddings, &old.full_text_policy)
+                == (&self.vector_embeddings, &self.full_text_policy)
+        });
+        if !(keeps_policy && keeps_computed && keeps_search) {
+            self.validate_search(in_force).map_err(Error::invalid)?;
             self.compile_policy()?;
+        }
+        Ok(())
+    }
+
+    fn validate_search(&self, in_force: Option<&Self>) -> std::result::Result<(), String> {
+        let IndexingPolicy {
+            vector_indexes,
+            full_text_indexes,
+            mode,
+            ..
+        } = &self.indexing_policy;
+        if *mode == IndexingMode::None
+            && !(vector_indexes.is_empty() && full_text_indexes.is_empty())
+        {
+            return Err("vector and full-text indexes cannot go with indexing mode none; exclude the path /* instead".into());
+        }
+        vector::check_policy(&self.vector_embeddings, vector_indexes)?;
+        text::check_policy(self.full_text_policy.as_ref(), full_text_indexes)?;
+        if let Some(old) = in_force {
+            let texts = |one: &Self| {
+                TextField::compile(
+                    one.full_text_policy.as_ref(),
+                    &one.indexing_policy.full_text_indexes,
+                )
+            };
+            text::check_change(&texts(old), &texts(self))?;
+            let old = (
+                &*old.vector_embeddings,
+                &*old.indexing_policy.vector_indexes,
+            );
+            vector::check_change(old, (&self.vector_embeddings, vector_indexes))?;
+        }
+        let embedded = self
+            .vector_embeddings
+            .iter()
+            .map(|embedding| &embedding.path);
+        for path in embedded.chain(full_text_indexes.iter().map(|index| &index.path)) {
+            let is_computed = |name: &str| {
+                self.computed_properties
+                    .iter()
+                    .any(|property| property.name == name)
+            };
+            let is_derived =
+                |name: &str| is_computed(name) || lumbung_index::is_system_property(name);
+            if KeyPath::parse(path).is_ok_and(|path| path.names().next().is_some_and(is_derived)) {
+                return Err(format!(
+                    "{path} is a computed or system property, which search does not index; store its value in the item"
+                ));
+            }
         }
         Ok(())
     }
@@ -305,7 +414,13 @@ impl ContainerDefinition {
     pub(super) fn compile_policy(&self) -> Result<Policy> {
         let computed = self.computed_properties.iter();
         let computed = computed.map(|property| (&*property.name, &*property.query));
-        self.indexing_policy
+        // A term for each element would cost far more than the rest of the item, and serve no query.
+        let vectors = self
+            .vector_embeddings
+            .iter()
+            .map(|embedding| format!("{}/*", embedding.path));
+        vectors
+            .fold(self.indexing_policy.clone(), IndexingPolicy::exclude)
             .compile_with_computed(computed)
             .map_err(Error::invalid)
     }
@@ -329,6 +444,11 @@ impl ContainerDefinition {
                 explicit.indexing_policy,
                 all.map(|one| &one.indexing_policy),
             ),
+            vector_embeddings: pick(
+                explicit.vector_embeddings,
+                all.map(|one| &one.vector_embeddings),
+            ),
+            full_text_policy: pick(false, all.map(|one| &one.full_text_policy)),
             computed_properties: pick(
                 explicit.computed_properties,
                 all.map(|one| &one.computed_properties),
@@ -365,6 +485,14 @@ impl ContainerDefinition {
             &mut self.indexing_policy,
             &base.indexing_policy,
             &in_force.indexing_policy,
+        ) && merge(
+            &mut self.vector_embeddings,
+            &base.vector_embeddings,
+            &in_force.vector_embeddings,
+        ) && merge(
+            &mut self.full_text_policy,
+            &base.full_text_policy,
+            &in_force.full_text_policy,
         ) && merge(
             &mut self.computed_properties,
             &base.computed_properties,

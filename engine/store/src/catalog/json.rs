@@ -3,6 +3,8 @@
 
 use lumbung_index::HashVersion;
 use lumbung_index::inverted::IndexingPolicy;
+use lumbung_index::text::FullTextPolicy;
+use lumbung_index::vector::VectorEmbedding;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -25,6 +27,10 @@ struct ContainerJson {
     computed_properties: Option<Vec<ComputedProperty>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     change_feed_policy: Option<ChangeFeedPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    vector_embedding_policy: Option<VectorEmbeddingPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    full_text_policy: Option<FullTextPolicy>,
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -64,6 +70,12 @@ struct ChangeFeedPolicy {
     retention_duration: u32,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct VectorEmbeddingPolicy {
+    vector_embeddings: Option<Vec<VectorEmbedding>>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ConflictResolutionPolicy {
@@ -95,10 +107,7 @@ fn check_echoed(name: &str, value: &Value) -> Result<(), String> {
             GeospatialConfig::deserialize(value).map_err(within)?.r#type,
             &["Geography"],
         ),
-        "vectorEmbeddingPolicy"
-        | "fullTextPolicy"
-        | "clientEncryptionPolicy"
-        | "materializedViewDefinition" => {
+        "clientEncryptionPolicy" | "materializedViewDefinition" => {
             return Err(format!("this {name} is not supported; leave it out"));
         }
         _ => {
@@ -160,6 +169,7 @@ impl ContainerJson {
                 hash_version: self.partition_key.version.is_some(),
                 default_ttl: self.default_ttl.is_some(),
                 indexing_policy: self.indexing_policy.is_some(),
+                vector_embeddings: self.vector_embedding_policy.is_some(),
                 computed_properties: self.computed_properties.is_some(),
                 feed_retention: self.change_feed_policy.is_some(),
             },
@@ -173,6 +183,10 @@ impl ContainerJson {
             feed_retention_minutes: self
                 .change_feed_policy
                 .map_or(0, |policy| policy.retention_duration),
+            vector_embeddings: (self.vector_embedding_policy)
+                .and_then(|policy| policy.vector_embeddings)
+                .unwrap_or_default(),
+            full_text_policy: self.full_text_policy,
             echoed: self.others,
             ..ContainerDefinition::new(self.id, self.partition_key.paths)
         })
@@ -238,6 +252,12 @@ impl Serialize for ContainerDefinition {
             computed_properties: Some(own.computed_properties).filter(|list| !list.is_empty()),
             change_feed_policy: (retention_duration > 0)
                 .then_some(ChangeFeedPolicy { retention_duration }),
+            vector_embedding_policy: (!own.vector_embeddings.is_empty()).then_some(
+                VectorEmbeddingPolicy {
+                    vector_embeddings: Some(own.vector_embeddings),
+                },
+            ),
+            full_text_policy: own.full_text_policy,
             others: own.echoed,
         };
         container.serialize(to)

@@ -15,6 +15,7 @@ mod json;
 mod new_key;
 mod records;
 mod registry;
+mod search;
 mod state;
 
 pub(crate) use compiled::{CompiledDefinition, Engine, Snapshot, StoredDefinition};
@@ -26,4 +27,5 @@ pub(crate) use new_key::{ItemNames, NewKey, Turn};
 pub use records::Record;
 pub(crate) use records::Records;
 pub(crate) use registry::Catalog;
+pub(crate) use search::SearchFields;
 pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};

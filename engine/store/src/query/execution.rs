@@ -1,5 +1,7 @@
 //! One execution of a query on one snapshot: its set-up, its admission and its payments.
 
+use std::collections::BTreeSet;
+
 use lumbung_sql::{
     Analysis, Context, Continuation, Evaluator, Leftover, PageEnd, PageLimits, Pipeline, Progress,
     Udfs, digest,
@@ -206,10 +208,17 @@ impl<'a> Execution<'a> {
             columns: Vec::from_iter(
                 (stats.columns.iter()).map(|path| lumbung_json::display_path(path).to_string()),
             ),
-            indexes: names.indexes(),
-            unindexed_paths: names.unindexed_paths(),
+            indexes: joined(names.indexes(), &stats.search_indexes),
+            unindexed_paths: joined(names.unindexed_paths(), &stats.unindexed_paths),
         }
     }
+}
+
+/// The names of the plan, and those that only a search has added.
+fn joined(mut planned: Vec<String>, searched: &BTreeSet<String>) -> Vec<String> {
+    let added = Vec::from_iter(searched.iter().filter(|name| !planned.contains(name)));
+    planned.extend(added.into_iter().cloned());
+    planned
 }
 
 /// A feed range is left out, since a token must work on the children of a range that is split.
@@ -240,6 +249,7 @@ pub(super) fn with_evaluator<T>(
         interrupt: Some(&is_interrupted),
         udfs,
         computed_properties: &snapshot.definition().computed,
+        search_policy: &snapshot.definition().search.policy,
     };
     let parameters = options.parameters.iter();
     let parameters = parameters.map(|(name, value)| (&**name, value.clone()));

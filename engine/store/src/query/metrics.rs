@@ -17,7 +17,8 @@ use crate::units::cost;
 pub struct QueryMetrics {
     /// The ids of the physical partitions that were visited.
     pub physical_partitions: Vec<u32>,
-    /// The indexes of the plan: paths such as `/tags/[]`, and composites such as `/a ASC, /b DESC`.
+    /// The indexes of the plan: paths such as `/tags/[]`, composites such as `/a ASC, /b DESC`, and
+    /// those of search, such as `/text (full-text)` and `/embedding (vector)`.
     pub indexes: Vec<String>,
     /// The paths that the query filters or sorts by, and that the indexing policy leaves out.
     pub unindexed_paths: Vec<String>,
@@ -40,6 +41,9 @@ pub struct QueryMetrics {
 pub(super) struct ScanStats {
     pub(super) partitions: Vec<TreeId>,
     pub(super) columns: BTreeSet<Path>,
+    /// The indexes that a search has ranked by, and the paths that it had none for.
+    pub(super) search_indexes: BTreeSet<String>,
+    pub(super) unindexed_paths: BTreeSet<String>,
     pub(super) items_read: u64,
     pub(super) bytes_read: u64,
     pub(super) index_entries_read: u64,
@@ -69,6 +73,13 @@ impl ScanStats {
         self.note_body(item.body());
     }
 
+    /// An item that is read and paid for.
+    #[cfg(feature = "search")]
+    pub(super) fn note_taken(&mut self, item: &Item) {
+        self.note_read(item);
+        self.item_charge += cost::item_in_page(item.body().len());
+    }
+
     pub(super) fn note_body(&mut self, body: &[u8]) {
         self.items_read += 1;
         self.bytes_read += body.len() as u64;
@@ -86,6 +97,8 @@ impl ScanStats {
         let Self {
             partitions,
             columns,
+            search_indexes,
+            unindexed_paths,
             items_read,
             bytes_read,
             index_entries_read,
@@ -95,6 +108,8 @@ impl ScanStats {
         } = other;
         (partitions.into_iter()).for_each(|partition| self.visit(partition));
         self.columns.extend(columns);
+        self.search_indexes.extend(search_indexes);
+        self.unindexed_paths.extend(unindexed_paths);
         self.items_read += items_read;
         self.bytes_read += bytes_read;
         self.index_entries_read += index_entries_read;

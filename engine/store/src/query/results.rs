@@ -25,6 +25,8 @@ pub struct Rows<'a> {
     ready: VecDeque<Row>,
     stride_rows: usize,
     rows_returned: u64,
+    /// Whether each stride must be within the throughput, and not only the first.
+    admits_strides: bool,
     /// How the results end, once that is known.
     end: Option<Result<()>>,
 }
@@ -36,6 +38,7 @@ impl<'a> Rows<'a> {
             ready: VecDeque::new(),
             stride_rows: STRIDE_ROWS_MIN,
             rows_returned: 0,
+            admits_strides: true,
             end: None,
         }
     }
@@ -59,6 +62,14 @@ impl<'a> Rows<'a> {
     pub(crate) fn one_at_first(self) -> Self {
         Self {
             stride_rows: 1,
+            ..self
+        }
+    }
+
+    /// Is never throttled midway, as a page is not.
+    pub(super) fn admitted_once(self) -> Self {
+        Self {
+            admits_strides: false,
             ..self
         }
     }
@@ -93,6 +104,7 @@ impl Iterator for Rows<'_> {
         if self.must_work() {
             // The first stride was admitted when the query began.
             if self.stride_rows > STRIDE_ROWS_MIN
+                && self.admits_strides
                 && let Err(throttled) = self.execution.admit()
             {
                 return Some(Err(throttled));

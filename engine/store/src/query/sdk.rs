@@ -13,13 +13,20 @@ use super::execution::with_evaluator;
 use super::options::Limits;
 use super::plan;
 use super::prepared::{Query, context_at};
+use super::results::QueryPage;
 use super::row::Row;
+use crate::charge::Response;
 use crate::error::{Error, Result};
 
 impl Query {
     /// Whether the answers of several feed ranges need more than to be put one after another.
     pub fn needs_merging(&self) -> bool {
         self.0.needs_merging()
+    }
+
+    /// Whether it ranks items by a score. SDKs read only the first page of each range's answer to such a query.
+    pub fn is_search(&self) -> bool {
+        self.0.is_search()
     }
 
     /// The plan for a Cosmos DB client that queries each feed range and merges the answers.
@@ -102,6 +109,28 @@ impl QueryBuilder<'_> {
     pub fn accept_rewritten_query(mut self) -> Self {
         self.options.checks_token_query = false;
         self
+    }
+
+    /// All results in one page, for an SDK that would not ask for a second. Fails if they take
+    /// more than `bytes_max`.
+    pub fn whole_page(self, bytes_max: usize) -> Result<Response<QueryPage>> {
+        let (mut rows, mut results, mut bytes) = (self.run()?.admitted_once(), Vec::new(), 0);
+        while let Some(row) = rows.next().transpose()? {
+            bytes += row.0.memory_bytes();
+            if bytes > bytes_max {
+                let message = format!(
+                    "the results of one range take more than {bytes_max} bytes; select fewer properties, or lower TOP or LIMIT"
+                );
+                return Err(Error::invalid(message).charged(rows.charge()));
+            }
+            results.push(row);
+        }
+        let page = QueryPage {
+            results,
+            token: None,
+            metrics: rows.metrics(),
+        };
+        Ok(Response::new(page, rows.charge()))
     }
 
     /// The partition keys, or prefixes of one length, to which the query's `WHERE` confines it.

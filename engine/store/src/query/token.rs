@@ -313,6 +313,9 @@ fn find_by_serial(
         counts_items: false,
         combination: None,
         window: Window::default(),
+        is_search: false,
+        #[cfg(feature = "search")]
+        text_totals: None,
     };
     let whole = View {
         scope: Bounds::of(&Scope::All, &view.container, &view.snapshot)?,

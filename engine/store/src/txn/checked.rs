@@ -120,6 +120,7 @@ impl<'a> Checked<'a> {
         let meets = |filter: &Predicate| {
             let context = lumbung_sql::Context {
                 computed_properties: &snapshot.definition().computed,
+                search_policy: &snapshot.definition().search.policy,
                 strict: self.operation.strict,
                 ..context_at(snapshot.time_micros())
             };

@@ -220,6 +220,7 @@ impl<'a> Transaction<'a> {
         old: Option<&Item>,
     ) -> Result<Response<Outcome>> {
         let lifetime = crate::ttl::lifetime(new.ttl, self.definition().has_ttl())?;
+        let search_charge = self.definition().search.admit(&new.id, &new.body)?;
         self.staging.check_room(new.body.len(), old)?;
         let held = unique::held_by(&mut self.staging, &self.logical, old)?;
         let wanted = unique::check(&mut self.staging, &self.logical, new, &held)?;
@@ -262,7 +263,7 @@ impl<'a> Transaction<'a> {
             Some(_) => Outcome::Replaced(item),
             None => Outcome::Created(item),
         };
-        Ok(Response::new(outcome, charge))
+        Ok(Response::new(outcome, charge + search_charge))
     }
 
     fn remove(&mut self, old: &Item) -> Result<Response<Outcome>> {

@@ -19,6 +19,9 @@ pub(crate) const LOOKUP: Charge = Charge::hundredths(100);
 /// One run of a stored procedure or a trigger, before its calls.
 #[cfg(feature = "scripts")]
 pub(crate) const SCRIPT: Charge = Charge::hundredths(200);
+/// A question to a vector or full-text index, before the items that it finds.
+#[cfg(feature = "search")]
+pub(crate) const SEARCH: Charge = Charge::hundredths(500);
 /// A page of the change feed, before its items.
 pub(crate) const FEED_PAGE: Charge = Charge::hundredths(200);
 
@@ -41,6 +44,16 @@ pub(crate) fn read(bytes: usize) -> Charge {
 /// The part of a create or a delete that is for the index.
 pub(crate) fn terms(terms: u32) -> Charge {
     Charge::hundredths(u64::from(terms) * PER_TERM)
+}
+
+/// What a vector index adds to a write: a term for each 16 dimensions.
+pub(crate) fn vector(dimensions: usize) -> Charge {
+    Charge::hundredths(dimensions.div_ceil(16) as u64 * PER_TERM)
+}
+
+/// What a full-text index adds to a write: a term for each 64 bytes.
+pub(crate) fn text(bytes: usize) -> Charge {
+    Charge::hundredths(bytes.div_ceil(64) as u64 * PER_TERM)
 }
 
 pub(crate) fn create_or_delete(bytes: usize, terms: u32, unique_keys: usize) -> Charge {

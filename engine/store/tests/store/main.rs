@@ -31,6 +31,7 @@ mod queries;
 mod restores;
 mod schema;
 mod scripts;
+mod search;
 mod snapshots;
 mod spilling;
 mod support;

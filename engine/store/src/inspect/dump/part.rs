@@ -94,6 +94,8 @@ pub enum Part {
         postings: u32,
         rows: u32,
     },
+    /// What the section before it holds, if that is a vector or full-text index.
+    SearchIndex { contents: String },
     /// The rows that the table lists for the change feed, and the span of their transactions.
     ChangeOrder {
         rows: usize,

@@ -108,6 +108,16 @@ fn sections<E>(
         let Some(bytes) = corruptions.note(reader.read(section)) else {
             continue;
         };
+        #[cfg(feature = "search")]
+        match crate::indexing::describe_section(section.name(), bytes) {
+            Ok(None) => {}
+            Ok(Some(contents)) => visit(Part::SearchIndex { contents })?,
+            Err(cause) => corruptions.extend([Corruption::new(
+                reader.path(),
+                section.offset(),
+                cause.to_string(),
+            )]),
+        }
         if crate::indexing::is_section(section.name()) {
             let reason = indexed_paths(bytes, visit)?;
             corruptions.extend(

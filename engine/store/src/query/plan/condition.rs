@@ -10,6 +10,9 @@ use super::lookups::{limits_of, lookup_of, path_of};
 
 pub(in crate::query) enum Condition {
     Find(Lookup),
+    /// The rows whose text has any of the terms.
+    #[cfg(feature = "search")]
+    Text(lumbung_sql::TextQuery),
     /// Only the rows of this can match, and each must be rechecked on its item.
     Check(Box<Self>),
     /// With no parts, this is every row.
@@ -63,6 +66,8 @@ impl Condition {
             Filter::And(parts) => return Self::all(parts, None),
             Filter::Or(parts) => return Self::Or(parts.iter().map(Self::of).collect()),
             Filter::Not(inner) => return Self::Not(Box::new(Self::of(inner))),
+            #[cfg(feature = "search")]
+            Filter::Text(query) => return Self::Text(query.clone()),
             Filter::In { path, values } => {
                 let equal =
                     |value: &lumbung_json::Value| Self::Find(Lookup::equal(path, value.token()));

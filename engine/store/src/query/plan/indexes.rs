@@ -12,6 +12,7 @@ use lumbung_sql::{Analysis, Direction, Filter, Step, Value};
 
 use super::condition::Condition;
 use super::lookups::{Limit, equal_value, is_plain, limits_of, lookup_of, path_of};
+use crate::catalog::CompiledDefinition;
 
 pub(in crate::query) struct Indexes {
     /// The part of the query's filter that indexes answer. An item must meet all of it.
@@ -47,7 +48,8 @@ pub(in crate::query) struct IndexOrder {
 /// The indexes that were chosen and those that were missed, for the metrics.
 #[derive(Default)]
 pub(in crate::query) struct Names {
-    composites: Vec<String>,
+    /// Composite and full-text indexes.
+    others: Vec<String>,
     indexed: BTreeSet<Path>,
     unindexed: BTreeSet<Path>,
 }
@@ -58,7 +60,7 @@ impl Names {
             .indexed
             .iter()
             .map(|path| display_path(path).to_string());
-        self.composites.iter().cloned().chain(paths).collect()
+        self.others.iter().cloned().chain(paths).collect()
     }
 
     pub(in crate::query) fn unindexed_paths(&self) -> Vec<String> {
@@ -68,8 +70,10 @@ impl Names {
             .collect()
     }
 
-    fn note_composite(&mut self, composite: &Composite) {
-        self.composites.push(composite.to_string());
+    fn note_other(&mut self, index: &impl ToString) {
+        let name = Some(index.to_string());
+        self.others
+            .extend(name.filter(|name| !self.others.contains(name)));
     }
 }
 
@@ -79,8 +83,9 @@ impl Indexes {
         analysis: &Analysis,
         order_by: &[(Vec<Step>, Direction)],
         scope: &ScopeFilter,
-        policy: &Policy,
+        definition: &CompiledDefinition,
     ) -> (Self, Option<IndexOrder>) {
+        let policy = &*definition.policy;
         let parts = match &analysis.filter {
             Filter::And(parts) => parts.as_slice(),
             Filter::All | Filter::Unknown | Filter::Nothing => &[],
@@ -93,6 +98,8 @@ impl Indexes {
         let parts = Vec::from_iter(parts.iter().chain(&scope.equalities));
         let mut chooser = Chooser {
             policy,
+            #[cfg(feature = "search")]
+            search: &definition.search,
             parts: &parts,
             implied_from,
             open: Vec::new(),
@@ -121,6 +128,8 @@ impl Indexes {
 
 struct Chooser<'a> {
     policy: &'a Policy,
+    #[cfg(feature = "search")]
+    search: &'a crate::catalog::SearchFields,
     /// What the filter joins with AND.
     parts: &'a [&'a Filter],
     /// The parts from this number on hold for every item in scope, and so need no lookup.
@@ -207,7 +216,7 @@ impl<'a> Chooser<'a> {
             composites.max_by_key(|(.., fit)| fit.parts.len())
         {
             self.take(&fit.parts);
-            self.names.note_composite(composite);
+            self.names.note_other(composite);
             let leading = fit.equalities.iter().take(leading);
             let leading_paths = leading.clone().filter_map(|part| path_of(part));
             return Some(IndexOrder {
@@ -266,7 +275,7 @@ impl<'a> Chooser<'a> {
             .filter(is_gain)
             .max_by_key(|(_, fit)| fit.parts.len())?;
         self.take(&fit.parts);
-        self.names.note_composite(composite);
+        self.names.note_other(composite);
         Some(fit.lookup(composite))
     }
 
@@ -309,6 +318,15 @@ impl<'a> Chooser<'a> {
             Filter::Not(inner) => {
                 let (_, is_whole) = self.covered(inner)?;
                 is_whole.then(|| (filter.clone(), true))
+            }
+            #[cfg(feature = "search")]
+            Filter::Text(query) => {
+                let Some(index) = self.search.text_index(query) else {
+                    self.names.unindexed.insert(query.path.clone());
+                    return None;
+                };
+                self.names.note_other(index);
+                Some((filter.clone(), true))
             }
             _ => {
                 let is_covered = self.note_path(path_of(filter)?.to_vec());

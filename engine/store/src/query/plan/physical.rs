@@ -28,6 +28,11 @@ pub(in crate::query) enum AccessPath {
     IndexOrder(Box<IndexOrder>),
     /// The same, but leaving out those that only repeat a result of the DISTINCT.
     Distinct,
+    /// They are ranked by a score, and only the best are read.
+    Search,
+    /// They are not read, since the statistics of their texts are all that the query sums.
+    #[cfg(feature = "search")]
+    TextTotals(lumbung_sql::TextTotals),
     /// They are aggregated source by source, from columns where possible.
     Aggregate {
         /// Whether the index alone tells how many there are, and the query needs no more.
@@ -50,11 +55,13 @@ impl<'a> Plan<'a> {
             Some(term) => std::slice::from_ref(term),
             None => analysis.order_by.as_slice(),
         };
-        let (indexes, order) =
-            Indexes::choose(analysis, order_by, &scope_filter, &definition.policy);
+        let (indexes, order) = Indexes::choose(analysis, order_by, &scope_filter, definition);
         let only_counts =
             analysis.counts_items && indexes.is_exact && !definition.policy.indexes_nothing();
         let access_path = match (order, analysis.combination) {
+            _ if analysis.is_search => AccessPath::Search,
+            #[cfg(feature = "search")]
+            _ if let Some(totals) = &analysis.text_totals => AccessPath::TextTotals(totals.clone()),
             (Some(order), _) => AccessPath::IndexOrder(Box::new(order)),
             (None, Some(Combination::Distinct)) if view.staged.is_empty() => AccessPath::Distinct,
             (None, way) if only_counts || way == Some(Combination::Groups) => {
@@ -98,7 +105,8 @@ impl<'a> Plan<'a> {
 /// items, it takes that test over from the view.
 fn scope_filter(view: &mut View<'_>, analysis: &Analysis) -> ScopeFilter {
     let definition = view.snapshot.definition();
-    let may_spare_items = analysis.combination.is_some() || analysis.window.skip > 0;
+    let may_spare_items = (analysis.combination.is_some() || analysis.window.skip > 0)
+        && !analysis.needs_whole_scope();
     let is_wanted = may_spare_items || !definition.policy.composites().is_empty();
     let Some(key) = view.scope.key.as_ref().filter(|_| is_wanted) else {
         return ScopeFilter::default();

@@ -1,11 +1,17 @@
 //! The scan that the pipeline sees, whatever the access path.
 
 use lumbung_lsm::Definition;
+#[cfg(feature = "search")]
+use lumbung_search::text::Statistics;
 use lumbung_sql::{Batch, Evaluator, Scan, ScanRequest};
+#[cfg(feature = "search")]
+use lumbung_sql::{Offer, Score, TextQuery, TextTotals};
 
 use super::columns::AggregateScan;
 use super::key_order::KeyOrderScan;
 use super::ordered::OrderedIndexScan;
+#[cfg(feature = "search")]
+use super::search::{TextLookups, offer_best};
 use crate::charge::Charge;
 use crate::error::{Error, Result};
 use crate::item::Item;
@@ -21,12 +27,19 @@ pub(in crate::query) struct ContainerScan<'a> {
     /// Until this time, none of the items that it has given expires.
     pub(in crate::query) expiry_micros: u64,
     cursor: Cursor,
+    #[cfg(feature = "search")]
+    text_lookups: TextLookups,
 }
 
 enum Cursor {
     KeyOrder(Box<KeyOrderScan>),
     IndexOrder(Box<OrderedIndexScan>),
     Aggregate(AggregateScan),
+    /// Until they are given.
+    #[cfg(feature = "search")]
+    TextTotals(Option<TextTotals>),
+    /// A search takes no batches.
+    Search,
 }
 
 impl<'a> ContainerScan<'a> {
@@ -43,6 +56,9 @@ impl<'a> ContainerScan<'a> {
             AccessPath::IndexOrder(order) => {
                 Cursor::IndexOrder(Box::new(OrderedIndexScan::new(*order, request)))
             }
+            AccessPath::Search => Cursor::Search,
+            #[cfg(feature = "search")]
+            AccessPath::TextTotals(totals) => Cursor::TextTotals(Some(totals)),
             AccessPath::Aggregate { only_counts } => {
                 Cursor::Aggregate(AggregateScan::new(only_counts))
             }
@@ -52,6 +68,8 @@ impl<'a> ContainerScan<'a> {
             stats: ScanStats::default(),
             expiry_micros: u64::MAX,
             cursor,
+            #[cfg(feature = "search")]
+            text_lookups: TextLookups::default(),
         }
     }
 }
@@ -70,6 +88,15 @@ impl Scan for ContainerScan<'_> {
             Cursor::KeyOrder(scan) => scan.next_batch(items_max, plan, stats, evaluator),
             Cursor::IndexOrder(scan) => scan.next_batch(items_max, plan, stats, evaluator),
             Cursor::Aggregate(scan) => scan.next_batch(plan, stats, evaluator),
+            #[cfg(feature = "search")]
+            Cursor::TextTotals(totals) => totals.take().map_or(Ok(None), |totals| {
+                let statistics = totals
+                    .queries()
+                    .map(|query| TextLookups::default().statistics(query, plan, stats, evaluator));
+                let statistics = statistics.collect::<Result<Vec<_>>>()?;
+                Ok(Some(Batch::Partial(totals.aggregate(&statistics)?)))
+            }),
+            Cursor::Search => Err(Error::internal("a search was asked for a batch")),
         }?;
         let definition = plan.view.snapshot.definition();
         if definition.can_expire() {
@@ -94,6 +121,39 @@ impl Scan for ContainerScan<'_> {
         let skipped = scan.skip(items_max, &self.plan, &mut self.stats, evaluator)?;
         self.stats.items_counted += skipped;
         Ok(skipped)
+    }
+
+    #[cfg(feature = "search")]
+    fn text_statistics(
+        &mut self,
+        evaluator: &mut Evaluator<'_>,
+        query: &TextQuery,
+    ) -> Result<Statistics> {
+        self.text_lookups
+            .statistics(query, &self.plan, &mut self.stats, evaluator)
+    }
+
+    #[cfg(feature = "search")]
+    fn search(
+        &mut self,
+        evaluator: &mut Evaluator<'_>,
+        score: &Score,
+        count: Option<u64>,
+        offer: &mut Offer<'_, Item>,
+    ) -> Result<()> {
+        if self.plan.view.snapshot.definition().can_expire() {
+            // Items that it does not give go into the scores too.
+            self.expiry_micros = 0;
+        }
+        offer_best(
+            score,
+            count,
+            &self.text_lookups,
+            &self.plan,
+            &mut self.stats,
+            evaluator,
+            offer,
+        )
     }
 
     fn is_exact(&self) -> bool {

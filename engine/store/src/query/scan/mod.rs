@@ -11,6 +11,10 @@ mod index_scan;
 mod key_order;
 mod ordered;
 mod ordered_cursor;
+#[cfg(feature = "search")]
+mod search;
+#[cfg(feature = "search")]
+mod search_source;
 mod selection;
 mod source;
 

@@ -114,6 +114,21 @@ impl Selection {
         Ok(selection)
     }
 
+    /// All of the source's live rows, whatever the plan's condition.
+    #[cfg(feature = "search")]
+    pub(super) fn all(source: Source) -> Result<Self> {
+        let rows = Arc::unwrap_or_clone(source.stored.live_rows()?);
+        Ok(Self {
+            source,
+            match_count: rows.len(),
+            matches: Matches {
+                rows,
+                uncertain: RoaringBitmap::new(),
+            },
+            live_rows: OnceLock::new(),
+        })
+    }
+
     /// The item in a live row, if it is visible.
     #[inline]
     pub(super) fn fetch(
@@ -167,6 +182,20 @@ impl Selection {
             known -= self.expired(&known, plan, evaluator)?;
         }
         Ok((known, rows & &self.matches.uncertain))
+    }
+
+    /// Those of its rows that are visible items, if it has all live rows.
+    #[cfg(feature = "search")]
+    pub(super) fn visible_rows(
+        &self,
+        plan: &Plan<'_>,
+        evaluator: &mut Evaluator<'_>,
+    ) -> Result<RoaringBitmap> {
+        let (mut visible, doubtful) = self.judge(&self.matches.rows, plan, evaluator)?;
+        for row in doubtful {
+            visible.extend(self.fetch(row, plan, evaluator)?.map(|_| row));
+        }
+        Ok(visible)
     }
 
     /// Judges by the rows' summaries.
@@ -295,6 +324,19 @@ impl Search<'_> {
                 uncertain &= within;
                 Matches { rows, uncertain }
             }
+            #[cfg(feature = "search")]
+            Condition::Text(query) => {
+                let found = self.source.find_text(query).map_err(SectionError::Other)?;
+                let Some(rows) = found else {
+                    return Ok(Matches::unknown(within.clone()));
+                };
+                self.entries_read += rows.len().max(1);
+                *self.listed |= &rows;
+                Matches {
+                    rows: rows & within,
+                    uncertain: RoaringBitmap::new(),
+                }
+            }
             Condition::Check(inner) => Matches::unknown(self.matches(inner, within)?.rows),
             Condition::And(parts) => {
                 let cheapest_first = parts
@@ -373,6 +415,8 @@ impl Search<'_> {
                 sum.map(|sum| sum.saturating_mul((parts.len() as u64).div_ceil(LOOKUPS_FREE)))
             }
             Condition::And(parts) => sample(parts)?.into_iter().flatten().min(),
+            #[cfg(feature = "search")]
+            Condition::Text(_) => None,
             Condition::Not(_) => None,
         })
     }

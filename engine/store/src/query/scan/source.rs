@@ -16,7 +16,7 @@ use crate::summary::{self, Summary};
 
 pub(super) struct Source {
     pub(super) stored: lumbung_lsm::Source,
-    definition: Arc<CompiledDefinition>,
+    pub(super) definition: Arc<CompiledDefinition>,
     /// Set for a table of format 1, whose one index serves all parts of the policy.
     combined: Option<IndexId>,
 }
@@ -139,7 +139,7 @@ impl Source {
     }
 
     /// Adds the file and the offset of the section.
-    fn error(&self, offset: u64, cause: SectionError) -> Error {
+    pub(super) fn error(&self, offset: u64, cause: SectionError) -> Error {
         match cause {
             SectionError::Other(error) => error,
             SectionError::Corrupt(reason) => self.stored.corrupt(offset, reason).into(),

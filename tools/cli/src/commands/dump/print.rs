@@ -145,6 +145,7 @@ fn describe(part: &Part) -> String {
             offset,
             bytes,
         } => format!("  section {name} at {offset}: {bytes} bytes"),
+        Part::SearchIndex { contents } => format!("    {contents}"),
         Part::IndexedPath {
             path,
             terms,

@@ -21,6 +21,9 @@ use super::call::Call;
 use crate::api_error::Result;
 use crate::reply::Reply;
 
+/// The most that one range gives a client which merges a search, all in one answer.
+const SEARCH_ANSWER_BYTES_MAX: usize = 64 << 20;
+
 /// Stops a query whose client has gone, since that drops the request's future.
 struct CancelOnDrop(Cancel);
 
@@ -44,11 +47,15 @@ fn read_page(call: &Call, cancel: &Cancel) -> Result<Reply> {
         call.headers(),
     );
     let route = Route::of(call, &container, &statement, &query)?;
-    let page = query
-        .scope(route.target.scope.clone())
-        .accept_rewritten_query()
-        .token_bytes_max(headers.continuation_bytes_max()? - ROUTE_BYTES_MAX)
-        .page(route.token, headers.page_entries_max()?)?;
+    let query = query.scope(route.target.scope.clone());
+    let page = if statement.query.is_search() && route.is_for_merging() {
+        query.whole_page(SEARCH_ANSWER_BYTES_MAX)?
+    } else {
+        query
+            .accept_rewritten_query()
+            .token_bytes_max(headers.continuation_bytes_max()? - ROUTE_BYTES_MAX)
+            .page(route.token, headers.page_entries_max()?)?
+    };
     let rid = container.system_properties().rid;
     let reply = Reply::page(&rid, "Documents", &page.results, Row::write_json)
         .charge(page.charge)

@@ -1,6 +1,6 @@
 //! Tells a client what to send to which ranges, and how to merge the answers.
 
-use lumbung::client_plan::{Aggregate, ClientPlan, Direction, DistinctType, Feature};
+use lumbung::client_plan::{Aggregate, ClientPlan, Direction, DistinctType, Feature, HybridPlan};
 use lumbung::{Container, PartitionKey, QueryBuilder, effective_partition_key};
 use serde_json::{Map, Value, json};
 
@@ -40,48 +40,66 @@ impl Plan {
     }
 
     pub(super) fn to_json(&self) -> Value {
-        let steps = &self.steps;
-        let (aliases, aggregates): (Vec<_>, Map<_, _>) = (steps.group_by_aliases.iter())
-            .map(|(alias, aggregate)| {
-                (
-                    alias,
-                    (alias.clone(), aggregate.as_ref().map(aggregate_name).into()),
-                )
-            })
-            .unzip();
         let (min, max) = (self.only_hash.as_deref()).map_or(("", END), |hash| (hash, hash));
-        let distinct_type = match steps.distinct_type {
-            DistinctType::None => "None",
-            DistinctType::Ordered => "Ordered",
-            DistinctType::Unordered => "Unordered",
+        let (name, info) = match &self.steps.hybrid {
+            Some(hybrid) => ("hybridSearchQueryInfo", hybrid_info(hybrid)),
+            None => ("queryInfo", query_info(&self.steps)),
         };
-        let directions = steps.order_by.iter().map(|direction| match direction {
-            Direction::Ascending => "Ascending",
-            Direction::Descending => "Descending",
-        });
         json!({
             "partitionedQueryExecutionInfoVersion": 2,
-            "queryInfo": {
-                "distinctType": distinct_type,
-                "top": steps.top,
-                "offset": steps.offset,
-                "limit": steps.limit,
-                "orderBy": directions.collect::<Value>(),
-                "orderByExpressions": steps.order_by_expressions,
-                "groupByExpressions": steps.group_by_expressions,
-                "groupByAliases": aliases,
-                "groupByAliasToAggregateType": aggregates,
-                "aggregates": steps.aggregates.iter().map(aggregate_name).collect::<Value>(),
-                "rewrittenQuery": steps.rewritten_query,
-                "hasSelectValue": steps.has_select_value,
-                "hasNonStreamingOrderBy": false,
-                "dCountInfo": null,
-            },
+            name: info,
             "queryRanges": [
                 {"min": min, "max": max, "isMinInclusive": true, "isMaxInclusive": min == max}
             ],
         })
     }
+}
+
+fn query_info(steps: &ClientPlan) -> Value {
+    let (aliases, aggregates): (Vec<_>, Map<_, _>) = (steps.group_by_aliases.iter())
+        .map(|(alias, aggregate)| {
+            (
+                alias,
+                (alias.clone(), aggregate.as_ref().map(aggregate_name).into()),
+            )
+        })
+        .unzip();
+    let distinct_type = match steps.distinct_type {
+        DistinctType::None => "None",
+        DistinctType::Ordered => "Ordered",
+        DistinctType::Unordered => "Unordered",
+    };
+    let directions = steps.order_by.iter().map(|direction| match direction {
+        Direction::Ascending => "Ascending",
+        Direction::Descending => "Descending",
+    });
+    json!({
+        "distinctType": distinct_type,
+        "top": steps.top,
+        "offset": steps.offset,
+        "limit": steps.limit,
+        "orderBy": directions.collect::<Value>(),
+        "orderByExpressions": steps.order_by_expressions,
+        "groupByExpressions": steps.group_by_expressions,
+        "groupByAliases": aliases,
+        "groupByAliasToAggregateType": aggregates,
+        "aggregates": steps.aggregates.iter().map(aggregate_name).collect::<Value>(),
+        "rewrittenQuery": steps.rewritten_query,
+        "hasSelectValue": steps.has_select_value,
+        "hasNonStreamingOrderBy": steps.is_non_streaming,
+        "dCountInfo": null,
+    })
+}
+
+fn hybrid_info(hybrid: &HybridPlan) -> Value {
+    json!({
+        "globalStatisticsQuery": hybrid.statistics_query,
+        "componentQueryInfos": hybrid.components.iter().map(query_info).collect::<Value>(),
+        "componentWeights": hybrid.weights,
+        "skip": hybrid.skip,
+        "take": hybrid.take,
+        "requiresGlobalStatistics": hybrid.needs_statistics,
+    })
 }
 
 fn aggregate_name(aggregate: &Aggregate) -> &'static str {
@@ -103,12 +121,15 @@ fn feature_name(feature: &Feature) -> &'static str {
         Feature::CountIf => "CountIf",
         Feature::Distinct => "Distinct",
         Feature::GroupBy => "GroupBy",
+        Feature::HybridSearch => "HybridSearch",
         Feature::ListAndSetAggregate => "ListAndSetAggregate",
         Feature::MultipleAggregates => "MultipleAggregates",
         Feature::MultipleOrderBy => "MultipleOrderBy",
+        Feature::NonStreamingOrderBy => "NonStreamingOrderBy",
         Feature::NonValueAggregate => "NonValueAggregate",
         Feature::OffsetAndLimit => "OffsetAndLimit",
         Feature::OrderBy => "OrderBy",
+        Feature::WeightedRankFusion => "WeightedRankFusion",
         Feature::Top => "Top",
     }
 }

@@ -103,6 +103,11 @@ impl<'a> Route<'a> {
         })
     }
 
+    /// Whether the client has named a range, and so merges the answers itself.
+    pub(super) fn is_for_merging(&self) -> bool {
+        self.step.is_none() && self.token.is_none() && matches!(self.target.scope, Scope::Range(_))
+    }
+
     /// The client's token for the next page, given the store's.
     pub(super) fn continuation(&self, token: Option<&str>) -> Option<String> {
         let Some(step) = &self.step else {

@@ -1,4 +1,4 @@
-//! Builds the inverted index of each memtable and table for the engine, which sees no JSON.
+//! The inverted indexes: that of single paths with the rows' summaries, and each composite index.
 
 use std::sync::Arc;
 
@@ -6,17 +6,19 @@ use lumbung_index::inverted::{self, Extras, MemoryIndex, Policy, StoredIndex};
 use lumbung_lsm::{Index, IndexId, MergeInput, Row, SectionName, Sections};
 use lumbung_sql::ComputedProperty;
 
+use super::name::{free_id, kind_of};
 use crate::item::{Header, ItemRef};
 use crate::pages::{Pages, SectionError, SectionResult};
 use crate::summary::{self, Summary};
 use crate::system::ContainerRid;
 
 /// The section of the index of single paths. Each composite index has another.
-pub(crate) const SECTION: SectionName = *b"property";
+const SECTION: SectionName = *b"property";
+const COMPOSITE: char = '+';
 
 /// Whether a section holds an inverted index.
 pub(crate) fn is_section(name: SectionName) -> bool {
-    name == SECTION || name.starts_with(b"+")
+    name == SECTION || kind_of(name) == Some(COMPOSITE)
 }
 
 /// The one index that a table of format 1 has for all of `policy`.
@@ -45,19 +47,12 @@ impl InvertedIndexPart {
     ) -> Vec<Arc<dyn Index>> {
         let mut indexes: Vec<Arc<dyn Index>> = Vec::new();
         for part in policy.parts() {
-            // Named by its fingerprint, so that adding or removing one renames no other.
-            let (fingerprint, mut name) = (part.fingerprint(), SECTION);
-            let mut number = fingerprint as u32;
-            while indexes.iter().any(|index| index.id().name == name) {
-                name.copy_from_slice(format!("+{:07x}", number >> 4).as_bytes());
-                number = number.wrapping_add(1 << 4);
-            }
-            indexes.push(Self::new(
-                IndexId { name, fingerprint },
-                container,
-                part,
-                computed,
-            ));
+            let is_taken = |name| indexes.iter().any(|index| index.id().name == name);
+            let id = match indexes.is_empty() {
+                true => combined_id(part),
+                false => free_id(COMPOSITE, part.fingerprint(), is_taken),
+            };
+            indexes.push(Self::new(id, container, part, computed));
         }
         indexes
     }
@@ -96,11 +91,7 @@ impl Index for InvertedIndexPart {
     }
 
     fn merge(&self, inputs: &[MergeInput<'_>]) -> Result<Sections, String> {
-        merge_sections(self.id.name, inputs).map_err(|error| match error {
-            SectionError::Corrupt(reason) => reason,
-            SectionError::Other(error) => error.to_string(),
-            SectionError::UnknownVersion(version) => format!("an index has version {version}"),
-        })
+        merge_sections(self.id.name, inputs).map_err(|error| error.to_string())
     }
 
     fn merge_heap_bytes(&self, input: &MergeInput<'_>) -> u64 {

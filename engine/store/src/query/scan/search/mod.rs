@@ -1,0 +1,9 @@
+//! The access path of a search: the best items by a score, from the indexes of all sources at once.
+
+mod best;
+mod hit;
+mod nearest;
+mod relevant;
+
+pub(super) use best::offer_best;
+pub(super) use relevant::TextLookups;
