@@ -349,7 +349,7 @@ impl ReaderLocks {
 
 /// A file that is open for writing, and knows its path.
 pub(crate) struct OpenFile {
-    file: Box<dyn DiskFile>,
+    pub(super) file: Box<dyn DiskFile>,
     path: PathBuf,
 }
 
@@ -386,44 +386,5 @@ impl OpenFile {
 
     pub(crate) fn failed(&self, operation: &'static str, cause: io::Error) -> Error {
         Error::io(operation, &self.path, cause)
-    }
-
-    pub(crate) fn into_appender(self) -> Appender {
-        Appender {
-            file: Arc::new(self),
-            offset: 0,
-        }
-    }
-}
-
-/// The disk is set to work after each so many bytes, while the rest is still being made.
-const WRITEBACK_BYTES: u64 = 2 << 20;
-
-/// Writes a file from its start.
-#[derive(Clone)]
-pub(crate) struct Appender {
-    file: Arc<OpenFile>,
-    offset: u64,
-}
-
-impl Appender {
-    pub(crate) fn file(&self) -> &OpenFile {
-        &self.file
-    }
-}
-
-impl io::Write for Appender {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.file.write_at(self.offset, bytes)?;
-        let start = self.offset;
-        self.offset += bytes.len() as u64;
-        if self.offset / WRITEBACK_BYTES > start / WRITEBACK_BYTES {
-            self.file.file.start_writeback();
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! Files: the seam to the file system, and the store's directory on top of it.
 
+mod appender;
 mod dir;
 mod memory;
 mod reserve;
 mod seam;
 mod system;
 
-pub(crate) use dir::{Appender, Dir, FileName, OpenFile, ReaderLocks};
+pub(crate) use appender::Appender;
+pub(crate) use dir::{Dir, FileName, OpenFile, ReaderLocks};
 pub use memory::MemoryDisk;
 pub(crate) use reserve::SpaceReserve;
 pub use seam::{Disk, DiskFile, Lock, LockMode, TemporaryFile};

@@ -1,6 +1,5 @@
 //! Writes one table file, and gathers what the manifest keeps of it.
 
-use std::io::BufWriter;
 use std::sync::Arc;
 
 use lumbung_sstable::{Row, Stored, TableWriter};
@@ -11,22 +10,21 @@ use super::change_order;
 use super::file::{DATA_ROWS, IDENTITY, TableFile};
 use super::run::{Run, Table};
 use crate::definition::Lifespan;
-use crate::disk::{Appender, FileName};
+use crate::disk::{Appender, FileName, OpenFile};
 use crate::entry::Flags;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ids::{KeyspaceId, Lsn};
 use crate::index::{IndexId, Sections};
 use crate::manifest::TableMeta;
 
-const WRITE_BYTES: usize = 256 << 10;
 const SAMPLES_MAX: usize = 32;
 /// What the builder keeps for each row until the table is finished.
 const ROW_HEAP_BYTES: usize = 32;
 
 pub(crate) struct TableBuilder {
-    writer: TableWriter<BufWriter<Appender>>,
+    writer: TableWriter<Appender>,
     may_inherit: bool,
-    appender: Appender,
+    out: Arc<OpenFile>,
     file: Arc<TableFile>,
     pub(crate) meta: TableMeta,
     rows: usize,
@@ -38,14 +36,11 @@ pub(crate) struct TableBuilder {
 impl TableBuilder {
     pub(crate) fn create(tables: &TableCache) -> Result<Self> {
         let file = tables.allocate();
-        let appender = tables
-            .dir()
-            .create(FileName::Table(file.id))?
-            .into_appender();
+        let out = Arc::new(tables.dir().create(FileName::Table(file.id))?);
         Ok(Self {
-            writer: TableWriter::new(BufWriter::with_capacity(WRITE_BYTES, appender.clone())),
+            writer: TableWriter::new(Appender::new(out.clone())),
             may_inherit: !tables.erasing.is_locked(),
-            appender,
+            out,
             meta: TableMeta {
                 file: file.id,
                 share: 1.0,
@@ -82,7 +77,7 @@ impl TableBuilder {
         let number = self
             .writer
             .add_stored(row, stored.filter(|_| self.may_inherit))
-            .map_err(|cause| write_failed(&self.appender, cause))?;
+            .map_err(|cause| self.out.failed("write", cause))?;
         let (meta, bytes) = (&mut self.meta, (row.key.len() + row.value.len()) as u64);
         if number == 0 {
             meta.first_key = row.key.into();
@@ -128,7 +123,7 @@ impl TableBuilder {
             let mut bytes = Vec::new();
             self.data_rows.optimize();
             (self.data_rows.serialize_into(&mut bytes))
-                .map_err(|cause| write_failed(&self.appender, cause))?;
+                .map_err(|cause| self.out.failed("write", cause))?;
             sections.push((DATA_ROWS, bytes));
         }
         let (ids, index_sections): (_, Vec<_>) = indexes.into_iter().unzip();
@@ -137,8 +132,8 @@ impl TableBuilder {
         let (_, file_bytes) = self
             .writer
             .finish(&sections)
-            .map_err(|cause| write_failed(&self.appender, cause))?;
-        self.appender.file().sync()?;
+            .map_err(|cause| self.out.failed("write", cause))?;
+        self.out.sync()?;
         let meta = Arc::new(TableMeta {
             file_bytes,
             last_key,
@@ -149,10 +144,6 @@ impl TableBuilder {
         let file = self.file;
         Ok(Table { meta, file })
     }
-}
-
-fn write_failed(appender: &Appender, cause: std::io::Error) -> Error {
-    appender.file().failed("write", cause)
 }
 
 /// Keeps the row at every so many bytes, and doubles that step whenever it has too many.
