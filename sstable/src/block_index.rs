@@ -6,11 +6,14 @@
 
 use std::ops::Range;
 
+use crate::prefetch::prefetch;
 use crate::row::shared_bytes;
 
 const ENTRY_BYTES: usize = 16;
 pub(crate) const ROW_MAP_STEP: u32 = 16;
 const FIRST_STEP_BLOCKS: usize = 8;
+/// The separators of so many blocks are fetched together, before a search among them.
+const NEAR_BLOCKS: usize = 48;
 
 /// The first eight bytes of `key`, as a number that sorts as they do.
 pub fn key_prefix(key: &[u8]) -> u64 {
@@ -158,9 +161,28 @@ impl<'a> BlockIndex<'a> {
             prefix_of(self.len().wrapping_sub(1)).unwrap_or(0),
         );
         let share = prefix.saturating_sub(first) as f64 / last.saturating_sub(first) as f64;
-        self.search_near(share, |block| {
-            let found = prefix_of(block)?;
-            Some(found < prefix || (found == prefix && self.handle(block)?.separator < key))
+        let start = self.search_from(self.place_at(share), |block| {
+            Some(prefix_of(block)? < prefix)
+        })?;
+        if prefix_of(start) != Some(prefix) {
+            return Some(start);
+        }
+        // The blocks of one logical partition share their prefix, so their separators must tell.
+        let end = self.search_from(start, |block| Some(prefix_of(block)? <= prefix))?;
+        let separator_at = |block: usize| {
+            (self.entries.get(block.wrapping_sub(1)))
+                .map_or(0, |entry| Ends::decode(entry).separator)
+        };
+        prefetch(
+            self.entries.as_flattened(),
+            start * ENTRY_BYTES..end.min(start + NEAR_BLOCKS) * ENTRY_BYTES,
+        );
+        if end - start <= NEAR_BLOCKS {
+            prefetch(self.separators, separator_at(start)..separator_at(end));
+        }
+        self.search_from(start.midpoint(end), |block| match block {
+            _ if (start..end).contains(&block) => Some(self.handle(block)?.separator < key),
+            _ => Some(block < start),
         })
     }
 
@@ -174,16 +196,25 @@ impl<'a> BlockIndex<'a> {
                 .filter(|block| end_row(block.wrapping_sub(1)).is_none_or(|start| start <= row));
         }
         let rows = end_row(self.len().wrapping_sub(1)).unwrap_or(0);
-        self.search_near(f64::from(row) / f64::from(rows), |block| {
+        self.search_from(self.place_at(f64::from(row) / f64::from(rows)), |block| {
             Some(end_row(block)? <= row)
         })
     }
 
-    /// The first block that is not before, guessed to lie `share` of the way through. A good guess
+    /// The block that lies `share` of the way through.
+    fn place_at(&self, share: f64) -> usize {
+        (share * self.len() as f64) as usize
+    }
+
+    /// The first block that is not before, guessed to lie near `guess`. A good guess
     /// touches few cache lines, and a bad one costs twice a binary search.
-    fn search_near(&self, share: f64, is_before: impl Fn(usize) -> Option<bool>) -> Option<usize> {
+    fn search_from(
+        &self,
+        guess: usize,
+        is_before: impl Fn(usize) -> Option<bool>,
+    ) -> Option<usize> {
         let (mut low, mut high) = (0, self.len());
-        let mut probe = ((share * high as f64) as usize).min(high.saturating_sub(1));
+        let mut probe = guess.min(high.saturating_sub(1));
         let mut step = FIRST_STEP_BLOCKS;
         while low < high {
             if is_before(probe)? {

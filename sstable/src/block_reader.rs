@@ -6,20 +6,27 @@ use crate::dictionary::{self, Dictionaries};
 use crate::error::{Error, Result};
 use crate::footer::Format;
 use crate::frame::{Frame, Kind};
+use crate::prefetch::prefetch;
 use crate::row::{Fields, Head, Row, Rows, Stored};
 use crate::{block, lz4, v1, varint};
 
 /// Room for most keys.
 const KEY_BYTES: usize = 128;
-const CACHE_LINE_BYTES: usize = 64;
-const HEADS_CACHE_LINES: usize = 14;
+const HEADS_BYTES: usize = 896;
 
 /// Starts to fetch what is likely to be the heads of the block at `offset`.
 #[inline]
 pub(crate) fn prefetch_heads(file: &[u8], offset: usize) {
-    for line in 0..HEADS_CACHE_LINES {
-        prefetch_index::prefetch_index(file, offset.wrapping_add(line * CACHE_LINE_BYTES));
-    }
+    prefetch(file, offset..offset.saturating_add(HEADS_BYTES));
+}
+
+/// Starts to fetch the values of the block at `bytes`, and the heads of the next.
+#[inline]
+pub(crate) fn prefetch_ahead(file: &[u8], bytes: &Range<usize>) {
+    prefetch(
+        file,
+        bytes.start.saturating_add(HEADS_BYTES)..bytes.end.saturating_add(HEADS_BYTES),
+    );
 }
 
 /// All rows of one block, checked and unpacked.
@@ -182,6 +189,7 @@ impl BlockReader {
         let stored = (file.get(fields.stored.clone()))
             .filter(|_| fields.stored.end <= self.bytes.end)
             .ok_or(outside)?;
+        prefetch(stored, 0..stored.len());
         if crc32fast::hash(stored) != fields.checksum {
             return Err("a value's checksum does not match");
         }

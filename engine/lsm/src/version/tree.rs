@@ -79,6 +79,8 @@ impl Tree {
     /// The newest row of `key` as of `lsn`.
     pub(crate) fn get(&self, key: &[u8], lsn: Lsn) -> Result<Option<Entry>> {
         let hash = KeyHash::of(key);
+        // First, so that the tables' filters are fetched while the memtables are asked.
+        let tables = Run::tables_to_ask(&self.runs, key, hash);
         if let Some(entry) = self
             .memtables
             .iter()
@@ -86,7 +88,7 @@ impl Tree {
         {
             return Ok(Some(entry));
         }
-        for table in Run::tables_to_ask(&self.runs, key, hash) {
+        for table in tables {
             let found = table.file.with(|table| {
                 if table.may_hold(hash)? {
                     table.get(key, lsn)
