@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::catalog::{self, StoreRef};
 use crate::charge::Response;
+use crate::consumer::{ConsumerStats, count_lags};
 use crate::container::Container;
 use crate::error::{Error, ErrorKind, Result};
 use crate::item::Item;
@@ -101,6 +102,11 @@ impl Snapshot {
     pub fn query(&self, container: &Container, query: impl ToQuery) -> QueryBuilder<'static> {
         let target = Target::Snapshot(container.state.clone(), self.of(container).cloned());
         QueryBuilder::new(target, query)
+    }
+
+    /// Like [`Container::consumers`]. One without lag has handled every change that this snapshot has.
+    pub fn consumers(&self, container: &Container) -> Result<Vec<ConsumerStats>> {
+        count_lags(&container.state, self.of(container)?)
     }
 
     fn of(&self, container: &Container) -> Result<&catalog::Snapshot> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use lumbung_index::PartitionKey;
 use lumbung_lsm::{Access, Counters, Durability, MemoryDisk};
@@ -137,6 +138,12 @@ impl Store {
     /// The sequence number of the last transaction that reads see.
     pub fn lsn(&self) -> u64 {
         self.engine().visible_lsn().0
+    }
+
+    /// The time that the store goes by, which gives `_ts` and expires items. It is the wall clock's,
+    /// or a [`TestClock`](crate::TestClock)'s, so use it for leases and delays that tests should move.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_micros(self.engine().now_micros())
     }
 
     /// A random key for signing or encrypting what a server hands to its clients. All openings of

@@ -43,6 +43,11 @@ impl<T> Stream<T> {
         poll_fn(|context| self.poll(context)).await
     }
 
+    /// The same with the error outside, so that `try_next().await?` gives a query's first result.
+    pub async fn try_next(&mut self) -> Result<Option<T>> {
+        self.next().await.transpose()
+    }
+
     /// All results that are left, or the first error.
     pub async fn try_collect(mut self) -> Result<Vec<T>> {
         let mut results = Vec::new();

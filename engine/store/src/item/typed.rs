@@ -31,7 +31,7 @@ impl Item {
 
 /// A query's result. If it is an object, it may be an item that was copied or projected.
 pub(crate) fn parse_value<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    let parse = |value: &Value| {
+    let parse = |value: &Value| -> serde_json::Result<T> {
         let mut json = Vec::with_capacity(128);
         value.write_json(&mut json);
         from_json(&json)
@@ -48,7 +48,18 @@ pub(crate) fn parse_value<T: DeserializeOwned>(value: &Value) -> Result<T> {
             None => parse(value),
         };
     let id = || object?.get("id")?.as_str();
-    parsed.map_err(|cause| Error::type_mismatch(id(), cause))
+    parsed.map_err(|cause| {
+        let fits_alone = |object: &Object| {
+            object.len() == 1 && object.iter().all(|(_, only)| parse(only).is_ok())
+        };
+        let cause = match object.is_some_and(fits_alone) {
+            true => de::Error::custom(format_args!(
+                "{cause}; write SELECT VALUE to get the one value without its name"
+            )),
+            false => cause,
+        };
+        Error::type_mismatch(id(), cause)
+    })
 }
 
 fn from_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {

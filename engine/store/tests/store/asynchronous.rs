@@ -289,7 +289,7 @@ fn a_query_streams_from_one_snapshot_and_goes_on_past_a_misfit() {
     assert_eq!(bytes, Vec::from_iter(expected));
 
     let mut rows = query().stream();
-    assert_eq!(block_on(rows.next()).unwrap().unwrap().to_string(), "0");
+    assert_eq!(block_on(rows.try_next()).unwrap().unwrap().to_string(), "0");
     container.delete_all(1).unwrap().run().unwrap();
     assert_eq!(block_on(rows.try_collect()).unwrap().len(), 499);
 

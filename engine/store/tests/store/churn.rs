@@ -224,3 +224,35 @@ fn a_queue_with_a_backlog_passes_each_dead_row_once() {
         assert!(dead_rows < 20_000, "{dead_rows}");
     }
 }
+
+#[test]
+fn a_queue_that_is_worked_in_transactions_passes_each_dead_row_once() {
+    let bench = Bench::new();
+    let container = bench.create(plain());
+    for n in 0..600 {
+        container
+            .create(&json!({"id": n.to_string(), "k": "q", "n": n}))
+            .unwrap();
+    }
+    let (text, mut dead_rows) = ("SELECT TOP 1 VALUE c.n FROM c ORDER BY c.n", 0);
+    for oldest in 0..600 {
+        let before = bench.store.snapshot().unwrap();
+        let claim = |transaction: &mut Transaction<'_>| {
+            let mut rows = transaction.query(text).run()?;
+            assert_eq!(rows.parse_all::<i64>()?, [oldest]);
+            dead_rows += rows.metrics().dead_rows_skipped;
+            drop(rows);
+            transaction.delete(&oldest.to_string()).map(drop)
+        };
+        container.transaction("q", claim).unwrap();
+        if oldest % 100 == 99 {
+            container
+                .transaction("q", |transaction| transaction.query(text).first::<i64>())
+                .unwrap();
+            let earlier = before.query(&container, text).scope(Scope::key("q"));
+            assert_eq!(earlier.first().unwrap(), Some(oldest));
+        }
+    }
+    // Passing them all each time would come to 180,000.
+    assert!(dead_rows < 5_000, "{dead_rows}");
+}

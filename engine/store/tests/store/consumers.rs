@@ -296,3 +296,21 @@ fn one_that_has_caught_up_outlasts_the_retention() {
     write(&c, &["b"]);
     assert_eq!(consume(&bench.store, &consumer, 9).unwrap(), ["b"]);
 }
+
+#[test]
+fn a_snapshot_gives_the_lag_of_its_own_moment() {
+    let bench = Bench::new();
+    let c = bench.create(plain());
+    let consumer = c
+        .consumer("counter", LatestVersion, FeedStart::Now)
+        .unwrap();
+    write(&c, &["a", "b"]);
+    let before = bench.store.snapshot().unwrap();
+    (bench
+        .store
+        .transaction(|transaction| transaction.consume(&consumer, 10)))
+    .unwrap();
+    write(&c, &["c"]);
+    assert_eq!(before.consumers(&c).unwrap()[0].lag_changes, 2);
+    assert_eq!(c.consumers().unwrap()[0].lag_changes, 1);
+}

@@ -57,7 +57,10 @@ fn the_test_clock_gives_stamps_and_expiry_but_no_timeouts() {
 
     let mut feed = (container.changes(FeedMode::AllVersions, Scope::All, FeedStart::Now)).unwrap();
     clock.advance(Duration::from_secs(59));
-    assert_eq!(clock.now(), start + Duration::from_secs(59));
+    assert_eq!(
+        [clock.now(), store.now()],
+        [start + Duration::from_secs(59); 2]
+    );
     assert!(container.read(0, "a").unwrap().is_some());
     clock.advance(Duration::from_secs(1));
     assert!(container.read(0, "a").unwrap().is_none());

@@ -208,3 +208,14 @@ fn a_condition_takes_parameters_as_values() {
         .execute(delete("a").parameter("@id", "a"))
         .unwrap();
 }
+
+#[test]
+fn a_lone_column_that_would_fit_points_to_select_value() {
+    let bench = Bench::new();
+    let count = bench.create(plain()).query("SELECT COUNT(1) FROM c");
+    assert_fails(
+        count.first::<i64>(),
+        ErrorKind::TypeMismatch,
+        "write SELECT VALUE",
+    );
+}

@@ -9,7 +9,6 @@ use std::sync::{Arc, Weak};
 use lumbung_index::inverted::{GroupKey, OrderedScan};
 use lumbung_lsm::Source;
 
-use crate::catalog::Handle;
 use crate::query::plan::Plan;
 use crate::query_memory::DeadPrefix;
 
@@ -17,9 +16,10 @@ const PREFIXES_MAX: usize = 256;
 /// Fewer postings are quicker to pass than to remember.
 pub(super) const POSTINGS_MIN: u64 = 32;
 
-/// Whether the plan's matches are all live rows, and its snapshot has only committed writes.
+/// Whether the plan's matches are all live rows. A transaction's snapshot has pending writes too, and
+/// so the highest LSN: only later transactions take up what it has found.
 fn applies_to(plan: &Plan<'_>) -> bool {
-    plan.indexes.condition.is_always_met() && matches!(plan.view.container, Handle::Owned(_))
+    plan.indexes.condition.is_always_met()
 }
 
 fn definition_of(plan: &Plan<'_>) -> Weak<dyn Any + Send + Sync> {
