@@ -98,6 +98,8 @@ pub enum ErrorDetail {
     InvalidId,
     /// The name of a database, a container or a script is not valid.
     InvalidName,
+    /// A query is wrong at a place in its text, which the message gives.
+    InvalidQuery,
     /// A strict query orders by a path that the indexing policy excludes.
     OrderByPathExcluded,
     /// A strict query orders by several paths, and no composite index has them.
@@ -446,6 +448,9 @@ impl From<lumbung_sql::Error> for Error {
             lumbung_sql::ErrorKind::Stale => Self::new(ErrorKind::TokenExpired, error),
             lumbung_sql::ErrorKind::Spill => Self::new(ErrorKind::Io, error),
             lumbung_sql::ErrorKind::Internal => Self::internal(error),
+            _ if error.position().is_some() => {
+                Self::invalid(error).with_detail(ErrorDetail::InvalidQuery)
+            }
             _ => Self::invalid(error),
         }
     }

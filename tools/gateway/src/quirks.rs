@@ -78,6 +78,7 @@ pub(crate) fn phrase_for(error: &lumbung::Error) -> Option<&'static str> {
     Some(match (error.kind(), error.detail()) {
         (_, Some(ErrorDetail::InvalidId)) => "Ensure to provide a unique non-empty string less than '1024' characters.",
         (_, Some(ErrorDetail::InvalidName)) => "Ensure to provide a unique non-empty string less than '255' characters.",
+        (_, Some(ErrorDetail::InvalidQuery)) => "One of the input values is invalid.",
         (_, Some(ErrorDetail::OrderByPathExcluded)) => "The index path corresponding to the specified order-by item is excluded.",
         (_, Some(ErrorDetail::OrderByNeedsCompositeIndex)) => "The order by query does not have a corresponding composite index that it can be served from.",
         (ErrorKind::WrongPartitionKey, _) => "Partition key provided either doesn't correspond to definition in the collection or doesn't match partition key field values specified in the document.",

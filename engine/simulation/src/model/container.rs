@@ -74,10 +74,10 @@ impl Doc {
             .ttl
             .map(|ttl| format!(r#","ttl":{ttl}"#))
             .unwrap_or_default();
-        let (vector, text) = (self.vector(), self.text());
+        let ([x, y], text) = (self.vector(), self.text());
         let padding = "x".repeat(self.padding_bytes);
         format!(
-            r#"{{"id":"{id}","tenant":{tenant},"user":{user},"email":{email},"version":{version},"patches":{patches},"vector":{vector:?},"text":"{text}"{ttl},"padding":"{padding}"}}"#
+            r#"{{"id":"{id}","tenant":{tenant},"user":{user},"email":{email},"version":{version},"patches":{patches},"vector":[{x},{y}],"text":"{text}"{ttl},"padding":"{padding}"}}"#
         )
     }
 }

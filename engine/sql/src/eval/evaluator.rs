@@ -61,7 +61,7 @@ pub struct Evaluator<'a> {
     pub(crate) plan: &'a LogicalPlan,
     pub(crate) env: Env<'a>,
     now_unix_nanos: i64,
-    strict: bool,
+    pub(super) strict: bool,
     pub(super) interrupt: Option<&'a Interrupt<'a>>,
     pub(super) udfs: Option<&'a dyn Udfs>,
     pub(super) computed_properties: &'a [ComputedProperty],

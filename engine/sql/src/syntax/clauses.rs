@@ -16,9 +16,6 @@ const JOINS_MAX: usize = 10;
 const TERMS_MAX: usize = 64;
 /// A subquery takes about as much stack as this many operators.
 const SUBQUERY_LEVELS: usize = 3;
-/// It begins with the words that clients of Cosmos DB look for.
-const DIRECTION_REFUSED: &str = "One of the input values is invalid. \
-    A search always gives the best match first, so leave out ASC and DESC";
 
 impl Parser<'_> {
     pub(super) fn query(&mut self) -> Result<()> {
@@ -210,7 +207,8 @@ impl Parser<'_> {
         let mut expr = self.expression()?;
         let is_distance = matches!(expr.search(), Some((Search::Distance, _)));
         if (has_rank || is_distance) && (self.sees("ASC") || self.sees("DESC")) {
-            return Err(self.here(Error::invalid(DIRECTION_REFUSED)));
+            let message = "a search always gives the best match first, so leave out ASC and DESC";
+            return Err(self.here(Error::invalid(message)));
         }
         if let (true, Kind::Call(function, arguments)) = (is_distance, &mut expr.kind) {
             *function = functions::find("_VECTORSCORE", arguments.len())?;

@@ -138,6 +138,7 @@ fn holds(filter: &Filter, item: &Value) -> bool {
                 .is_some_and(|text| text.starts_with(&**prefix))
         }),
         Filter::Defined(path) => some(path, &|_| true),
+        Filter::Text(_) => panic!("no generated query searches text"),
     }
 }
 

@@ -181,12 +181,10 @@ fn mistakes_are_named() {
             "{text}"
         );
     }
-    for text in [
-        "SELECT VectorDistance(c.a, [1]) FROM c",
-        "SELECT * FROM c ORDER BY RANK RRF(1)",
-    ] {
-        assert_eq!(refusal(text).kind(), ErrorKind::Unsupported);
-    }
+    assert_eq!(
+        refusal("SELECT HASH(c.a) FROM c").kind(),
+        ErrorKind::Unsupported
+    );
 }
 
 #[test]

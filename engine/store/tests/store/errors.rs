@@ -61,7 +61,7 @@ fn rules_that_programs_tell_apart_have_a_detail() {
         Some(ErrorDetail::InvalidName),
         Some(ErrorDetail::OrderByPathExcluded),
         Some(ErrorDetail::OrderByNeedsCompositeIndex),
-        None,
+        Some(ErrorDetail::InvalidQuery),
     ];
     assert_eq!(errors.map(|error| error.detail()), expected);
 }

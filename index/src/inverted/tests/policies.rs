@@ -27,8 +27,8 @@ fn reads_and_writes_the_json_of_the_service() {
     assert_eq!(echoed["spatialIndexes"], spatial);
     for (refused, cause) in [
         (json!({"indexingMode": "lazy"}), "\"lazy\" is not supported"),
-        (json!({"vectorIndexes": [{}]}), "vector indexes"),
-        (json!({"fullTextIndexes": [{}]}), "full-text indexes"),
+        (json!({"vectorIndexes": [{}]}), "`path`"),
+        (json!({"fullTextIndexes": [{}]}), "`path`"),
         (json!({"excludePaths": []}), "`excludePaths`"),
         (
             json!({"includedPaths": [{"path": "/*", "order": 1}]}),

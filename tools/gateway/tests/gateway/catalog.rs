@@ -135,11 +135,11 @@ fn what_is_unsupported_is_a_clear_400() {
         .body([0x81, 0xF0, 0xD8, 0xFF, 0x7F])
         .gets(400)
         .says("HybridRow");
-    let mut vectors = barns();
-    vectors["vectorEmbeddingPolicy"] = json!({"vectorEmbeddings": []});
+    let mut encrypted = barns();
+    encrypted["clientEncryptionPolicy"] = json!({"includedPaths": []});
     server
         .request("POST /dbs/farm/colls")
-        .json(vectors)
+        .json(encrypted)
         .gets(400)
         .says("not supported");
 }

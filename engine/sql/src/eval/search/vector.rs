@@ -75,19 +75,23 @@ fn reason(cause: impl ToString) -> String {
 }
 
 impl Evaluator<'_> {
-    /// Binds a call that compares a path of the item with a constant.
-    pub(super) fn vector_query(&mut self, arguments: &[Expr]) -> Result<VectorQuery> {
+    /// Binds a call that compares a path of the item with a constant, or says how that does not fit.
+    pub(super) fn vector_query(
+        &mut self,
+        arguments: &[Expr],
+    ) -> Result<std::result::Result<VectorQuery, (Path, Error)>> {
         let ([own, other], options) = (
             self.sides(arguments)?,
             self.vector_options(arguments, NO_ITEM)?,
         );
         let (path, value) = (self.searched_path(own)?, self.eval(other, NO_ITEM)?);
-        let vector =
-            (self.vector_in(value, options.space)).map_err(|reason| misfit(&path, &reason))?;
-        Ok(VectorQuery {
-            path,
-            vector,
-            options,
+        Ok(match self.vector_in(value, options.space) {
+            Ok(vector) => Ok(VectorQuery {
+                path,
+                vector,
+                options,
+            }),
+            Err(reason) => Err((path.clone(), misfit(&path, &reason))),
         })
     }
 
