@@ -39,6 +39,10 @@ impl Reply {
         }
     }
 
+    pub(crate) fn binary(status: StatusCode, bytes: Vec<u8>) -> Self {
+        Self::text(status, bytes).header("content-type", "application/octet-stream")
+    }
+
     pub(crate) fn json(status: StatusCode, json: &Value) -> Self {
         Self::text(status, json.to_string().into())
     }
@@ -93,7 +97,8 @@ impl Reply {
         let mut response = Response::new(Bytes::new());
         if let Some(body) = self.body.take() {
             *response.body_mut() = budget.count(body);
-            (self.headers).insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            (self.headers.entry(CONTENT_TYPE))
+                .or_insert(HeaderValue::from_static("application/json"));
         }
         let (status, units) = (self.status, self.charge.units());
         *response.headers_mut() = self.header("x-ms-request-charge", units).headers;

@@ -10,7 +10,6 @@ use crate::api_error::{ApiError, Result};
 
 /// Room for the largest item or batch, and for the JSON that a batch puts around its items.
 const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
-const HYBRID_ROW_PREAMBLE: u8 = 0x81;
 const SYSTEM_PROPERTIES: [&str; 4] = ["_rid", "_self", "_etag", "_ts"];
 
 /// The text is not yet checked.
@@ -18,9 +17,6 @@ pub(crate) async fn read(server: &Server, incoming: &mut Incoming) -> Result<Bod
     let body = http::read_body(server, incoming, BODY_BYTES_MAX).await?;
     match body.bytes().first() {
         Some(&binary_json::PREAMBLE) => decode(server, body).await,
-        Some(&HYBRID_ROW_PREAMBLE) => Err(ApiError::invalid(
-            "the binary (HybridRow) batch and bulk requests of the .NET SDK are not supported by Lumbung; send the operations singly",
-        )),
         _ => Ok(body),
     }
 }

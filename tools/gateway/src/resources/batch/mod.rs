@@ -1,12 +1,14 @@
 //! Several operations in one request: a transactional batch, or independent ones in bulk.
 
+mod hybrid_row;
+mod wire;
+
 use std::collections::VecDeque;
 
 use hyper::StatusCode;
 use lumbung::{Charge, Container, Item, Json, Operation, Outcome, PartitionKey, Pending, Response};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+use self::wire::{Answer, Verb, WireOperation};
 use super::call::Call;
 use super::items::{conditional, patch, wanted_item};
 use super::scope;
@@ -22,32 +24,6 @@ const ANSWER_BYTES_MAX: usize = 4 << 20;
 /// Each may bring a whole item, whose size is known only once it has been awaited.
 const FETCHES_IN_FLIGHT_MAX: usize = 8;
 
-/// An operation as the body states it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct WireOperation<'a> {
-    operation_type: Verb,
-    id: Option<String>,
-    /// A JSON array, packed in a string.
-    partition_key: Option<String>,
-    #[serde(borrow)]
-    resource_body: Option<&'a RawValue>,
-    if_match: Option<String>,
-    if_none_match: Option<String>,
-    #[serde(default)]
-    minimal_return_preference: bool,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-enum Verb {
-    Create,
-    Upsert,
-    Read,
-    Replace,
-    Patch,
-    Delete,
-}
-
 /// What the gateway must know of an operation once the store has it.
 struct Summary {
     key: Option<PartitionKey>,
@@ -58,29 +34,19 @@ struct Summary {
     prefers_no_body: bool,
 }
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Answer {
-    status_code: u16,
-    request_charge: Charge,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sub_status_code: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retry_after_milliseconds: Option<u128>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    e_tag: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    resource_body: Option<Box<RawValue>>,
-}
-
 pub(super) async fn run(call: Call) -> Result<Reply> {
     let container = call.container()?;
     call.headers().check_no_triggers("batches")?;
     let named_range =
         scope::named_range(&call, &container.physical_partitions()?)?.map(|range| range.id);
-    let stated: Vec<WireOperation<'_>> = body::parse(call.body.bytes(), "a list of operations")?;
+    let is_binary = call.body.bytes().first() == Some(&hybrid_row::VERSION);
+    let stated = if is_binary {
+        hybrid_row::decode(call.body.bytes()).map_err(|cause| {
+            ApiError::invalid(format!("the body's HybridRow is refused: {cause}"))
+        })?
+    } else {
+        body::parse(call.body.bytes(), "a list of operations")?
+    };
     if stated.is_empty() {
         return Err(ApiError::invalid(format!(
             "{} Give 1 to {OPERATIONS_MAX}",
@@ -113,11 +79,14 @@ pub(super) async fn run(call: Call) -> Result<Reply> {
     } else {
         StatusCode::OK
     };
-    let reply = Reply::text(
-        status,
-        serde_json::to_vec(&answers).map_err(ApiError::internal)?,
-    )
-    .charge(answers.iter().map(|answer| answer.request_charge).sum());
+    let reply = if is_binary {
+        let rows = hybrid_row::encode(&answers).map_err(ApiError::internal)?;
+        Reply::binary(status, rows)
+    } else {
+        let json = serde_json::to_vec(&answers).map_err(ApiError::internal)?;
+        Reply::text(status, json)
+    };
+    let reply = reply.charge(answers.iter().map(|answer| answer.request_charge).sum());
     Ok(match range_id {
         Some(range_id) => call.add_session(reply, &container, range_id),
         None => reply,
@@ -258,13 +227,13 @@ impl WireOperation<'_> {
         common_key: Option<&PartitionKey>,
     ) -> Result<(Operation<'static>, Summary)> {
         let invalid = |cause| ApiError::invalid(format!("an operation of the batch {cause}"));
-        let (verb, body) = (self.operation_type, self.resource_body.map(RawValue::get));
+        let (verb, body) = (self.operation_type, self.resource_body);
         let id = || self.id.clone().ok_or_else(|| invalid("lacks its id"));
         let json = || body.ok_or_else(|| invalid("lacks its resourceBody"));
         let item = || json().map(|json| Json(json.to_owned()));
         // The store refuses an item without an id, and says why.
         let written_id = match verb {
-            Verb::Create | Verb::Upsert | Verb::Replace => body::id_of_item(json()?.as_bytes()),
+            Verb::Create | Verb::Upsert | Verb::Replace => body::id_of_item(json()?),
             Verb::Read | Verb::Patch | Verb::Delete => None,
         };
         let mut operation = match verb {
@@ -278,7 +247,7 @@ impl WireOperation<'_> {
             Verb::Upsert => Operation::upsert(item()?),
             Verb::Read => Operation::read(id()?),
             Verb::Replace => Operation::replace(id()?, item()?),
-            Verb::Patch => patch(id()?, json()?.as_bytes())?,
+            Verb::Patch => patch(id()?, json()?)?,
             Verb::Delete => Operation::delete(id()?),
         }
         .strict(true);
