@@ -28,7 +28,7 @@ pub(crate) struct DefinitionArgs {
     /// The least number of physical partitions to start with
     #[arg(long, value_name = "N")]
     physical_partitions: Option<u32>,
-    /// Cosmos DB's container JSON, or a file of it; other flags override it
+    /// A container's JSON from Cosmos DB, `az` or an ARM template, or a file of it; other flags override it
     #[arg(long, value_name = "FILE")]
     definition: Option<String>,
     #[command(flatten)]
@@ -129,15 +129,15 @@ impl DefinitionArgs {
     /// Reads the files that the flags name, and returns a function that applies the flags.
     pub(crate) fn read(&self) -> Result<impl Fn(&mut ContainerDefinition)> {
         let whole = self.definition.as_deref().map(input::json_or_file);
-        let whole = whole
-            .transpose()?
-            .map(ContainerDefinition::from_json)
+        let whole = (whole.transpose()?.as_deref())
+            .map(input::container::definition)
             .transpose()?;
         let apply_settings = self.settings.read()?;
         Ok(move |definition: &mut ContainerDefinition| {
             if let Some(whole) = &whole {
                 let before = std::mem::replace(definition, whole.clone());
-                (definition.name, definition.throughput) = (before.name, before.throughput);
+                (definition.name, definition.throughput) =
+                    (before.name, whole.throughput.or(before.throughput));
             }
             if let Some(list) = &self.partition_key {
                 definition.partition_key = paths(list);

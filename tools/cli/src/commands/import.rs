@@ -11,7 +11,8 @@ use crate::store::{self, ContainerArgs};
 /// Load items from a file, making the container if --partition-key or --definition is given
 #[derive(clap::Args)]
 #[command(after_help = "\
-Items without an id get a random one. Of two items that conflict, the first is kept.
+A numeric id becomes text. An item without an id takes its _id, or else gets a random one.
+Of two items that conflict, the first is kept.
 
 Examples:
   lumbung import data shop/orders orders.json --partition-key /customer

@@ -1,9 +1,10 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use lumbung::{Container, Query, QueryBuilder, QueryMetrics};
 
-use crate::arguments::{ParameterArgs, ScopeArgs};
+use crate::arguments::{ParameterArgs, ScopeArgs, WrongCall};
 use crate::input;
 use crate::output::{Output, note, note_charge};
 use crate::progress::Progress;
@@ -21,7 +22,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     container: ContainerArgs,
     /// The query's text
-    sql: String,
+    #[arg(required_unless_present = "file", allow_hyphen_values = true, value_parser = sql)]
+    sql: Option<String>,
+    /// Read the query's text from this file; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "sql")]
+    file: Option<PathBuf>,
     #[command(flatten)]
     scope: ScopeArgs,
     #[command(flatten)]
@@ -45,7 +50,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let query = Query::prepare(&self.sql)?;
+        let from_file = self.file.as_deref().map(input::read_text).transpose()?;
+        let sql = from_file.as_ref().or(self.sql.as_ref());
+        let query = Query::prepare(sql.context(WrongCall("give a query, or --file"))?)?;
         if self.delete || self.patch.is_some() {
             return self.write(&query);
         }
@@ -88,6 +95,14 @@ impl Args {
         note(format_args!("{verb}: {}", job.written_items()));
         note_charge(job.charge());
         Ok(result.map(drop)?)
+    }
+}
+
+/// A query may begin with a comment, which has the hyphens of a flag, but then has a second line.
+fn sql(text: &str) -> Result<String, &'static str> {
+    match text.starts_with('-') && !text.contains(['\n', '\r']) {
+        true => Err("there is no such flag; see --help"),
+        false => Ok(text.into()),
     }
 }
 

@@ -1,11 +1,49 @@
 //! The changes that an item's text may need before the store takes it. The rest stays byte for byte.
 
 use lumbung::ITEM_BYTES_MAX;
-use lumbung_json::Node;
+use lumbung_json::{Kind, Node};
 
 use super::wrapper::members;
 
 const SYSTEM_PROPERTIES: [&str; 6] = ["_rid", "_self", "_etag", "_attachments", "_ts", "_lsn"];
+
+/// The members in which `mongoexport` wraps an `_id`.
+const MONGO_WRAPPERS: [&str; 3] = ["$oid", "$numberInt", "$numberLong"];
+
+/// How an item came by an id that is text.
+#[derive(Clone, Copy)]
+pub(crate) enum IdSource {
+    Number,
+    UnderscoreId,
+    Random,
+}
+
+/// The object with an id that is text, if it needs one.
+pub(crate) fn with_text_id(text: &[u8]) -> Option<(Vec<u8>, IdSource)> {
+    let object = Node::new(text);
+    if lacks_id(text) {
+        return Some(match underscore_id(object) {
+            Some(id) => (with_id(text, &id), IdSource::UnderscoreId),
+            None => (with_id(text, &new_id()), IdSource::Random),
+        });
+    }
+    let id = object.member("id").ok()??;
+    let digits = (id.kind() == Kind::Number).then(|| id.bytes().ok())??;
+    let mut quoted = text.to_vec();
+    quoted.insert(digits.end, b'"');
+    quoted.insert(digits.start, b'"');
+    Some((quoted, IdSource::Number))
+}
+
+fn underscore_id(object: Node<'_>) -> Option<String> {
+    let id = object.member("_id").ok()??;
+    let wrapped = members(id).find(|(name, _)| MONGO_WRAPPERS.contains(&&**name));
+    let id = wrapped.map_or(id, |(_, id)| id);
+    match id.kind() {
+        Kind::Number => str::from_utf8(id.text().ok()?).ok().map(String::from),
+        _ => id.to_value().ok()?.as_str().map(String::from),
+    }
+}
 
 /// Whether the text is an object with no `id` in any case. One with `Id` is for the store to refuse.
 pub(crate) fn lacks_id(text: &[u8]) -> bool {

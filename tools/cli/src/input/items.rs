@@ -109,6 +109,9 @@ impl Items {
                 {
                     bail!(NOT_TEXT)
                 }
+                _ if is_first_value && is_csv(self.window.ahead()) => {
+                    bail!("this looks like CSV, which is not read; convert it to JSON first")
+                }
                 _ => return self.entry().map(Some),
             }
             self.window.advance(1);
@@ -274,6 +277,22 @@ impl Items {
         }
         Ok((text, reason))
     }
+}
+
+/// Whether the text begins with a row of column names, and not with a stray line before JSON.
+fn is_csv(text: &[u8]) -> bool {
+    let mut lines = (text.split(|byte| is_line_break(*byte)))
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty());
+    let has_columns = |line: &[u8]| {
+        line.iter().any(|byte| b",;\t".contains(byte))
+            && !line.starts_with(b"{")
+            && member_name(line).is_none()
+    };
+    lines.next().is_some_and(has_columns)
+        && lines
+            .take(8)
+            .all(|line| !line.starts_with(b"{") && !line.starts_with(b"["))
 }
 
 /// Reads `"name":`, and returns the name and the bytes that this takes.

@@ -1,6 +1,7 @@
 //! Reading the files that users give: items as a stream, and small JSON documents whole.
 
 mod brackets;
+pub(crate) mod container;
 pub(crate) mod edit;
 mod items;
 #[cfg(test)]

@@ -13,7 +13,8 @@ use anyhow::{Context, Result, anyhow};
 use lumbung::{Container, ErrorKind, Json, Operation, PartitionKey};
 use lumbung_json::{Kind, Node};
 
-use crate::input::{self, Entry, Items, edit};
+use crate::input::edit::{self, IdSource};
+use crate::input::{self, Entry, Items};
 use crate::progress::Progress;
 pub(crate) use rejects::Rejects;
 pub(crate) use summary::Summary;
@@ -48,18 +49,18 @@ struct Prepared {
     entry: Entry,
     /// What to write, if that is not the entry's own text.
     edited: Option<Vec<u8>>,
-    is_given_id: bool,
+    id_source: Option<IdSource>,
 }
 
 impl Prepared {
     fn new(entry: Entry) -> Self {
-        let is_given_id = entry.syntax_error.is_none() && edit::lacks_id(&entry.text);
-        let named = is_given_id.then(|| edit::with_id(&entry.text, &edit::new_id()));
+        let valid = entry.syntax_error.is_none().then_some(&entry.text[..]);
+        let (named, id_source) = valid.and_then(edit::with_text_id).unzip();
         let edited = edit::shrunk(named.as_ref().unwrap_or(&entry.text)).or(named);
         Self {
             entry,
             edited,
-            is_given_id,
+            id_source,
         }
     }
 
@@ -140,7 +141,7 @@ impl Load {
                             container.execute(operation(prepared))
                         }) {
                         Ok(outcome) => {
-                            summary.add_written(&outcome, prepared.is_given_id, &key_names);
+                            summary.add_written(&outcome, prepared.id_source, &key_names);
                             continue;
                         }
                         Err(error) if is_about_the_item(&error) => {

@@ -3,6 +3,7 @@
 use lumbung::{Charge, ErrorKind, KeyValue, Outcome, Response};
 use lumbung_json::Node;
 
+use crate::input::edit::IdSource;
 use crate::input::members;
 use crate::output::{count, note};
 
@@ -13,6 +14,8 @@ pub(crate) struct Summary {
     /// Of the writes and the refusals together.
     pub(crate) charge: Charge,
     given_ids: u64,
+    ids_from_numbers: u64,
+    ids_from_underscore_id: u64,
     lacking_key: u64,
     conflicts: u64,
     /// The first property that was seen to differ from a missing key's path only by case.
@@ -24,12 +27,17 @@ impl Summary {
     pub(super) fn add_written(
         &mut self,
         outcome: &Response<Outcome>,
-        is_given_id: bool,
+        id_source: Option<IdSource>,
         key_names: &[Vec<String>],
     ) {
         self.written += 1;
         self.charge += outcome.charge;
-        self.given_ids += u64::from(is_given_id);
+        match id_source {
+            Some(IdSource::Random) => self.given_ids += 1,
+            Some(IdSource::Number) => self.ids_from_numbers += 1,
+            Some(IdSource::UnderscoreId) => self.ids_from_underscore_id += 1,
+            None => {}
+        }
         let Some(item) = outcome.item() else { return };
         let key = item.partition_key();
         let levels = key.values().iter().zip(key_names);
@@ -54,6 +62,14 @@ impl Summary {
     pub(crate) fn note(&self) {
         note(format_args!("written: {}", self.written));
         note(format_args!("given ids: {}", self.given_ids));
+        for (label, ids) in [
+            ("numeric ids made text", self.ids_from_numbers),
+            ("ids taken from _id", self.ids_from_underscore_id),
+        ] {
+            if ids > 0 {
+                note(format_args!("{label}: {ids}"));
+            }
+        }
         let miscased = self
             .miscased_path
             .as_ref()

@@ -252,3 +252,46 @@ fn a_copy_with_other_keys_takes_the_old_name() {
         ["maize"]
     );
 }
+
+#[test]
+fn a_definition_may_come_from_az_or_from_a_template() {
+    let sandbox = Sandbox::new();
+    let key = json!({"paths": ["/barn"], "version": null});
+    let shown = json!({"name": "sacks", "options": null, "resource": {
+        "id": "sacks", "rid": "AA==", "ts": 1.0, "etag": "e", "createMode": null, "partitionKey": key,
+        "defaultTtl": 60, "indexingPolicy": {"spatialIndexes": null}}});
+    let kind = "Microsoft.DocumentDB/databaseAccounts/sqlDatabases";
+    let resource = json!({"type": format!("{kind}/containers"), "properties": {
+        "resource": {"id": "[parameters('name')]", "partitionKey": key, "defaultTtl": 60},
+        "options": {"autoscaleSettings": {"maxThroughput": 4000}}}});
+    let template = json!({"resources": [{"type": kind}, resource]});
+    for (name, json) in [
+        ("shown", &shown),
+        ("resource", &resource),
+        ("template", &template),
+    ] {
+        sandbox.write("definition.json", json.to_string());
+        sandbox.ok(&format!(
+            "create data farm/{name} --definition definition.json"
+        ));
+    }
+    sandbox.write(
+        "two.json",
+        json!({"resources": [resource, resource]}).to_string(),
+    );
+    let ambiguous = sandbox.run("create data farm/two --definition two.json");
+    ambiguous.exits(1).says("2 containers");
+
+    let store = lumbung::Store::open(sandbox.path("data")).unwrap();
+    let autoscale = Some(lumbung::Throughput::Autoscale(4000));
+    for (name, throughput) in [
+        ("shown", None),
+        ("resource", autoscale),
+        ("template", autoscale),
+    ] {
+        let definition = store.container("farm", name).unwrap().definition();
+        assert_eq!(definition.partition_key, ["/barn"]);
+        assert_eq!(definition.default_ttl, lumbung::DefaultTtl::Seconds(60));
+        assert_eq!(definition.throughput, throughput);
+    }
+}

@@ -177,3 +177,28 @@ fn a_throttled_import_or_copy_waits_and_says_so() {
         .says("throttled")
         .says("written: 3");
 }
+
+#[test]
+fn numbers_and_underscore_ids_become_ids() {
+    let sandbox = Sandbox::new();
+    let items = r#"{"kg": 1, "id" : 9007199254740993 } {"_id": "a"} {"_id": 7}
+                   {"_id": {"$oid": "65f0"}} {"_id": "ignored", "id": "b"}"#;
+    for _ in 0..2 {
+        let ran = sandbox.pipe(&format!("{IMPORT} --upsert"), items).exits(0);
+        let labels = ["numeric ids made text", "ids taken from _id", "given ids"];
+        assert_eq!(labels.map(|label| ran.noted(label)), ["1", "3", "0"]);
+    }
+    let ids = sandbox.ok("export data farm/sacks").ids();
+    assert_eq!(ids, ["65f0", "7", "9007199254740993", "a", "b"]);
+}
+
+#[test]
+fn csv_is_named_and_makes_no_store() {
+    let sandbox = Sandbox::new();
+    for csv in ["id,kg\n1,40\n", "\"id\";\"kg\"\r\n\"1\";40", "id\tkg"] {
+        sandbox.pipe(IMPORT, csv).exits(1).says("CSV");
+    }
+    assert!(!sandbox.path("data").exists());
+    let ran = sandbox.pipe(IMPORT, "Sacks, by weight\n{\"id\": \"1\"}\n");
+    assert_eq!(ran.exits(1).noted("written"), "1");
+}

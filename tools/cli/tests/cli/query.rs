@@ -58,3 +58,17 @@ fn the_items_of_a_query_are_patched_or_deleted() {
         .exits(1)
         .says("SELECT *");
 }
+
+#[test]
+fn a_query_may_begin_with_a_comment_or_come_from_a_file() {
+    let sandbox = Sandbox::with_sacks();
+    let sql = "-- The lightest.\r\nSELECT TOP 1 * FROM c ORDER BY c.kg";
+    sandbox.write("lightest.sql", format!("\u{feff}{sql}"));
+    for argument in [&format!("'{sql}'"), "--file lightest.sql"] {
+        let ran = sandbox.ok(&format!("query data farm/sacks --explain {argument}"));
+        assert_eq!(ran.ids(), ["millet"]);
+    }
+    sandbox.run("query data farm/sacks").exits(2);
+    let misspelt = sandbox.run("query data farm/sacks --explian");
+    misspelt.exits(2).says("no such flag");
+}
