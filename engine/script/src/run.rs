@@ -60,7 +60,7 @@ pub fn run_procedure(host: &mut dyn Host, source: &str, arguments: &str) -> Resu
     run.execute(host, source)
 }
 
-/// Runs a trigger before a write. `request` is the item as sent, which a delete does not have.
+/// Runs a trigger before a write. `request` is the item as sent, or for a delete as stored.
 /// The host must check a rewritten item as it checks any other, its partition key included.
 pub fn run_pre_trigger(
     host: &mut dyn Host,

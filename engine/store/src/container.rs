@@ -88,6 +88,12 @@ impl Container {
         compiled.system_properties().add_to(json)
     }
 
+    /// Like [`Store::lsn`](crate::Store::lsn), but it does not move with writes to other containers.
+    pub fn lsn(&self) -> u64 {
+        let visible = self.state.engine().visible_lsn();
+        self.state.keyspace.last_lsn().min(visible).0
+    }
+
     /// The container's own throughput, if it has one.
     pub fn offer(&self) -> Option<Offer> {
         self.state.keyspace.definition().stored.offer

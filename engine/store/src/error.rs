@@ -100,6 +100,8 @@ pub enum ErrorDetail {
     InvalidName,
     /// A query is wrong at a place in its text, which the message gives.
     InvalidQuery,
+    /// A query's continuation token is malformed, or comes from another query.
+    InvalidToken,
     /// A strict query orders by a path that the indexing policy excludes.
     OrderByPathExcluded,
     /// A strict query orders by several paths, and no composite index has them.

@@ -49,6 +49,8 @@ pub enum ItemTtl {
     Never,
     /// A whole number from 1 to `i32::MAX`.
     Seconds(u32),
+    /// A whole number below -1.
+    Negative,
     /// Anything else, 0 included.
     Invalid,
 }
@@ -60,6 +62,7 @@ impl ItemTtl {
             .and_then(Number::as_integer);
         Ok(match seconds.map(i32::try_from) {
             Some(Ok(-1)) => Self::Never,
+            Some(Ok(..-1)) => Self::Negative,
             Some(Ok(seconds @ 1..)) => Self::Seconds(seconds.unsigned_abs()),
             _ if node.kind() == Kind::Null => Self::Null,
             _ => Self::Invalid,

@@ -60,7 +60,8 @@ fn ttl_is_minus_one_or_a_positive_whole_number() {
     assert_eq!(ttl("-1"), ItemTtl::Never);
     assert_eq!(ttl("20.0"), ItemTtl::Seconds(20));
     assert_eq!(ttl("2147483647"), ItemTtl::Seconds(2_147_483_647));
-    for invalid in ["0", "-2", "1.5", "2147483648", "\"5\"", "[1]"] {
+    assert_eq!(ttl("-2"), ItemTtl::Negative);
+    for invalid in ["0", "1.5", "2147483648", "\"5\"", "[1]"] {
         assert_eq!(ttl(invalid), ItemTtl::Invalid, "{invalid}");
     }
 }

@@ -61,7 +61,11 @@ impl ApiError {
     }
 
     pub(crate) fn malformed_token() -> Self {
-        Self::invalid("the continuation token is malformed, or comes from another read; pass it exactly as it was given, with the same query").sub_status(sub_status::UNUSABLE_TOKEN)
+        let message = format!(
+            "{} It is malformed, or comes from another read; pass it exactly as it was given, with the same query",
+            phrase::INVALID_TOKEN
+        );
+        Self::invalid(message).sub_status(sub_status::UNUSABLE_TOKEN)
     }
 
     pub(crate) fn not_found(message: impl ToString) -> Self {

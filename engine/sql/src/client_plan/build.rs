@@ -29,7 +29,8 @@ impl Query {
     /// OFFSET and LIMIT are needed, and a rank's weights and arrays of terms.
     ///
     /// Fails with [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) where no client could
-    /// merge: an aggregate inside a larger expression, or a FROM that groups the container.
+    /// merge: an aggregate inside a larger expression, or a FROM that groups the container for
+    /// more than a count of distinct results.
     pub fn client_plan<'p>(
         &self,
         parameters: impl IntoIterator<Item = (&'p str, Value)>,
@@ -42,11 +43,9 @@ impl Query {
                 "a client plan needs the query's SQL text",
             ));
         }
-        if logical.outer.is_some() {
-            return Err(Error::unsupported(
-                "a client cannot merge a query whose FROM has DISTINCT, GROUP BY or aggregates; \
-                 give a partition key",
-            ));
+        let rewriter = Rewriter { logical, select };
+        if let Some(outer) = &logical.outer {
+            return super::distinct_count::plan(&rewriter, outer);
         }
         let given: BTreeMap<_, _> = parameters.into_iter().collect();
         let parameters = self
@@ -55,7 +54,6 @@ impl Query {
         let mut evaluator = self.bind(parameters, Context::new(0, 0))?;
         let window = Window::of(&mut evaluator)?;
         let has_offset = statement.offset_limit.is_some();
-        let rewriter = Rewriter { logical, select };
         #[cfg(feature = "search")]
         if let Some(ranking) = statement.ranking.as_ref().filter(|_| statement.has_rank) {
             return super::hybrid::plan(&rewriter, ranking, &mut evaluator);

@@ -2,6 +2,7 @@
 //! answers of several feed ranges themselves. Nothing else in this crate depends on it.
 
 mod build;
+mod distinct_count;
 #[cfg(feature = "search")]
 mod hybrid;
 mod rewrite;

@@ -28,6 +28,8 @@ pub struct ClientPlan {
     pub group_by_aliases: Vec<(String, Option<Aggregate>)>,
     /// `aggregates`: the aggregate of a `SELECT VALUE`.
     pub aggregates: Vec<Aggregate>,
+    /// `dCountAlias`: the client counts the distinct results, under this name or, if it is empty, bare.
+    pub count_alias: Option<String>,
     /// `hasSelectValue`.
     pub has_select_value: bool,
     /// What the client must support to follow the plan.
@@ -76,6 +78,8 @@ pub enum Feature {
     Aggregate,
     /// `COUNTIF`.
     CountIf,
+    /// A count of a subquery's distinct results.
+    DCount,
     /// `DISTINCT`.
     Distinct,
     /// `GROUP BY`.

@@ -16,7 +16,7 @@ use super::plan::Plan;
 use super::scan::ContainerScan;
 use super::view::View;
 use crate::catalog::ContainerState;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorDetail, ErrorKind, Result};
 use crate::item::Item;
 use crate::read::{Bounds, Scope};
 
@@ -113,6 +113,7 @@ impl Token {
                 "the continuation token is malformed, or comes from another container or store, from \
                  another kind of read, or from before a restore; pass it exactly as it was given",
             )
+            .with_detail(ErrorDetail::InvalidToken)
         })
     }
 
@@ -176,7 +177,7 @@ impl Token {
             (Some(own), Some(given)) if own != given => Err(Error::invalid(
                 "the continuation token comes from another query, other parameters or another \
                  partition key; pass it with those that it was given for",
-            )),
+            ).with_detail(ErrorDetail::InvalidToken)),
             _ => Ok(()),
         }
     }

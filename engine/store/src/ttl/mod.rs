@@ -63,14 +63,18 @@ impl DefaultTtl {
 /// The lifetime to store with an item. Without TTL a `ttl` is no one's business, so it cannot be wrong.
 pub(crate) fn lifetime(ttl: ItemTtl, has_ttl: bool) -> Result<Lifetime> {
     match ttl {
-        ItemTtl::Invalid if has_ttl => Err(Error::invalid(format!(
-            "the item's ttl is not valid; give -1, or a whole number of seconds from 1 to {}",
-            i32::MAX
-        ))),
-        ItemTtl::Absent | ItemTtl::Null | ItemTtl::Invalid => Ok(INHERITED),
+        ItemTtl::Negative | ItemTtl::Invalid if has_ttl => Err(invalid_ttl()),
+        ItemTtl::Absent | ItemTtl::Null | ItemTtl::Negative | ItemTtl::Invalid => Ok(INHERITED),
         ItemTtl::Never => Ok(FOREVER),
         ItemTtl::Seconds(seconds) => Ok(Lifetime(seconds)),
     }
+}
+
+pub(crate) fn invalid_ttl() -> Error {
+    Error::invalid(format!(
+        "the item's ttl is not valid; give -1, or a whole number of seconds from 1 to {}",
+        i32::MAX
+    ))
 }
 
 /// What had expired before the default was raised or the clock was set back, and must stay gone.

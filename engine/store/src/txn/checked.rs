@@ -46,7 +46,7 @@ impl<'a> Checked<'a> {
         };
         Ok(Self {
             operation,
-            item: item.map(|item| operation.with_ttl_rule(item)),
+            item: item.map(|item| operation.with_ttl_rule(item)).transpose()?,
             filter: operation.filter.as_deref().map(compile).transpose()?,
         })
     }

@@ -144,18 +144,21 @@ impl<'a> Operation<'a> {
     }
 
     /// Whether to do as Cosmos DB does: refuse a `ttl` of `null`, which otherwise means the
-    /// container's default, and test the condition as a [strict query](crate::QueryBuilder::strict) would.
+    /// container's default, and one below -1 even while TTL is off; and test the condition as a
+    /// [strict query](crate::QueryBuilder::strict) would.
     pub fn strict(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
     }
 
-    /// Makes a `ttl` of `null` invalid if the operation is strict.
-    pub(super) fn with_ttl_rule<'j>(&self, mut item: ParsedItem<'j>) -> ParsedItem<'j> {
-        if self.strict && item.ttl == ItemTtl::Null {
-            item.ttl = ItemTtl::Invalid;
+    /// Applies what a strict operation demands of a `ttl`.
+    pub(super) fn with_ttl_rule<'j>(&self, mut item: ParsedItem<'j>) -> Result<ParsedItem<'j>> {
+        match item.ttl {
+            ItemTtl::Null if self.strict => item.ttl = ItemTtl::Invalid,
+            ItemTtl::Negative if self.strict => return Err(crate::ttl::invalid_ttl()),
+            _ => {}
         }
-        item
+        Ok(item)
     }
 
     pub(super) fn into_owned(self) -> Operation<'static> {

@@ -181,8 +181,9 @@ fn try_triggered(
         let mut host = TransactionHost::new(transaction, terms);
         let (mut request, mut log) = (sent.map(String::from), String::new());
         for script in &pre {
+            let shown = host.item_for_trigger(operation, request.as_deref())?;
             let output = host.run(script, |host, source| {
-                run_pre_trigger(host, source, seen, request.as_deref())
+                run_pre_trigger(host, source, seen, shown.as_deref())
             })?;
             // A delete has no item to change.
             request = request.map(|old| output.body.unwrap_or(old));

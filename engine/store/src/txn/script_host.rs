@@ -103,6 +103,33 @@ impl<'h, 't> TransactionHost<'h, 't> {
         Ok(outcome)
     }
 
+    /// What a pre-trigger gets: the item as `sent`, which for a replace has the stored item's `_self`,
+    /// or for a delete the stored item. Fails if either has no item to work on.
+    pub(super) fn item_for_trigger(
+        &mut self,
+        operation: &Operation<'_>,
+        sent: Option<&str>,
+    ) -> Result<Option<String>> {
+        let Some(id) = &operation.id else {
+            return Ok(sent.map(String::from));
+        };
+        let stored = match self.transaction.peek(id)? {
+            Some(stored) => stored,
+            None => self.execute(Operation::read(&**id))?.into_item()?,
+        };
+        self.cache_id(&stored);
+        let Some(sent) = sent else {
+            return Ok(Some(stored.to_string()));
+        };
+        // JavaScript takes the last of two members with one name, so this replaces any link sent.
+        let open = (sent.trim_end().strip_suffix('}')).filter(|open| open.contains(':'));
+        let link = format!("{}docs/{}/", self.self_link, stored.rid());
+        Ok(Some(open.map_or_else(
+            || sent.to_owned(),
+            |open| format!(r#"{open},"_self":"{link}"}}"#),
+        )))
+    }
+
     fn cache_id(&mut self, item: &Item) {
         if self.ids.len() >= CACHED_IDS_MAX {
             self.ids.clear();

@@ -197,7 +197,7 @@ impl<'a> Transaction<'a> {
             .definition()
             .schema
             .parse_under(&json, &old.partition_key())?;
-        let new = checked.operation.with_ttl_rule(new);
+        let new = checked.operation.with_ttl_rule(new)?;
         let mut response = self.write(old.key.clone(), &new, Some(old))?;
         response.charge += cost::patch(operations.len());
         Ok(response)

@@ -135,13 +135,9 @@ fn an_indexed_search_gives_what_a_scan_does_whatever_has_happened_to_the_store()
             }
             match round % 7 {
                 1 | 2 | 5 => bench.store.flush().unwrap(),
-                3 => drop(
-                    both[0]
-                        .split(both[0].physical_partitions().unwrap()[0].id)
-                        .unwrap(),
-                ),
+                3 => (both[0].split(both[0].physical_partitions().unwrap()[0].id)).unwrap(),
                 4 => bench = bench.after_power_cut(),
-                6 => drop(bench.store.compact().unwrap()),
+                6 => bench.store.compact().unwrap(),
                 _ => {}
             }
             bench.pass_seconds(3);

@@ -42,10 +42,7 @@ pub(crate) enum Action {
 
 impl Request {
     pub(crate) fn parse(parts: Parts) -> Result<Self> {
-        let (resource, headers) = (
-            Resource::parse(parts.uri.path())?,
-            Headers::new(parts.headers),
-        );
+        let (resource, headers) = (Resource::parse(&parts.uri)?, Headers::new(parts.headers));
         Ok(Self {
             action: Action::of(&parts.method, &resource, &headers)?,
             resource,

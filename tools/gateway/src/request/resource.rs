@@ -1,5 +1,6 @@
 //! What a path addresses, and the name under which that is signed.
 
+use hyper::Uri;
 use percent_encoding::percent_decode_str;
 
 use crate::api_error::{ApiError, Result};
@@ -84,7 +85,18 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    pub(crate) fn parse(path: &str) -> Result<Self> {
+    pub(crate) fn parse(uri: &Uri) -> Result<Self> {
+        let resource = Self::of_path(uri.path())?;
+        match uri.query() {
+            // The protocol has no query strings, so this is the rest of an id with a `?`.
+            Some(rest) if resource.kind == Kind::Item && !resource.is_feed => {
+                Self::of_path(&format!("{}?{rest}", uri.path()))
+            }
+            _ => Ok(resource),
+        }
+    }
+
+    fn of_path(path: &str) -> Result<Self> {
         let decode = |segment| match percent_decode_str(segment).decode_utf8() {
             // An escaped slash would give two paths one signed link, and no name or id has one.
             Ok(text) if text.contains('/') => {

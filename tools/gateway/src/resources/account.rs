@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::call::Call;
 use crate::api_error::{ApiError, Result};
+use crate::quirks::Quirk;
 use crate::reply::Reply;
 
 const NAME: &str = "lumbung";
@@ -48,6 +49,11 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "allowNewKeywords": true,
         "enableSpatialIndexing": true,
     });
+    // Every read is strong. The other clients are told the service's default, which they expect.
+    let consistency = match call.headers().show(Quirk::ChecksConsistencyLevel) {
+        true => "Strong",
+        false => "Session",
+    };
     let account = json!({
         "id": NAME,
         "_rid": authority.host(),
@@ -58,7 +64,7 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "writableLocations": locations,
         "readableLocations": locations,
         "enableMultipleWriteLocations": false,
-        "userConsistencyPolicy": {"defaultConsistencyLevel": "Session"},
+        "userConsistencyPolicy": {"defaultConsistencyLevel": consistency},
         "userReplicationPolicy": replicas,
         "systemReplicationPolicy": replicas,
         "readPolicy": {"primaryReadCoefficient": 1, "secondaryReadCoefficient": 1},

@@ -106,9 +106,10 @@ impl Call {
     }
 
     /// Adds the session token, and the headers by which SDKs file it. Every read sees every
-    /// acknowledged write, so the tokens that they send back are never checked.
+    /// acknowledged write, so the tokens that they send back are never checked. SDKs compute a
+    /// feed's lag from the token's LSN, so that is the container's and not the store's.
     pub(super) fn add_session(&self, reply: Reply, container: &Container, range_id: u32) -> Reply {
-        let (database, lsn) = (container.database(), self.store().lsn());
+        let (database, lsn) = (container.database(), container.lsn());
         let [database, name] = [database.name(), container.name()]
             .map(|name| utf8_percent_encode(name, ESCAPED_IN_PATHS));
         reply

@@ -15,7 +15,8 @@ pub(super) fn page(call: &Call) -> Result<Reply> {
     let mut feed = container.changes(mode, target.scope, start(call.headers(), mode)?)?;
     let changes = feed.next_page(call.headers().page_entries_max()?)?;
     let reply = if changes.is_empty() {
-        Reply::empty(StatusCode::NOT_MODIFIED)
+        // The .NET SDK parses the count of every page.
+        Reply::empty(StatusCode::NOT_MODIFIED).header("x-ms-item-count", 0)
     } else {
         let rid = container.system_properties().rid;
         let wants_envelopes = call
@@ -51,15 +52,37 @@ fn mode(headers: &Headers) -> Result<FeedMode> {
 }
 
 fn start(headers: &Headers, mode: FeedMode) -> Result<FeedStart> {
-    match (headers.text("if-none-match")?, headers.text("if-modified-since")?) {
+    match (
+        headers.text("if-none-match")?,
+        headers.text("if-modified-since")?,
+    ) {
         (Some("*"), _) => Ok(FeedStart::Now),
-        (Some(etag), _) => (etag.trim_matches('"').parse().map(FeedStart::AfterLsn))
-            .map_err(|_| ApiError::invalid("If-None-Match must be * or an etag that the change feed gave")),
+        (Some(etag), _) => {
+            (etag.trim_matches('"').parse().map(FeedStart::AfterLsn)).map_err(|_| {
+                ApiError::invalid("If-None-Match must be * or an etag that the change feed gave")
+            })
+        }
         (None, _) if mode == FeedMode::AllVersions => Err(ApiError::invalid(
-            "the feed of all versions and deletes can start only from now or from a continuation",
+            "the feed of all versions and deletes can start only from now, or from a continuation within the retention period",
         )),
-        (None, Some(date)) => (httpdate::parse_http_date(date).map(FeedStart::Time))
-            .map_err(|_| ApiError::invalid("If-Modified-Since must be a date from 1970 on, like Tue, 01 Nov 1994 08:12:31 GMT")),
+        (None, Some(date)) if is_before_1970(date) => Ok(FeedStart::Beginning),
+        (None, Some(date)) => {
+            (httpdate::parse_http_date(date).map(FeedStart::Time)).map_err(|_| {
+                ApiError::invalid(
+                    "If-Modified-Since must be a date like Tue, 01 Nov 1994 08:12:31 GMT",
+                )
+            })
+        }
         (None, None) => Ok(FeedStart::Beginning),
+    }
+}
+
+/// .NET's `DateTime.MinValue` is in the year 1, which `httpdate` does not read.
+fn is_before_1970(date: &str) -> bool {
+    match Vec::from_iter(date.split(' '))[..] {
+        [_, _, _, year, _, "GMT"] => {
+            year.len() == 4 && year.parse().is_ok_and(|year: u16| year < 1970)
+        }
+        _ => false,
     }
 }

@@ -81,6 +81,7 @@ pub(super) fn list_conflicts(call: &Call) -> Result<Reply> {
 
 pub(super) fn create(call: &Call) -> Result<Reply> {
     let (database, (mut definition, _)) = (call.database()?, definition(call)?);
+    (definition.partition_key.iter()).try_for_each(|path| check_key_path(path))?;
     if !definition.sparse_unique_keys.is_empty() {
         return Err(ApiError::invalid(
             "a unique key has no setting `sparse` in this protocol; leave it out",
@@ -136,6 +137,22 @@ fn definition(call: &Call) -> Result<(ContainerDefinition, bool)> {
         ContainerDefinition::from_json(call.body.bytes())?,
         states_version,
     ))
+}
+
+/// The store takes a blank in a name without quotes, and the service does not.
+fn check_key_path(path: &str) -> Result<()> {
+    let blank = path.find(' ').filter(|_| !path.contains(['"', '\'']));
+    match if path.starts_with('/') {
+        blank
+    } else {
+        Some(0)
+    } {
+        Some(position) => Err(ApiError::invalid(format!(
+            "{} Start it with '/', and put a name with a blank in quotes",
+            phrase::invalid_key_path(path, position)
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Adds the service's defaults for two settings that SDKs expect to find.

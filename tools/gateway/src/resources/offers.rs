@@ -108,7 +108,12 @@ pub(super) fn requested(headers: &Headers) -> Result<Option<Throughput>> {
 
 pub(super) fn read(call: &Call) -> Result<Reply> {
     let offer = OwnedOffer::on_path(call)?;
-    Ok(Reply::resource(StatusCode::OK, &offer.to_json()))
+    let units_min = match offer.offer.throughput() {
+        Throughput::Manual(_) => MANUAL_UNITS_MIN,
+        Throughput::Autoscale(_) | Throughput::AutoscaleWithIncrement { .. } => AUTOSCALE_UNITS_MIN,
+    };
+    Ok(Reply::resource(StatusCode::OK, &offer.to_json())
+        .header("x-ms-cosmos-min-throughput", units_min))
 }
 
 pub(super) fn list(call: &Call) -> Result<Reply> {

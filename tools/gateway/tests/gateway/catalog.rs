@@ -134,7 +134,7 @@ fn what_is_unsupported_is_a_clear_400() {
     batch
         .body([0x81, 0xF0, 0xD8, 0xFF, 0x7F])
         .gets(400)
-        .says("HybridRow");
+        .says("HybridRow is refused");
     let mut encrypted = barns();
     encrypted["clientEncryptionPolicy"] = json!({"includedPaths": []});
     server
@@ -287,4 +287,18 @@ fn a_stale_etag_changes_nothing_in_the_catalog() {
             delete.header("if-match", new).gets(204);
         }
     }
+}
+
+#[test]
+fn a_key_path_has_a_slash_and_blanks_only_in_quotes() {
+    let server = Server::start();
+    let create = |path| {
+        let barns = json!({"id": "barns", "partitionKey": {"paths": [path]}});
+        server.request("POST /dbs/farm/colls").json(barns)
+    };
+    create("id").gets(400).says("failed near position '0'");
+    create("/old name")
+        .gets(400)
+        .says("failed near position '4'");
+    create("/\"old name\"").gets(201);
 }

@@ -128,8 +128,9 @@ impl Request {
 impl Answer {
     /// Reads until the server closes the connection.
     pub(crate) fn read(mut stream: impl Read) -> io::Result<Self> {
-        let mut text = String::new();
-        stream.read_to_string(&mut text)?;
+        let mut bytes = Vec::new();
+        stream.read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
         let (head, body) = text
             .split_once("\r\n\r\n")
             .ok_or(io::ErrorKind::UnexpectedEof)?;

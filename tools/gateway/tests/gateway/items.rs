@@ -81,6 +81,32 @@ fn a_ttl_of_null_is_refused_as_the_service_does() {
 }
 
 #[test]
+fn a_ttl_below_minus_one_is_refused_even_while_ttl_is_off() {
+    let server = Server::start();
+    let mut item = sack("rice");
+    item["ttl"] = json!(-10);
+    server
+        .create("rice")
+        .json(item.clone())
+        .gets(400)
+        .says("ttl");
+    server.sacks.create(&item).unwrap();
+}
+
+#[test]
+fn a_question_mark_belongs_to_the_id_even_unescaped() {
+    let server = Server::start();
+    for id in ["rice", "rice?old"] {
+        server.create(id).gets(201);
+    }
+    let escaped = String::from_utf8(server.item("GET", "rice?old").to_bytes()).unwrap();
+    let mut stream = crate::client::connect(server.address).unwrap();
+    std::io::Write::write_all(&mut stream, escaped.replacen("%3F", "?", 1).as_bytes()).unwrap();
+    let answer = crate::client::Answer::read(stream).unwrap();
+    assert_eq!(answer.json()["id"], "rice?old");
+}
+
+#[test]
 fn bad_input_is_refused() {
     let server = Server::start();
     server

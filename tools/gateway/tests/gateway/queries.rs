@@ -227,6 +227,56 @@ fn a_plan_asks_no_more_than_the_client_can_do() {
 }
 
 #[test]
+fn the_client_counts_distinct_results() {
+    let server = split_server();
+    let distinct = "SELECT DISTINCT VALUE c.kg % 3 FROM c WHERE (c.kg > 1)";
+    let from = "FROM (SELECT DISTINCT VALUE c.kg % 3 FROM c WHERE c.kg > 1) AS r";
+    for (count, alias) in [("VALUE COUNT(1)", ""), ("COUNT(r) AS kinds", "kinds")] {
+        let asked = plan(&server, &format!("SELECT {count} {from}"));
+        let refused = asked.clone().header(FEATURES, "Aggregate, Distinct");
+        refused.gets(400).says("DCount");
+        let info = asked.header(FEATURES, "DCount, Distinct").gets(200).json();
+        let info = &info["queryInfo"];
+        assert_eq!(info["dCountInfo"], json!({"dCountAlias": alias}));
+        assert_eq!(
+            [&info["distinctType"], &info["rewrittenQuery"]],
+            ["Unordered", distinct]
+        );
+    }
+    for sql in [
+        format!("SELECT VALUE COUNT(1) {from} WHERE r > 0"),
+        format!("SELECT VALUE COUNT(r.kg) {from}"),
+        format!("SELECT VALUE COUNT(1) + 1 {from}"),
+        format!("SELECT VALUE COUNT(1) {from} GROUP BY r"),
+        format!("SELECT VALUE COUNT(1) {from} OFFSET 1 LIMIT 1"),
+        format!("SELECT VALUE SUM(1) {from}"),
+    ] {
+        plan(&server, &sql).gets(400).says("give a partition key");
+    }
+}
+
+#[test]
+fn one_key_s_range_answers_a_subquery_that_no_client_can_merge() {
+    let server = split_server();
+    let sql = "SELECT VALUE MAX(g.sacks) FROM \
+               (SELECT COUNT(1) AS sacks FROM c WHERE c.village = '07' GROUP BY c.kg) AS g";
+    let planned = plan(&server, sql).gets(200).json();
+    assert_eq!(planned["queryInfo"]["rewrittenQuery"], "");
+    assert_eq!(
+        planned["queryRanges"][0]["min"],
+        planned["queryRanges"][0]["max"]
+    );
+    assert_eq!(results(query(&server, sql)), json!([1]));
+}
+
+#[test]
+fn a_junk_token_gets_the_service_s_phrase() {
+    let server = Server::start();
+    let junk = query(&server, "SELECT * FROM c").header(TOKEN, "junk");
+    junk.gets(400).says("Invalid Continuation Token");
+}
+
+#[test]
 fn one_range_answers_for_one_key_or_for_no_item() {
     let server = split_server();
     let hash = effective_partition_key("07", server.sacks.definition().hash_version).unwrap();

@@ -122,6 +122,27 @@ fn a_write_never_goes_ahead_without_a_trigger_that_it_names() {
 }
 
 #[test]
+fn a_pre_trigger_sees_the_stored_item_s_link_and_on_a_delete_all_of_it() {
+    let server = Server::start();
+    let link = server.create("rice").gets(201).json()["_self"].clone();
+    let source = format!(
+        "() => {{ const sack = __.request.getBody();
+                  if (sack._self !== {link} || sack.kg !== 5) throw new Error('another sack');
+                  __.request.setBody(sack) }}"
+    );
+    let trigger = Script::trigger("t", TriggerType::Pre, TriggerOperation::All, source);
+    server.sacks.create_script(trigger).unwrap();
+    let guarded = |verb| server.item(verb, "rice").header(PRE_TRIGGER, "t");
+    let mut sack = crate::server::sack("rice");
+    guarded("PUT").json(sack.clone()).gets(200);
+    sack["_self"] = "stale".into();
+    let replaced = guarded("PUT").json(sack).gets(200);
+    assert_eq!(replaced.text.matches("_self").count(), 1);
+    guarded("DELETE").gets(204);
+    guarded("DELETE").gets(404);
+}
+
+#[test]
 fn procedures_that_wait_for_one_key_leave_threads_for_others() {
     let server = Server::limited(|limits| limits.running_scripts_max = 2);
     server

@@ -27,15 +27,17 @@ impl Plan {
             Some(key) => whole_hash(container, &key)?,
             None => None,
         };
-        let steps = statement
-            .plan()
-            .and_then(|steps| check_features(&steps, call.headers()).map(|()| steps));
-        let steps = match steps {
-            // No split divides a hash, so its range can answer the query as it stands.
-            Err(_) if keyed.is_some() => ClientPlan::default(),
-            steps => steps?,
-        };
+        let is_keyed = keyed.is_some();
         let only_hash = keyed.or(only_hash(container, &statement.on(call, container)?)?);
+        // No split divides a hash, so its range can answer any query as it stands.
+        let steps = match statement.plan() {
+            Ok(steps) => match check_features(&steps, call.headers()) {
+                Err(_) if is_keyed => ClientPlan::default(),
+                checked => checked.map(|()| steps)?,
+            },
+            Err(_) if only_hash.is_some() => ClientPlan::default(),
+            Err(error) => return Err(error),
+        };
         Ok(Self { steps, only_hash })
     }
 
@@ -87,7 +89,7 @@ fn query_info(steps: &ClientPlan) -> Value {
         "rewrittenQuery": steps.rewritten_query,
         "hasSelectValue": steps.has_select_value,
         "hasNonStreamingOrderBy": steps.is_non_streaming,
-        "dCountInfo": null,
+        "dCountInfo": steps.count_alias.as_ref().map(|alias| json!({"dCountAlias": alias})),
     })
 }
 
@@ -119,6 +121,7 @@ fn feature_name(feature: &Feature) -> &'static str {
     match feature {
         Feature::Aggregate => "Aggregate",
         Feature::CountIf => "CountIf",
+        Feature::DCount => "DCount",
         Feature::Distinct => "Distinct",
         Feature::GroupBy => "GroupBy",
         Feature::HybridSearch => "HybridSearch",

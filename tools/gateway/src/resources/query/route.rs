@@ -69,11 +69,12 @@ impl<'a> Route<'a> {
                 None => Self::walk(container, "", ""),
             };
         }
-        let steps = statement.plan()?;
+        let steps = statement.plan();
         // The service leaves combining to the client even where WHERE fixes the partition key.
-        if only_hash.is_some() && !combines_items(&steps) {
+        if only_hash.is_some() && !steps.as_ref().is_ok_and(combines_items) {
             return Ok(whole);
         }
+        let steps = steps?;
         let message = format!(
             "{} Fetch its plan and query each range, as the SDKs do on this answer",
             phrase::NEEDS_PLAN
