@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use lumbung::{
-    Container, ContainerDefinition, DefaultTtl, ErrorKind, HashVersion, IndexingPolicy, Store,
-    Throughput,
+    Container, ContainerDefinition, DefaultTtl, ErrorKind, FullTextPolicy, HashVersion,
+    IndexingPolicy, Store, Throughput, VectorEmbedding,
 };
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::arguments::{self, ContainerName, WrongCall};
 use crate::{input, store};
@@ -44,6 +46,12 @@ pub(crate) struct SettingsArgs {
     /// Cosmos DB's indexing policy JSON, or a file of it
     #[arg(long, value_name = "FILE")]
     indexing_policy: Option<String>,
+    /// Cosmos DB's vector embedding policy JSON, or a file of it
+    #[arg(long, value_name = "FILE")]
+    vector_embedding_policy: Option<String>,
+    /// Cosmos DB's full-text policy JSON, or a file of it
+    #[arg(long, value_name = "FILE")]
+    full_text_policy: Option<String>,
     /// How long the change feed keeps every version and delete; 0 keeps none
     #[arg(long, value_name = "MINUTES")]
     feed_retention: Option<u32>,
@@ -53,6 +61,18 @@ pub(crate) struct SettingsArgs {
     /// A budget that scales up to this many request units for each second
     #[arg(long, value_name = "RU/S", conflicts_with = "throughput")]
     autoscale: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct VectorPolicy {
+    vector_embeddings: Vec<VectorEmbedding>,
+}
+
+fn read_policy<T: DeserializeOwned>(argument: &Option<String>, kind: &str) -> Result<Option<T>> {
+    let json = argument.as_deref().map(input::json_or_file).transpose()?;
+    let policy = json.as_deref().map(serde_json::from_str).transpose();
+    policy.with_context(|| format!("invalid {kind} policy"))
 }
 
 fn default_ttl(text: &str) -> Result<DefaultTtl> {
@@ -92,18 +112,24 @@ impl SettingsArgs {
 
     /// Reads the files that the flags name, and returns a function that applies the flags.
     pub(crate) fn read(&self) -> Result<impl Fn(&mut ContainerDefinition)> {
-        let read = |argument| -> Result<IndexingPolicy> {
-            serde_json::from_str(&input::json_or_file(argument)?).context("invalid indexing policy")
-        };
-        let policy = self.indexing_policy.as_deref().map(read).transpose()?;
+        let indexing = read_policy::<IndexingPolicy>(&self.indexing_policy, "indexing")?;
+        let vectors =
+            read_policy::<VectorPolicy>(&self.vector_embedding_policy, "vector embedding")?;
+        let text = read_policy::<FullTextPolicy>(&self.full_text_policy, "full-text")?;
         Ok(move |definition: &mut ContainerDefinition| {
             definition.default_ttl = self.default_ttl.unwrap_or(definition.default_ttl);
             definition.throughput = self.throughput().or(definition.throughput);
             if let Some(minutes) = self.feed_retention {
                 definition.feed_retention_minutes = minutes;
             }
-            if let Some(policy) = &policy {
+            if let Some(policy) = &indexing {
                 definition.indexing_policy = policy.clone();
+            }
+            if let Some(policy) = &vectors {
+                definition.vector_embeddings = policy.vector_embeddings.clone();
+            }
+            if text.is_some() {
+                definition.full_text_policy = text.clone();
             }
         })
     }

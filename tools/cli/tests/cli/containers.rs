@@ -295,3 +295,22 @@ fn a_definition_may_come_from_az_or_from_a_template() {
         assert_eq!(definition.throughput, throughput);
     }
 }
+
+#[test]
+fn search_is_added_to_a_container_with_items() {
+    let sandbox = Sandbox::with_sacks();
+    sandbox.ok(r#"alter data farm/sacks
+        --vector-embedding-policy {"vectorEmbeddings":[{"path":"/v","dimensions":2}]}
+        --full-text-policy {"fullTextPaths":[{"path":"/lot"}]}
+        --indexing-policy {"vectorIndexes":[{"path":"/v","type":"flat"}],"fullTextIndexes":[{"path":"/lot"}]}"#);
+    sandbox.ok(r#"put data farm/sacks {"id":"oats","lot":"golden","v":[1,2]}"#);
+    for (order, index) in [
+        ("VectorDistance(c.v, [1, 1])", "/v"),
+        (r#"RANK FullTextScore(c.lot, "golden")"#, "/lot"),
+    ] {
+        let query = format!("'SELECT TOP 1 * FROM c ORDER BY {order}' --explain");
+        let ran = sandbox.ok(&format!("query data farm/sacks {query}"));
+        assert_eq!(ran.ids(), ["oats"]);
+        assert!(ran.noted("indexes").contains(index), "{ran:?}");
+    }
+}
