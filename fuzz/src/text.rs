@@ -58,9 +58,11 @@ pub fn run(input: &[u8]) {
         _ = index.find(term);
     }
     for rows in [0..300, 4..9].map(RoaringBitmap::from_iter) {
-        if let Ok(matches) = index.matches(&terms, &rows) {
+        let go_on = || Ok::<_, std::convert::Infallible>(());
+        if let Ok(Ok(matches)) = index.matches(&terms, &rows, |_| go_on()) {
             let mut top = TopRows::new(3);
-            matches.search(0, &rows, &Bm25::new(matches.statistics()), &mut top);
+            let Ok(()) =
+                matches.search(0, &rows, &Bm25::new(matches.statistics()), &mut top, go_on);
             assert!(top.finish().iter().all(|best| rows.contains(best.row)));
         }
     }

@@ -10,8 +10,10 @@ use super::top_rows::{ScoredRow, TopRows};
 /// memtable's lock can be let go before the search.
 #[derive(Debug, Clone)]
 pub struct Matches {
-    /// For each term.
+    /// For each distinct term.
     pub(super) lists: Vec<Vec<Posting>>,
+    /// For each term, the number of its list.
+    pub(super) list_of_term: Vec<usize>,
     pub(super) statistics: Statistics,
     pub(super) postings_read: u64,
 }
@@ -42,8 +44,16 @@ impl Matches {
     ///
     /// This is MaxScore, a term at a time. The terms are taken by falling bound, and a row is scored
     /// under the first that it has. So only later terms can add to it, and the search ends when
-    /// those together cannot reach the top.
-    pub fn search(&self, source: usize, rows: &RoaringBitmap, bm25: &Bm25, top: &mut TopRows) {
+    /// those together cannot reach the top, or when `check` fails before a term.
+    pub fn search<E>(
+        &self,
+        source: usize,
+        rows: &RoaringBitmap,
+        by_term: &Bm25,
+        top: &mut TopRows,
+        mut check: impl FnMut() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let bm25 = &by_term.merged(&self.list_of_term);
         let lists = self.by_falling_bound(bm25);
         let mut cursors = Vec::with_capacity(lists.len());
         let mut frequencies = vec![0; self.lists.len()];
@@ -51,6 +61,7 @@ impl Matches {
             if !top.is_within_reach(lead.bound + lead.later_bound) {
                 break;
             }
+            check()?;
             cursors.clone_from(&lists);
             let (earlier, later) = cursors.split_at_mut(place);
             'rows: for &Posting {
@@ -79,10 +90,13 @@ impl Matches {
                         *slot = cursor.seek(row);
                     }
                 }
-                let score = bm25.score(word_count, frequencies.iter().copied());
+                // Term by term, so that it is rounded as the score of a text that is read.
+                let frequency = |&list: &usize| frequencies.get(list).copied().unwrap_or(0);
+                let score = by_term.score(word_count, self.list_of_term.iter().map(frequency));
                 top.offer(ScoredRow { source, row, score });
             }
         }
+        Ok(())
     }
 
     fn by_falling_bound(&self, bm25: &Bm25) -> Vec<Cursor<'_>> {

@@ -34,10 +34,11 @@ const WRITE_BYTES_PER_ROW: usize = 24;
 /// index.add(1, Node::new(br#"{"text":"A granary"}"#))?;
 ///
 /// let terms = [Analyzer::new(Language::English).term("granary", 0)?];
+/// let go_on = || Ok::<_, std::io::Error>(());
 /// let live = RoaringBitmap::from([0, 1]);
-/// let matches = index.matches(&terms, &live)?;
+/// let matches = index.matches(&terms, &live, |_bytes| go_on())??;
 /// let mut top = TopRows::new(1);
-/// matches.search(0, &live, &Bm25::new(matches.statistics()), &mut top);
+/// matches.search(0, &live, &Bm25::new(matches.statistics()), &mut top, go_on)?;
 /// assert_eq!(top.finish()[0].row, 1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

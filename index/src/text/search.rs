@@ -93,11 +93,6 @@ pub struct Found {
 /// What a [`MemoryIndex`](super::MemoryIndex) and a [`StoredIndex`](super::StoredIndex) answer.
 /// Terms must be of the field's language.
 pub trait TextIndex: Lists {
-    /// The rows that have a string at the path.
-    fn rows(&self) -> Result<RoaringBitmap, Self::Error> {
-        self.text_rows()
-    }
-
     /// The rows that have `term`.
     fn find(&self, term: &Term) -> Result<Found, Self::Error> {
         let mut postings_read = 0;
@@ -113,7 +108,13 @@ pub trait TextIndex: Lists {
     /// `rows` counts as a document, with or without text.
     ///
     /// Besides the terms' postings it costs about the fewer of the rows inside and outside `rows`.
-    fn matches(&self, terms: &[Term], rows: &RoaringBitmap) -> Result<Matches, Self::Error> {
+    /// `admit` is told the bytes that each distinct term takes, and its error ends the lookup.
+    fn matches<E>(
+        &self,
+        terms: &[Term],
+        rows: &RoaringBitmap,
+        mut admit: impl FnMut(usize) -> Result<(), E>,
+    ) -> Result<Result<Matches, E>, Self::Error> {
         let word_count = self.word_counts()?;
         let words_in = |rows: &RoaringBitmap| rows.iter().map(&word_count).map(u64::from).sum();
         let (words, is_every_row) = if rows.len() < u64::from(self.row_end() / 2) {
@@ -129,7 +130,16 @@ pub trait TextIndex: Lists {
         let span = rows.min().zip(rows.max());
         let span = span.map_or(0..0, |(first, last)| first..last.saturating_add(1));
         let (mut lists, mut postings_read) = (Vec::with_capacity(terms.len()), 0);
-        for term in terms {
+        let (mut list_of_term, mut hits) = (Vec::new(), Vec::new());
+        for (number, term) in terms.iter().enumerate() {
+            let earlier = terms.iter().take(number).position(|other| other == term);
+            if let Some((&list, &count)) =
+                earlier.and_then(|at| list_of_term.get(at).zip(hits.get(at)))
+            {
+                list_of_term.push(list);
+                hits.push(count);
+                continue;
+            }
             let mut postings = term_postings(self, term, &span, &mut postings_read)?;
             if !is_every_row {
                 postings.retain(|posting| rows.contains(posting.row));
@@ -137,23 +147,24 @@ pub trait TextIndex: Lists {
             for posting in &mut postings {
                 posting.word_count = word_count(posting.row);
             }
+            if let Err(error) = admit(postings.capacity() * size_of::<Posting>()) {
+                return Ok(Err(error));
+            }
+            list_of_term.push(lists.len());
+            hits.push(postings.len() as u64);
             lists.push(postings);
         }
         let statistics = Statistics {
             documents: rows.len(),
             words,
-            hits: lists.iter().map(|list| list.len() as u64).collect(),
+            hits,
         };
-        Ok(Matches {
+        Ok(Ok(Matches {
             lists,
+            list_of_term,
             statistics,
             postings_read,
-        })
-    }
-
-    /// The statistics of exactly `rows`, where no search follows.
-    fn statistics(&self, terms: &[Term], rows: &RoaringBitmap) -> Result<Statistics, Self::Error> {
-        Ok(self.matches(terms, rows)?.statistics)
+        }))
     }
 }
 

@@ -193,7 +193,7 @@ impl fmt::Display for Summary {
         } = self;
         write!(
             f,
-            "{rows} rows, {words} words, {stems} stems, {postings} postings"
+            "texts: {rows}, words: {words}, stems: {stems}, postings: {postings}"
         )
     }
 }

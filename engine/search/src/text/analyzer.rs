@@ -9,6 +9,8 @@ use super::term::{DISTANCE_MAX, TERM_BYTES_MAX, Term, TermError};
 
 /// Longer words are cut here, in items and terms alike.
 const WORD_BYTES_MAX: usize = 128;
+/// How far from the end of a word a slip can hide its suffix.
+const SUFFIX_LETTERS_MAX: usize = 8;
 
 /// Analyses texts and terms of one language. It is cheap to make, and gets faster with use.
 ///
@@ -55,7 +57,8 @@ impl Analyzer {
             normalize(word, &mut self.word);
             let mut stem = String::new();
             if self.stemmer.push_stem(&self.word, &mut stem) {
-                term.push(stem, &self.word, distance)?;
+                let mended = (distance > 0).then(|| mended_stems(&self.word, &self.stemmer));
+                term.push(stem, &self.word, mended.unwrap_or_default(), distance)?;
             }
         }
         Ok(term)
@@ -76,6 +79,26 @@ impl Analyzer {
     pub fn heap_bytes(&self) -> usize {
         self.stemmer.heap_bytes() + self.word.capacity() + self.document.heap_bytes()
     }
+}
+
+/// A slip in a suffix keeps the stemmer from cutting it: `runnimg` is far from `run`. So these are
+/// the stems of the words that are one edit away from `typed`, near its end, and have a suffix.
+fn mended_stems(typed: &str, stemmer: &Stemmer) -> Vec<String> {
+    let (mut stems, places) = (Vec::new(), typed.char_indices().map(|(place, _)| place));
+    for place in places.chain([typed.len()]).rev().take(SUFFIX_LETTERS_MAX) {
+        let (start, end) = typed.split_at(place);
+        let rest = end.split_at(end.ceil_char_boundary(1)).1;
+        let edits =
+            ('a'..='z').flat_map(|letter| [end, rest].map(|end| format!("{start}{letter}{end}")));
+        for word in edits.chain([format!("{start}{rest}")]) {
+            let mut stem = String::new();
+            stemmer.push_uncached(&word, &mut stem);
+            if !stem.is_empty() && stem != word && !stems.contains(&stem) {
+                stems.push(stem);
+            }
+        }
+    }
+    stems
 }
 
 /// Puts `word` in lower case, with the apostrophe that stop words and stemmers know.

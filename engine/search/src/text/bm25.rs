@@ -50,6 +50,17 @@ impl Bm25 {
         }
     }
 
+    /// The same for groups of terms that always occur together, given each term's group from 0.
+    pub fn merged(&self, group_of_term: &[usize]) -> Self {
+        let mut weights = vec![0.0; group_of_term.len()];
+        for (weight, &group) in self.weights.iter().zip(group_of_term) {
+            if let Some(sum) = weights.get_mut(group) {
+                *sum += weight;
+            }
+        }
+        Self { weights, ..*self }
+    }
+
     /// The score of a text with one frequency for each term. It is 0 if they all are, and else
     /// finite and above 0.
     pub fn score(&self, word_count: u32, frequencies: impl IntoIterator<Item = u32>) -> f64 {

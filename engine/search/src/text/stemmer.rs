@@ -57,7 +57,7 @@ impl Stemmer {
         size_of_val(self.slots.as_slice())
     }
 
-    fn push_uncached(&self, word: &str, out: &mut String) {
+    pub(super) fn push_uncached(&self, word: &str, out: &mut String) {
         let algorithm = match self.language {
             Language::English if ENGLISH_STOP_WORDS.contains(word) => return,
             Language::English => Algorithm::English,

@@ -36,6 +36,8 @@ pub struct Word {
     /// What was typed, if the word is fuzzy and that is not its stem. A slip can look like a
     /// suffix: `markes` is one edit from `market`, but its stem is two.
     spelling: Option<String>,
+    /// The stems that it has once a slip in its suffix is mended, sorted.
+    mended_stems: Vec<String>,
     distance: u8,
     /// The [`letters`] of the stem and the spelling together.
     letters: u64,
@@ -63,12 +65,15 @@ impl Term {
         &mut self,
         stem: String,
         typed: &str,
+        mut mended_stems: Vec<String>,
         distance: u8,
     ) -> Result<(), TermError> {
         let place = 1_u128.checked_shl(self.word_count);
         let place = place.ok_or(TermError::TooLong)?;
         self.word_count += 1;
         let spelling = (distance > 0 && typed != stem).then(|| typed.into());
+        mended_stems.retain(|mended| !is_within(mended, &stem, distance));
+        mended_stems.sort_unstable();
         let is_same = |word: &&mut Word| word.stem == stem && word.spelling == spelling;
         match self.words.iter_mut().find(is_same) {
             Some(word) => word.places |= place,
@@ -76,6 +81,7 @@ impl Term {
                 letters: letters(&stem) | spelling.as_deref().map_or(0, letters),
                 stem,
                 spelling,
+                mended_stems,
                 distance,
                 places: place,
             }),
@@ -103,6 +109,13 @@ impl Word {
     pub fn matches(&self, stem: &str) -> bool {
         if let Some(own) = self.exact_stem() {
             return own == stem;
+        }
+        if self
+            .mended_stems
+            .binary_search_by(|own| own.as_str().cmp(stem))
+            .is_ok()
+        {
+            return true;
         }
         // Each letter that only `stem` has takes an edit, which rules out most stems cheaply.
         if (letters(stem) & !self.letters).count_ones() > self.distance.into() {

@@ -9,7 +9,8 @@ use crate::eval::Evaluator;
 use crate::functions::Search;
 use crate::item::NO_ITEM;
 use crate::pipeline::{Window, candidates_for, weights};
-use crate::syntax::tree::{Expr, Ranking};
+use crate::syntax::TEXT_BYTES_MAX;
+use crate::syntax::tree::{Expr, Kind, Ranking};
 
 /// What a client's placeholders for the statistics begin with.
 const PLACEHOLDER: &str = "documentdb-formattablehybridsearchquery";
@@ -27,15 +28,23 @@ pub(super) fn plan(
         ));
     }
     let (mut scores, mut totals) = (Vec::new(), Vec::new());
+    let mut room_bytes = TEXT_BYTES_MAX;
     for (place, call) in ranking.scores.iter().enumerate() {
         let Some((Search::Bm25, [text, terms @ ..])) = call.search() else {
             scores.push(rewriter.score(call)?);
             continue;
         };
-        let (text, terms) = (
-            rewriter.text(text)?,
-            spell_terms(rewriter, terms, evaluator)?,
-        );
+        let text = rewriter.text(text)?;
+        let terms = spell_terms(rewriter, terms, evaluator, |term| {
+            // The statistics repeat the path for each term.
+            room_bytes = (room_bytes.checked_sub(text.len() + term.len())).ok_or_else(|| {
+                Error::limit(format!(
+                    "the terms would make a client's queries longer than {TEXT_BYTES_MAX} bytes; \
+                     pass them as one parameter, or give a partition key"
+                ))
+            })?;
+            Ok(term)
+        })?;
         let hits = terms
             .iter()
             .map(|term| format!("COUNTIF(FullTextContains({text}, {term}))"));
@@ -86,21 +95,31 @@ pub(super) fn plan(
     })
 }
 
-/// The text of each term. An array stands for its elements.
+/// The text of each term, passed through `admit`. An array stands for its elements.
 fn spell_terms(
     rewriter: &Rewriter<'_>,
     terms: &[Expr],
     evaluator: &mut Evaluator<'_>,
+    mut admit: impl FnMut(String) -> Result<String>,
 ) -> Result<Vec<String>> {
     evaluator.term_values(terms, NO_ITEM)?;
     let mut spelled = Vec::new();
     for term in terms {
         let text = rewriter.text(term)?;
-        match evaluator.eval(term, NO_ITEM)? {
-            Value::Array(elements) => {
-                spelled.extend((0..elements.len()).map(|place| format!("({text})[{place}]")))
-            }
-            _ => spelled.push(text),
+        let Value::Array(values) = evaluator.eval(term, NO_ITEM)? else {
+            spelled.push(admit(text)?);
+            continue;
+        };
+        // An undefined element is left out of its array, and moves the others.
+        let elements = match &term.kind {
+            Kind::Array(elements) if elements.len() == values.len() => elements.as_slice(),
+            _ => &[],
+        };
+        for place in 0..values.len() {
+            spelled.push(admit(match elements.get(place) {
+                Some(element) => rewriter.text(element)?,
+                None => format!("({text})[{place}]"),
+            })?);
         }
     }
     Ok(spelled)

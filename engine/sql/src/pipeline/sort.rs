@@ -38,7 +38,8 @@ pub(super) struct Sort<R> {
 /// What came of one record.
 #[derive(Default)]
 struct Added {
-    has_rows: bool,
+    /// Whether any of its rows lies after the earlier pages.
+    has_new_rows: bool,
     /// Whether an earlier page has given some of them.
     was_begun: bool,
 }
@@ -111,7 +112,7 @@ impl<R: Record> Sort<R> {
                 evaluator.score = Some(score + 0.0);
                 let added = self.add(record, evaluator);
                 evaluator.score = None;
-                Ok(added?.has_rows)
+                Ok(added?.has_new_rows)
             })?;
             (self.is_exhausted, is_boundary) = (true, true);
         }
@@ -161,7 +162,6 @@ impl<R: Record> Sort<R> {
             value,
         }) = rows.next()?
         {
-            added.has_rows = true;
             let mut key = SortKey {
                 values: sort_values,
                 tiebreak: record.serial(),
@@ -181,6 +181,7 @@ impl<R: Record> Sort<R> {
                 added.was_begun = true;
                 continue;
             }
+            added.has_new_rows = true;
             let position = Some(Position::Sort(key));
             if is_kept && self.sorter.wants(&position) {
                 self.sorter.push(Row {

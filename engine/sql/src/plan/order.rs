@@ -71,6 +71,9 @@ pub(super) fn service_refusal(
     })?;
     let message = match is_grouped {
         true => "ORDER BY cannot be combined with GROUP BY",
+        false if statement.order_by.len() > 1 && term.search().is_some() => {
+            "a search's ORDER BY takes no second term"
+        }
         false => {
             "ORDER BY takes only paths of the item, such as c.price; \
              to sort by anything else, make it a computed property"

@@ -6,7 +6,7 @@ use super::lexer::{Token, tokenize};
 use super::tree::{Expr, Kind, Span, Statement};
 use crate::error::{Error, Result};
 
-const TEXT_BYTES_MAX: usize = 512 * 1024;
+pub(crate) const TEXT_BYTES_MAX: usize = 512 * 1024;
 
 /// Bounds the parser's recursion and the height of the tree, and so every later walk and `Drop`.
 pub(crate) const DEPTH_MAX: usize = 128;

@@ -163,18 +163,7 @@ pub(crate) fn describe_section(
 ) -> Result<Option<String>, lumbung_index::inverted::Error> {
     Ok(match kind_of(name) {
         Some(VECTOR) => Some(vector::StoredIndex::open(bytes)?.to_string()),
-        Some(TEXT) => {
-            let text::Summary {
-                rows,
-                words,
-                stems,
-                postings,
-                ..
-            } = text::StoredIndex::open(bytes)?.describe()?;
-            Some(format!(
-                "texts: {rows}, words: {words}, stems: {stems}, postings: {postings}"
-            ))
-        }
+        Some(TEXT) => Some(text::StoredIndex::open(bytes)?.describe()?.to_string()),
         _ => None,
     })
 }

@@ -95,6 +95,12 @@ impl View<'_> {
         Ok(Some(self.snapshot.definition().item(entry)?).filter(|item| self.scope.admits(item)))
     }
 
+    /// Whether a row that has not expired is visible, if its key tells that.
+    #[cfg(feature = "search")]
+    pub(super) fn admits_key(&self, key: &[u8]) -> Option<bool> {
+        Some(self.scope.admits_key(key)? && !self.staged.contains_key(key))
+    }
+
     /// The items that the transaction has written within the scope and `range`, in key order.
     pub(super) fn staged_items(&self, range: &KeyRange) -> impl Iterator<Item = &Item> {
         let items = self.staged.values().flatten();

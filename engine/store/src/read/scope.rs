@@ -174,6 +174,17 @@ impl Bounds {
                 .all(|key| key.may_mean(&item.partition_key()))
     }
 
+    /// The same by the item's row key, unless only its values can tell.
+    #[cfg(feature = "search")]
+    pub(crate) fn admits_key(&self, key: &[u8]) -> Option<bool> {
+        let has_prefix = || {
+            self.prefix
+                .as_ref()
+                .is_none_or(|prefix| prefix.matches(key))
+        };
+        self.keys.is_empty().then(has_prefix)
+    }
+
     /// Whether it admits every row of its range.
     pub(crate) fn is_just_its_range(&self) -> bool {
         self.keys.is_empty() && self.prefix.as_ref().is_none_or(KeyPrefix::is_whole)

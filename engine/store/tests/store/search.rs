@@ -451,3 +451,88 @@ fn what_does_not_fit_is_named() {
         "/v is a computed",
     );
 }
+
+#[test]
+fn a_later_page_goes_on_though_nearer_items_have_come() {
+    let (_bench, container) = grains(DistanceFunction::Euclidean);
+    let put_at = |id: String, x: i32| put(&container, &id, json!({"v": [x, 0, 0, 0, 0, 0]}));
+    (1..20).for_each(|x| put_at(x.to_string(), x));
+    let query = "SELECT TOP 6 VALUE c.id FROM c ORDER BY VectorDistance(c.v, [0, 0, 0, 0, 0, 0])";
+    let first = container.query(query).page_as::<String>(None, 3).unwrap();
+    (0..9).for_each(|number| put_at(format!("nearer {number}"), 0));
+    let second = container
+        .query(query)
+        .page_as::<String>(first.token.as_deref(), 3);
+    assert_eq!(second.unwrap().results, ["4", "5", "6"]);
+}
+
+#[test]
+fn postings_count_against_memory_once_for_each_distinct_term() {
+    let (_bench, container) = grains(DistanceFunction::Cosine);
+    let words = Vec::from_iter((0..200).map(|number| format!("w{number}")));
+    for number in 0..300 {
+        put(
+            &container,
+            &number.to_string(),
+            json!({"text": words.join(" ")}),
+        );
+    }
+    let search = |terms: &[String]| {
+        let text = "SELECT TOP 1 VALUE c.id FROM c ORDER BY RANK FullTextScore(c.text, @terms)";
+        let query = container.query(text).parameter("@terms", terms);
+        query.memory_bytes(256 << 10).all::<String>()
+    };
+    assert_eq!(search(&vec!["w1".into(); 200]).unwrap(), ["299"]);
+    assert_fails(
+        search(&words),
+        ErrorKind::InvalidInput,
+        "fewer or rarer terms",
+    );
+}
+
+#[test]
+fn statistics_read_an_unindexed_path_once_and_a_prefix_not_at_all() {
+    let (_bench, container) = grains(DistanceFunction::Cosine);
+    for id in ["a", "b", "c"] {
+        put(
+            &container,
+            id,
+            json!({"text": "red rice", "title": "wet rice"}),
+        );
+    }
+    for (path, items_read) in [("c.title", 3), ("c.text", 0)] {
+        let hits =
+            ["rice", "oats"].map(|term| format!("COUNTIF(FullTextContains({path}, '{term}'))"));
+        let totals = format!(
+            "SELECT VALUE [SUM(_FullTextWordCount({path})), {}] FROM c",
+            hits.join(", ")
+        );
+        let page = container
+            .query(&totals)
+            .scope(Scope::key(0))
+            .page(None, 1)
+            .unwrap();
+        assert_eq!(
+            page.results[0].parse::<[f64; 3]>().unwrap(),
+            [6.0, 3.0, 0.0]
+        );
+        assert_eq!(page.metrics.items_read, items_read, "{path}");
+    }
+}
+
+#[test]
+fn a_vector_from_a_subquery_is_not_compared_by_another_function() {
+    let (_bench, container) = grains(DistanceFunction::Euclidean);
+    put(&container, "near", json!({"v": [1, 0, 0, 0, 0, 0]}));
+    put(&container, "far", json!({"v": [99, 99, 0, 0, 0, 0]}));
+    let nearest = |options| {
+        let query = format!(
+            "SELECT TOP 1 VALUE x.id FROM (SELECT c.id, c.v FROM c) x
+             ORDER BY VectorDistance(x.v, [1, 1, 0, 0, 0, 0]{options})"
+        );
+        container.query(&query).all::<String>()
+    };
+    assert_fails(nearest(""), ErrorKind::InvalidInput, "distanceFunction");
+    let stated = nearest(", false, {distanceFunction: 'euclidean'}");
+    assert_eq!(stated.unwrap(), ["near"]);
+}

@@ -38,7 +38,7 @@ fn checked_matches(
         RoaringBitmap::from_iter((0..values.len() as u32).filter(|&row| test(row as usize)))
     };
     assert_eq!(
-        index.rows().unwrap(),
+        index.text_rows().unwrap(),
         rows_where(&|row| values[row].is_string())
     );
     let mut expected = Statistics {
@@ -56,8 +56,9 @@ fn checked_matches(
         assert!(found.postings_read >= rows.len());
         assert_eq!(found.rows, rows, "{term:?}");
     }
-    assert_eq!(index.statistics(terms, live).unwrap(), expected);
-    index.matches(terms, live).unwrap()
+    let Ok(matches) = index.matches(terms, live, |_| go_on()).unwrap();
+    assert_eq!(*matches.statistics(), expected);
+    matches
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn indexes_find_count_and_rank_as_the_analyser_does() {
         let count = random.choice([0, 1, 3, 10, 10, usize::MAX]).unwrap();
         let (mut top, mut expected) = (TopRows::new(count), Vec::new());
         for (source, (matches, wanted, analyzed)) in sources.iter().enumerate() {
-            matches.search(source, wanted, &bm25, &mut top);
+            let Ok(()) = matches.search(source, wanted, &bm25, &mut top, go_on);
             for row in wanted {
                 let (word_count, frequencies) = analyzed[row as usize].clone();
                 let score = bm25.score(word_count, frequencies);
@@ -105,4 +106,8 @@ fn indexes_find_count_and_rank_as_the_analyser_does() {
         assert_eq!(top.finish(), expected, "seed {seed}");
     }
     assert!(searches_with_ties > 10);
+}
+
+pub(super) fn go_on() -> Result<(), std::convert::Infallible> {
+    Ok(())
 }

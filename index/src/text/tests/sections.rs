@@ -61,7 +61,10 @@ fn the_documented_example_is_what_is_written() {
     let documented = Vec::from_iter(digits.map(|byte| u8::from_str_radix(byte, 16).unwrap()));
     assert_eq!(section, documented, "{section:02x?}");
     let summary = StoredIndex::open(&section[..]).unwrap().describe().unwrap();
-    assert_eq!(summary.to_string(), "2 rows, 4 words, 2 stems, 3 postings");
+    assert_eq!(
+        summary.to_string(),
+        "texts: 2, words: 4, stems: 2, postings: 3"
+    );
 }
 
 #[test]
@@ -93,12 +96,14 @@ fn misuse_is_refused() {
 fn read_everything(section: &[u8], terms: &[Term]) -> Result<(), Error> {
     let index = StoredIndex::open(section)?;
     let rank = |rows: RoaringBitmap| {
-        let matches = index.matches(terms, &rows)?;
-        matches.search(
+        let go_on = super::differential::go_on;
+        let Ok(matches) = index.matches(terms, &rows, |_| go_on())?;
+        let Ok(()) = matches.search(
             0,
             &rows,
             &Bm25::new(matches.statistics()),
             &mut TopRows::new(3),
+            go_on,
         );
         Ok(())
     };

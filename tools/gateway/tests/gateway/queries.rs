@@ -533,3 +533,18 @@ fn a_split_range_answers_the_queries_that_sdks_could_not_move() {
     assert_eq!(all_pages(from_javascript.clone(), "Documents"), rows);
     from_javascript.header(RANGE_ID, 99).gets(410);
 }
+
+#[test]
+fn a_rank_s_plan_grows_with_its_terms_and_no_faster() {
+    let server = Server::start();
+    let terms = Value::from_iter((0..1000).map(|number| format!("word{number}")));
+    let rank = |terms| {
+        let sql = format!("SELECT TOP 1 c.id FROM c ORDER BY RANK FullTextScore(c.text, {terms})");
+        plan(&server, &sql)
+    };
+    let planned = rank(terms.to_string()).gets(200);
+    assert!(planned.text.len() < 200_000, "{}", planned.text.len());
+    rank(format!("ARRAY_CONCAT({terms}, [])"))
+        .gets(400)
+        .says("one parameter");
+}

@@ -13,6 +13,8 @@ use crate::syntax::tree::Expr;
 const TERMS_MAX: usize = 1024;
 /// Analysing so many bytes takes about as long as one operator.
 const BYTES_PER_WORK: usize = 4;
+/// A fuzzy word is stemmed in about so many spellings.
+const FUZZY_WORK_FACTOR: usize = 400;
 
 /// The terms to look for in the text at one path.
 #[derive(Clone, Debug, PartialEq)]
@@ -194,7 +196,9 @@ impl Evaluator<'_> {
                 (env.analyzers.entry(language)).or_insert_with(|| Analyzer::new(language));
             let terms = values.iter().map(|value| {
                 let (text, distance) = spelling_of(value)?;
-                env.budget.spend(1 + text.len() / BYTES_PER_WORK)?;
+                let factor = if distance > 0 { FUZZY_WORK_FACTOR } else { 1 };
+                env.budget
+                    .spend(factor * (1 + text.len() / BYTES_PER_WORK))?;
                 (analyzer.term(text, distance)).map_err(|cause| Error::invalid(cause.to_string()))
             });
             terms.collect()

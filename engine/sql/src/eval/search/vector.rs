@@ -155,6 +155,7 @@ impl Evaluator<'_> {
                 )
             })?;
         }
+        let mut names_function = false;
         if let Some(given) = arguments.get(3) {
             let Value::Object(given) = self.eval(given, item)? else {
                 return Err(Error::invalid(
@@ -162,12 +163,27 @@ impl Evaluator<'_> {
                 ));
             };
             for (name, value) in given.iter() {
+                names_function |= &**name == "distanceFunction";
                 options.set(name, value).map_err(|reason| {
                     Error::invalid(format!(
                         "invalid option {name:?} of VectorDistance: {reason}"
                     ))
                 })?;
             }
+        }
+        // The value may be an embedding that has passed through a subquery or an expression.
+        let differs = |(_, space): &(Path, VectorSpace)| {
+            space.distance_function != options.space.distance_function
+        };
+        if !names_function
+            && self.search_policy.vectors.iter().any(differs)
+            && self.named_path(own).is_none()
+            && arguments.iter().take(2).any(Expr::varies)
+        {
+            return Err(Error::invalid(
+                "VectorDistance takes its function from the policy only for a path of the item; \
+                 give it one, or the option distanceFunction",
+            ));
         }
         Ok(options)
     }

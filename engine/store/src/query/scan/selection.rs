@@ -189,11 +189,23 @@ impl Selection {
     pub(super) fn visible_rows(
         &self,
         plan: &Plan<'_>,
+        stats: &mut ScanStats,
         evaluator: &mut Evaluator<'_>,
     ) -> Result<RoaringBitmap> {
-        let (mut visible, doubtful) = self.judge(&self.matches.rows, plan, evaluator)?;
+        let (mut visible, mut doubtful) = self.judge(&self.matches.rows, plan, evaluator)?;
+        if !doubtful.is_empty() && plan.view.snapshot.definition().can_expire() {
+            doubtful -= self.expired(&doubtful, plan, evaluator)?;
+        }
+        let mut reader = self.source.stored.reader();
         for row in doubtful {
-            visible.extend(self.fetch(row, plan, evaluator)?.map(|_| row));
+            evaluator.poll()?;
+            let is_visible = match plan.view.admits_key(reader.head(row)?.key) {
+                Some(is_admitted) => is_admitted,
+                None => (self.fetch(row, plan, evaluator)?)
+                    .inspect(|item| stats.note_read(item))
+                    .is_some(),
+            };
+            visible.extend(is_visible.then_some(row));
         }
         Ok(visible)
     }
@@ -326,7 +338,10 @@ impl Search<'_> {
             }
             #[cfg(feature = "search")]
             Condition::Text(query) => {
-                let found = self.source.find_text(query).map_err(SectionError::Other)?;
+                let found = self
+                    .source
+                    .find_text(query, self.evaluator)
+                    .map_err(SectionError::Other)?;
                 let Some(rows) = found else {
                     return Ok(Matches::unknown(within.clone()));
                 };

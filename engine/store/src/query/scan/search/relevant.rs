@@ -8,7 +8,7 @@ use std::sync::Weak;
 use lumbung_index::text::{Matches, TopRows};
 use lumbung_lsm::{IndexId, TreeId};
 use lumbung_search::text::{Bm25, Statistics};
-use lumbung_sql::{Evaluator, TextQuery};
+use lumbung_sql::{Evaluator, Reservation, TextQuery};
 
 use super::hit::{Answer, Hit};
 use crate::error::Result;
@@ -17,6 +17,9 @@ use crate::query::plan::Plan;
 use crate::query::scan::selection::Selection;
 use crate::query::scan::source::Source;
 use crate::units::cost;
+
+/// Postings are kept within the query's share of memory divided by this. Others are read again.
+const KEPT_SHARE_DIVISOR: usize = 4;
 
 /// The postings that were read for statistics, which the search that follows need not read again.
 #[derive(Default)]
@@ -27,6 +30,7 @@ struct Lookup {
     source: (Weak<dyn Any + Send + Sync>, TreeId),
     /// Among all visible rows of the source.
     matches: Matches,
+    memory: Reservation,
 }
 
 impl TextLookups {
@@ -48,18 +52,24 @@ impl TextLookups {
             evaluator.check_interrupt()?;
             let all = Selection::all(source)?;
             if let Some(index) = index
-                && let Some(matches) =
-                    all.source
-                        .text_matches(index.id, query, &all.visible_rows(plan, evaluator)?)?
+                && let rows = all.visible_rows(plan, stats, evaluator)?
+                && let Some((matches, memory)) =
+                    all.source.text_matches(index.id, query, &rows, evaluator)?
             {
                 stats.index_entries_read += matches.postings_read();
                 sum.add(matches.statistics());
                 let source = (all.source.stored.identity(), all.source.stored.tree());
-                self.0.push(Lookup {
-                    query: query.clone(),
-                    source,
-                    matches,
-                });
+                let kept_bytes: usize = self.0.iter().map(|lookup| lookup.memory.bytes()).sum();
+                if kept_bytes + memory.bytes()
+                    <= evaluator.memory().share_bytes() / KEPT_SHARE_DIVISOR
+                {
+                    self.0.push(Lookup {
+                        query: query.clone(),
+                        source,
+                        matches,
+                        memory,
+                    });
+                }
                 continue;
             }
             for row in &all.matches.rows {
@@ -92,12 +102,14 @@ impl TextLookups {
             },
         ) in selections.iter().enumerate()
         {
-            evaluator.check_interrupt()?;
+            let rows = &matches.rows;
             if let Some(known) = self.known(query, source) {
-                known.search(place, &matches.rows, bm25, &mut top);
-            } else if let Some(found) = source.text_matches(id, query, &matches.rows)? {
+                known.search(place, rows, bm25, &mut top, || evaluator.check_interrupt())?;
+            } else if let Some((found, _memory)) =
+                source.text_matches(id, query, rows, evaluator)?
+            {
                 answer.entries_read += found.postings_read();
-                found.search(place, &matches.rows, bm25, &mut top);
+                found.search(place, rows, bm25, &mut top, || evaluator.check_interrupt())?;
             } else {
                 answer.unindexed.push(place);
             }
