@@ -5,6 +5,7 @@ mod items;
 mod orders;
 pub mod process;
 mod scratch;
+pub mod watch;
 
 pub use items::{Item, Items, PARTITION_KEY_PATH, UNIQUE_KEY_PATH};
 pub use orders::Orders;

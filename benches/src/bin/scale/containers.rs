@@ -4,9 +4,8 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use lumbung::{ContainerDefinition, Json, Scope, Store};
+use lumbung_benches::watch::with_peak_heap_mib;
 use lumbung_benches::{Items, PARTITION_KEY_PATH, Scratch, definition, process};
-
-use crate::measure::with_peak_heap_mib;
 
 const CONTAINERS: u64 = 10_000;
 const ITEMS_EACH: u64 = 5;

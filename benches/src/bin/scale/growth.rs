@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use lumbung::Json;
+use lumbung_benches::watch::{MIB, with_peak_heap_mib};
 use lumbung_benches::{Items, Scratch, definition, process};
 
-use crate::measure::{Keys, MIB, medians, micros_per_call, with_peak_heap_mib};
+use crate::measure::{Keys, medians, micros_per_call};
 
 const WARM_UP_READS: usize = 1_000_000;
 

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use lumbung::{DefaultTtl, Durability, FeedMode, FeedStart, Json, Options, Scope};
+use lumbung_benches::watch::{MIB, beside};
 use lumbung_benches::{Items, Scratch, definition};
 
-use crate::measure::{Keys, MIB, beside, medians, micros_per_call};
+use crate::measure::{Keys, medians, micros_per_call};
 
 pub(crate) fn splits() -> Result<()> {
     const ITEMS: u64 = 2_000_000;

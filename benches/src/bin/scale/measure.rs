@@ -1,14 +1,11 @@
 //! Clocks and gauges that the experiments share.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use lumbung::Container;
-use lumbung_benches::{Items, process};
+use lumbung_benches::Items;
 
-pub(crate) const MIB: f64 = (1 << 20) as f64;
 const ROUNDS: usize = 101;
 const ROUND: Duration = Duration::from_millis(25);
 
@@ -73,36 +70,4 @@ impl Keys {
         );
         Ok(())
     }
-}
-
-/// Calls `step` on another thread, again and again, for as long as `work` runs.
-pub(crate) fn beside<T>(
-    mut step: impl FnMut() -> Result<()> + Send,
-    work: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    let is_done = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let other = scope.spawn(|| {
-            while !is_done.load(Relaxed) {
-                step()?;
-            }
-            anyhow::Ok(())
-        });
-        let result = work();
-        is_done.store(true, Relaxed);
-        other.join().map_err(|_| anyhow!("a thread panicked"))??;
-        result
-    })
-}
-
-/// Runs `work`, and also returns the largest heap seen meanwhile.
-pub(crate) fn with_peak_heap_mib<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
-    let mut peak_bytes = 0;
-    let sample = || {
-        peak_bytes = process::heap_bytes()?.max(peak_bytes);
-        thread::sleep(Duration::from_millis(10));
-        Ok(())
-    };
-    let value = beside(sample, work)?;
-    Ok((value, peak_bytes as f64 / MIB))
 }

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use lumbung::{ContainerDefinition, ErrorKind, Json, Options, Throughput};
+use lumbung_benches::watch::beside;
 use lumbung_benches::{Items, PARTITION_KEY_PATH, Scratch, definition};
 
-use crate::measure::{Keys, beside, medians, micros_per_call};
+use crate::measure::{Keys, medians, micros_per_call};
 
 pub(crate) fn flood() -> Result<()> {
     const BUDGET: u32 = 2000;
