@@ -18,6 +18,7 @@
 //! # Ok::<(), lumbung_json::Error>(())
 //! ```
 
+mod decimal;
 mod error;
 mod node;
 mod number;

@@ -513,6 +513,12 @@ impl Visitor for Builder {
         };
     }
 
+    #[inline(always)]
+    fn decimal(&mut self, (): (), _: &[u8], value: f64) -> Option<()> {
+        self.value = Value::Number(Number::Float(value));
+        Some(())
+    }
+
     fn open(&mut self, (): (), token: Token<'_>, _: bool) -> Unfinished {
         match token {
             Token::Array => Unfinished::Array(Vec::new()),
@@ -520,6 +526,7 @@ impl Visitor for Builder {
         }
     }
 
+    #[inline(always)]
     fn enter(&mut self, parent: &mut Unfinished, name: Option<&str>) -> Option<()> {
         if let (Unfinished::Object(members), Some(name)) = (parent, name) {
             members.push((name.into(), Value::Undefined));
@@ -527,6 +534,7 @@ impl Visitor for Builder {
         Some(())
     }
 
+    #[inline(always)]
     fn leave(&mut self, parent: &mut Unfinished, (): (), _: Range<usize>) {
         let value = std::mem::take(&mut self.value);
         match parent {

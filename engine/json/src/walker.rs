@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use jiter::{Jiter, Peek};
 
+use crate::decimal::{Decimal, take_decimal};
 use crate::error::{Error, Result};
 use crate::number::Number;
 
@@ -67,6 +68,12 @@ pub trait Visitor {
         Some(())
     }
 
+    /// The same for a number with a fraction, where the walk has found its value on the way.
+    #[inline(always)]
+    fn decimal(&mut self, at: Self::At, digits: &[u8], _value: f64) -> Option<()> {
+        self.number(at, digits)
+    }
+
     /// The start of an array or object.
     fn open(&mut self, at: Self::At, token: Token<'_>, is_empty: bool) -> Self::Open;
 
@@ -95,6 +102,8 @@ pub(crate) enum Position {
 /// Steps through the members of one object, or the elements of one array, and skips their values.
 pub struct Cursor<'a> {
     parser: Jiter<'a>,
+    /// The text that the parser was given.
+    rest: &'a [u8],
     /// Where in the text the parser began.
     start: usize,
     position: Position,
@@ -116,6 +125,7 @@ impl<'a> Cursor<'a> {
     pub(crate) fn new(rest: &'a [u8], start: usize, position: Position) -> Self {
         Self {
             parser: Jiter::new(rest),
+            rest,
             start,
             position,
         }
@@ -219,7 +229,19 @@ impl<'a> Cursor<'a> {
         let offset = self.offset();
         let mut next = parsed!(self.known_array());
         let mut array = visitor.open(at, Token::Array, next.is_none());
-        while next.is_some() {
+        while let Some(peek) = next {
+            if peek.is_num() {
+                self.take_decimals(|Decimal { text, value }, bytes| {
+                    if let Some(at) = visitor.enter(&mut array, None) {
+                        match value {
+                            Some(value) => visitor.decimal(at, text, value)?,
+                            None => visitor.number(at, text)?,
+                        }
+                        visitor.leave(&mut array, at, bytes);
+                    }
+                    Some(())
+                })?;
+            }
             let element = visitor.enter(&mut array, None);
             self.walk_entry(visitor, &mut array, element, depth)?;
             next = parsed!(self.array_step());
@@ -240,7 +262,42 @@ impl<'a> Cursor<'a> {
                 let bytes = self.walk(visitor, at, depth)?;
                 visitor.leave(parent, at, bytes);
             }
-            None => parsed!(self.next_skip()),
+            None => match parsed!(self.peek()) {
+                Peek::Array => self.skip_array()?,
+                peek => parsed!(self.known_skip(peek)),
+            },
+        }
+        Ok(())
+    }
+
+    fn skip_array(&mut self) -> Result<()> {
+        let mut next = parsed!(self.known_array());
+        while let Some(peek) = next {
+            if peek.is_num() {
+                self.take_decimals(|_, _| Some(()))?;
+            }
+            parsed!(self.next_skip());
+            next = parsed!(self.array_step());
+        }
+        Ok(())
+    }
+
+    /// Moves past the decimals that it stands before in an array, if any, up to another element.
+    /// `visit` gets each with its place, and gives `None` if it is out of range.
+    #[inline(always)]
+    fn take_decimals(
+        &mut self,
+        mut visit: impl FnMut(Decimal<'_>, Range<usize>) -> Option<()>,
+    ) -> Result<()> {
+        let (_, mut rest) = self.rest.split_at(self.parser.current_index());
+        let mut offset = self.offset();
+        while let Some(decimal) = take_decimal(&mut rest) {
+            let end = offset + decimal.text.len();
+            visit(decimal, offset..end).ok_or_else(|| Error::NumberOutOfRange { offset })?;
+            offset = end + ",".len();
+        }
+        if offset != self.offset() {
+            *self = Self::new(rest, offset, self.position);
         }
         Ok(())
     }

@@ -93,6 +93,12 @@ impl<'a> Visitor for Validator<'a> {
     }
 
     #[inline(always)]
+    fn decimal(&mut self, _: At<'a>, _: &[u8], _: f64) -> Option<()> {
+        self.was_scalar = true;
+        Some(())
+    }
+
+    #[inline(always)]
     fn open(&mut self, at: At<'a>, _: Token<'_>, _: bool) -> Open<'a> {
         Open {
             at,

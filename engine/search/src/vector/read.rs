@@ -53,13 +53,15 @@ pub fn vector_of(
     out: &mut Vec<f32>,
 ) -> Result<(), VectorError> {
     out.clear();
-    for element in value.as_array().ok_or(VectorError::NotAnArray)? {
+    let elements = value.as_array().ok_or(VectorError::NotAnArray)?;
+    out.reserve(elements.len());
+    for element in elements {
         out.push(round(element.as_f64(), data_type, out.len())?);
     }
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn round(
     number: Option<f64>,
     data_type: VectorDataType,
@@ -99,7 +101,7 @@ enum Place {
 }
 
 impl Reader<'_> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, number: Option<f64>) {
         match round(number, self.data_type, self.out.len()) {
             Ok(element) => self.out.push(element),
@@ -120,6 +122,12 @@ impl Visitor for Reader<'_> {
     #[inline]
     fn number(&mut self, _: Place, digits: &[u8]) -> Option<()> {
         self.push(Some(f64::from_lexical(digits).ok()?));
+        Some(())
+    }
+
+    #[inline(always)]
+    fn decimal(&mut self, _: Place, _: &[u8], value: f64) -> Option<()> {
+        self.push(Some(value));
         Some(())
     }
 

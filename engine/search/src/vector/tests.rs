@@ -30,6 +30,33 @@ fn elements_are_rounded_to_their_type() {
 }
 
 #[test]
+fn decimals_of_any_length_are_read_as_the_parser_reads_them() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut decimal = || {
+        let single = (random.f32() - 0.5) * 10_f32.powi(random.i32(-6..3));
+        let halfway = f64::from(single).midpoint(single.next_up().into());
+        match random.u8(..4) {
+            0 => format!("{single:?}"),
+            1 => format!("{:?}", f64::from(single)),
+            _ => format!("{halfway:.*}", random.usize(..40)),
+        }
+    };
+    for _ in 0..1000 {
+        let elements = Vec::from_iter((0..100).map(|_| decimal()));
+        let json = format!("[{}]", elements.join(","));
+        let doubles = Vec::from_iter(elements.iter().map(|text| text.parse::<f64>().unwrap()));
+        let value = Value::from_json(json.as_bytes()).unwrap();
+        let parsed = value.as_array().unwrap().iter().flat_map(Value::as_f64);
+        assert_eq!(Vec::from_iter(parsed), doubles);
+        read(&json, Float32).unwrap();
+    }
+    for start in ["1.,", "01.5,", "-.5,", "0.5,,", "0.5x,", "0.5\u{e9},"] {
+        let json = format!("[{start}0.123456789,0.123456789]");
+        assert!(read_vector(Node::new(json.as_bytes()), Float32, &mut Vec::new()).is_err());
+    }
+}
+
+#[test]
 fn the_first_fault_is_named() {
     for (json, data_type, fault) in [
         ("{}", Float32, "it is not an array"),
