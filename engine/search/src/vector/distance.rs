@@ -34,31 +34,40 @@ impl DistanceFunction {
     #[inline(always)]
     fn measure(self, a: &[f32], b: &[f32]) -> f64 {
         match self {
-            Self::DotProduct => dot(a, b),
-            Self::Euclidean => sum(a, b, |a, b| (a - b) * (a - b)).sqrt(),
-            Self::Cosine => match (dot(a, a) * dot(b, b)).sqrt() {
-                0.0 => 0.0,
-                lengths => (dot(a, b) / lengths).clamp(-1.0, 1.0),
-            },
+            Self::DotProduct => sums(a, b, |a, b| [a * b])[0],
+            Self::Euclidean => sums(a, b, |a, b| [(a - b) * (a - b)])[0].sqrt(),
+            Self::Cosine => {
+                let [product, a_square, b_square] = sums(a, b, |a, b| [a * b, a * a, b * b]);
+                match (a_square * b_square).sqrt() {
+                    0.0 => 0.0,
+                    lengths => (product / lengths).clamp(-1.0, 1.0),
+                }
+            }
         }
     }
 }
 
+/// Several sums in one pass, in which none waits for another.
 #[inline(always)]
-fn sum(a: &[f32], b: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+#[expect(
+    clippy::indexing_slicing,
+    reason = "the ranges are the arrays' lengths"
+)]
+fn sums<const N: usize>(a: &[f32], b: &[f32], terms: impl Fn(f64, f64) -> [f64; N]) -> [f64; N] {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
+    let mut lanes = [[0.0; LANES]; N];
     for (a, b) in a.iter().zip(b) {
-        for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
-            *sum += term(a.into(), b.into());
+        for (which, lanes) in lanes.iter_mut().enumerate() {
+            for ((sum, &a), &b) in lanes.iter_mut().zip(a).zip(b) {
+                *sum += terms(a.into(), b.into())[which];
+            }
         }
     }
-    let rest = a_rest.iter().zip(b_rest);
-    let rest = rest.map(|(&a, &b)| term(a.into(), b.into()));
-    sums.into_iter().chain(rest).sum()
-}
-
-#[inline(always)]
-fn dot(a: &[f32], b: &[f32]) -> f64 {
-    sum(a, b, |a, b| a * b)
+    let mut sums = [0.0; N];
+    for (which, (sum, lanes)) in sums.iter_mut().zip(lanes).enumerate() {
+        let rest = a_rest.iter().zip(b_rest);
+        let rest = rest.map(|(&a, &b)| terms(a.into(), b.into())[which]);
+        *sum = lanes.into_iter().chain(rest).sum();
+    }
+    sums
 }

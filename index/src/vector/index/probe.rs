@@ -9,10 +9,11 @@ use lumbung_search::vector::DistanceFunction;
 use super::arithmetic::vectorized;
 use super::bounds::{Bounder, Terms};
 use super::filter::Filter;
-use super::format::{BLOCK_SLOTS, Cluster};
+use super::format::{BLOCK_SLOTS, Cluster, Shape};
 use super::ranking::{Ranking, SearchError};
 use super::regions::{OUT_OF_BOUNDS, Regions};
 use super::search::Source;
+use super::space::{Space, length};
 use crate::prefetch::{prefetch, prefetch_ahead};
 
 const FIRST_ROUND_CODES: u64 = 256;
@@ -21,15 +22,25 @@ const BLOCKS_AHEAD_MAX: usize = 4;
 
 /// A query as it is held against codes.
 pub(super) struct CodedQuery {
-    pub(super) point: Vec<f32>,
-    pub(super) function: DistanceFunction,
+    point: Vec<f32>,
+    function: DistanceFunction,
     /// The length of the query as it was given.
-    pub(super) length: f64,
+    length: f64,
     /// How far a bound lies above an estimate, in standard deviations of its error.
-    pub(super) deviations: f32,
+    deviations: f32,
 }
 
 impl CodedQuery {
+    /// `None` if it is too large or too small to be held against codes.
+    pub(super) fn new(shape: Shape, query: &[f32], deviations: f32) -> Option<Self> {
+        Some(Self {
+            point: Space::new(shape).query(query)?,
+            function: shape.function,
+            length: length(query),
+            deviations,
+        })
+    }
+
     /// A score on the scale of bounds.
     fn bound_of(&self, score: f64) -> f32 {
         let bound = match self.function {

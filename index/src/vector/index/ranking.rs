@@ -7,6 +7,7 @@ use lumbung_search::vector::DistanceFunction;
 
 use super::format::Shape;
 use super::regions::Regions;
+use super::search::Source;
 use crate::inverted::Error;
 use crate::prefetch::prefetch;
 
@@ -15,11 +16,14 @@ const COMPARISONS_PER_CHECK: u64 = 256;
 /// With fewer than this, chance would decide whether a search has settled.
 pub(super) const DEPTH_MIN: usize = 10;
 const SETTLED_ONE_IN: usize = 20;
+/// An exact search locates this many vectors at a time, and fetches a few ahead of its comparisons.
+const BATCH_VECTORS: usize = 128;
+const VECTORS_AHEAD: usize = 3;
 
 /// A row that a search has found.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Hit {
-    /// The [number](super::Source::number) of its source.
+    /// The [number](Source::number) of its source.
     pub source: usize,
     /// Its row there.
     pub row: u32,
@@ -54,7 +58,7 @@ pub enum SearchError<E> {
 pub(super) struct Ranking<'a> {
     shape: Shape,
     function: DistanceFunction,
-    query: &'a [f32],
+    pub(super) query: &'a [f32],
     k: usize,
     /// How many it keeps track of.
     depth: usize,
@@ -120,22 +124,36 @@ impl<'a> Ranking<'a> {
     /// Compares the vector of every row that counts.
     pub(super) fn compare_all<R: Regions>(
         &mut self,
-        source: &super::Source<'_, R>,
+        sources: &[&Source<'_, R>],
     ) -> Result<(), SearchError<R::Error>> {
-        let failed = |cause| SearchError::Source(source.number, cause);
-        let slots = source.index.slots().map_err(failed)?;
-        let rows = source.rows.range(..source.index.header().rows);
-        // Each vector is fetched while the one before it is compared.
-        let mut waiting = None;
-        for (row, slot) in rows.filter_map(|row| Some((row, slots.get(row)?))) {
-            let vector = source.index.vector(slot).map_err(failed)?;
-            prefetch(vector);
-            if let Some((row, vector)) = waiting.replace((row, vector)) {
-                self.compare(source.number, row, vector)?;
+        let mut batch = Vec::with_capacity(BATCH_VECTORS);
+        for source in sources {
+            let failed = |cause| source.failed(cause);
+            let slots = source.index.slots().map_err(failed)?;
+            let rows = source.rows.range(..source.index.header().rows);
+            for (row, slot) in rows.filter_map(|row| Some((row, slots.get(row)?))) {
+                let vector = source.index.vector(slot).map_err(failed)?;
+                // Its page is looked up meanwhile, beside those of the others.
+                prefetch(vector.get(..1).unwrap_or_default());
+                batch.push((source.number, row, vector));
+                if batch.len() == BATCH_VECTORS {
+                    self.compare_batch(&batch)?;
+                    batch.clear();
+                }
             }
         }
-        waiting.map_or(Ok(()), |(row, vector)| {
-            self.compare(source.number, row, vector)
+        self.compare_batch(&batch)
+    }
+
+    fn compare_batch<E: From<Error>>(
+        &mut self,
+        batch: &[(usize, u32, &[u8])],
+    ) -> Result<(), SearchError<E>> {
+        let mut upcoming = batch.iter().map(|&(_, _, vector)| vector);
+        upcoming.by_ref().take(VECTORS_AHEAD).for_each(prefetch);
+        batch.iter().try_for_each(|&(source, row, vector)| {
+            upcoming.next().into_iter().for_each(prefetch);
+            self.compare(source, row, vector)
         })
     }
 

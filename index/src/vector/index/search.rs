@@ -1,5 +1,7 @@
 //! One search for the nearest vectors across many sources, and how hard it looks.
 
+use std::cell::OnceCell;
+
 use lumbung_search::vector::DistanceFunction;
 use roaring::RoaringBitmap;
 
@@ -9,7 +11,7 @@ use super::memory::MemoryIndex;
 use super::probe::{CodedQuery, probe};
 use super::ranking::{DEPTH_MIN, Found, Ranking, SearchError};
 use super::regions::Regions;
-use super::space::{Space, length};
+use super::space::length;
 use super::stored::StoredIndex;
 use crate::inverted::{Error, SectionBytes};
 use crate::vector::VectorField;
@@ -110,8 +112,9 @@ pub struct Search<'a> {
     shape: Shape,
     k: usize,
     options: SearchOptions,
-    /// `None` if the search is exact.
-    coded_query: Option<CodedQuery>,
+    is_approximate: bool,
+    /// Made when codes are first scanned. `None` if the query cannot be held against them.
+    coded_query: OnceCell<Option<CodedQuery>>,
     /// About how many vectors have counted so far.
     vectors: u64,
     ranking: Ranking<'a>,
@@ -125,24 +128,19 @@ impl<'a> Search<'a> {
         k: usize,
         options: SearchOptions,
     ) -> Option<Self> {
-        let (shape, length) = (Shape::of(field), length(query));
-        if query.len() != shape.dimensions || !length.is_finite() {
+        let shape = Shape::of(field);
+        if query.len() != shape.dimensions || !length(query).is_finite() {
             return None;
         }
         let function = options.distance_function.unwrap_or(shape.function);
-        let is_approximate =
-            shape.is_quantized && !options.brute_force && function == shape.function;
-        let point = is_approximate.then(|| Space::new(shape).query(query));
         Some(Self {
             shape,
             k,
             options,
-            coded_query: point.flatten().map(|point| CodedQuery {
-                point,
-                function,
-                length,
-                deviations: options.deviations(),
-            }),
+            is_approximate: shape.is_quantized
+                && !options.brute_force
+                && function == shape.function,
+            coded_query: OnceCell::new(),
             vectors: 0,
             ranking: Ranking::new(shape, function, query, k),
         })
@@ -180,15 +178,15 @@ impl<'a> Search<'a> {
         &mut self,
         sources: &[Source<'_, R>],
     ) -> Result<(), SearchError<R::Error>> {
-        let mut coded = Vec::new();
+        let (mut exact, mut coded) = (Vec::new(), Vec::new());
         for source in sources.iter().filter(|source| !source.rows.is_empty()) {
             let header = source.index.header();
             if header.shape != self.shape {
                 return Err(source.failed(Error::MixedPolicies.into()));
             }
             let is_sparse = source.rows.len() < u64::from(header.vectors) / CODES_PER_COMPARISON;
-            if self.coded_query.is_none() || header.clusters == 0 || is_sparse {
-                self.ranking.compare_all(source)?;
+            if !self.is_approximate || header.clusters == 0 || is_sparse {
+                exact.push(source);
                 continue;
             }
             let filter = Filter::new(source.index, source.rows);
@@ -196,13 +194,15 @@ impl<'a> Search<'a> {
             self.vectors += filter.count;
             coded.push((source, filter));
         }
-        match &self.coded_query {
-            Some(query) if self.vectors >= APPROXIMATE_VECTORS_MIN => {
-                let vectors = coded.iter().map(|(_, filter)| filter.count).sum();
-                let budget = self.options.budget(vectors, self.k);
-                probe(coded, query, budget, &mut self.ranking)
-            }
-            _ => (coded.iter()).try_for_each(|(source, _)| self.ranking.compare_all(source)),
-        }
+        let code = || CodedQuery::new(self.shape, self.ranking.query, self.options.deviations());
+        let is_worth_coding = !coded.is_empty() && self.vectors >= APPROXIMATE_VECTORS_MIN;
+        let Some(Some(query)) = is_worth_coding.then(|| self.coded_query.get_or_init(code)) else {
+            exact.extend(coded.iter().map(|(source, _)| source));
+            return self.ranking.compare_all(&exact);
+        };
+        self.ranking.compare_all(&exact)?;
+        let vectors = coded.iter().map(|(_, filter)| filter.count).sum();
+        let budget = self.options.budget(vectors, self.k);
+        probe(coded, query, budget, &mut self.ranking)
     }
 }
