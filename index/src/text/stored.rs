@@ -1,6 +1,5 @@
 //! Reads a table's section in place.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 
@@ -80,10 +79,14 @@ impl<B: SectionBytes> StoredIndex<B> {
 
     /// The stem with this number, which must be below the header's count.
     pub(super) fn stem(&self, number: u32) -> Result<&str, B::Error> {
+        Ok(str::from_utf8(self.stem_bytes(number)?).map_err(|_| NOT_UTF8)?)
+    }
+
+    #[inline]
+    fn stem_bytes(&self, number: u32) -> Result<&[u8], B::Error> {
         let position = |record: Record| self.stems_start + u64::from(record.stem_start);
         let range = position(self.record(number)?)..position(self.record(number + 1)?);
-        let stem = str::from_utf8(read(&self.bytes, range)?);
-        Ok(stem.map_err(|_| NOT_UTF8)?)
+        read(&self.bytes, range)
     }
 
     /// The list of the stem with this number.
@@ -109,8 +112,7 @@ impl<B: SectionBytes> StoredIndex<B> {
     fn numbers_where(&self, test: impl Fn(&str) -> bool) -> Result<Vec<u32>, B::Error> {
         let stems = read(&self.bytes, self.stems_start..self.records_start)?;
         let stems = str::from_utf8(stems).map_err(|_| NOT_UTF8)?;
-        let records = read(&self.bytes, self.records_start..self.bytes.len() as u64)?;
-        let (records, _) = records.as_chunks::<RECORD_BYTES>();
+        let (records, _) = self.records()?.as_chunks::<RECORD_BYTES>();
         let mut numbers = Vec::new();
         for (number, [record, next]) in (0..).zip(records.array_windows()) {
             let (record, next) = (Record::decode(record)?, Record::decode(next)?);
@@ -125,13 +127,23 @@ impl<B: SectionBytes> StoredIndex<B> {
     }
 
     fn number_of(&self, stem: &str) -> Result<Option<u32>, B::Error> {
-        let prefix = prefix_of(stem);
-        let is_before = |number| match self.record(number)?.prefix.cmp(&prefix) {
-            Ordering::Equal => Ok(self.stem(number)? < stem),
-            order => Ok::<_, B::Error>(order.is_lt()),
-        };
-        let number = partition_point(0..self.header.stems, is_before)?;
-        Ok((number < self.header.stems && self.stem(number)? == stem).then_some(number))
+        let (prefix, stem) = (prefix_of(stem), stem.as_bytes());
+        let (records, _) = self.records()?.as_chunks::<RECORD_BYTES>();
+        let (records, _) = records.split_at(records.len().min(self.header.stems as usize));
+        let own_prefix = |record: &[u8; _]| Record::decode(record).map_or(0, |it| it.prefix);
+        let first = records.partition_point(|record| own_prefix(record) < prefix);
+        // Few stems share a prefix, so their end is sought in steps that double.
+        let is_alike = |step: &usize| records.get(first + step).map(own_prefix) == Some(prefix);
+        let mut steps = (0..u32::BITS).map(|power| (1 << power) - 1);
+        let end = steps.find(|step| !is_alike(step)).unwrap_or_default();
+        let alike = first as u32..(first + end).min(records.len()) as u32;
+        let is_before = |number| Ok::<_, B::Error>(self.stem_bytes(number)? < stem);
+        let number = partition_point(alike.clone(), is_before)?;
+        Ok((alike.contains(&number) && self.stem_bytes(number)? == stem).then_some(number))
+    }
+
+    fn records(&self) -> Result<&[u8], B::Error> {
+        read(&self.bytes, self.records_start..self.bytes.len() as u64)
     }
 }
 
