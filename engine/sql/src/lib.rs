@@ -69,12 +69,12 @@ pub use item::{Item, JsonItem, SystemProperty};
 pub use lumbung_json::{Array, Direction, Number, Object, Path, Step, Value};
 pub use operators::Comparison;
 pub use partial::{ItemAggregator, PartialAggregate};
-#[cfg(feature = "search")]
-pub use pipeline::Offer;
 pub use pipeline::{
     Batch, Continuation, JoinMark, Leftover, Output, PageEnd, PageLimits, Pipeline, Position,
     Progress, Record, Row, Scan, ScanRequest, ScanStart, SortKey, Window,
 };
+#[cfg(feature = "search")]
+pub use pipeline::{Known, Offer};
 pub use plan::{ComputedProperty, Expr, Select};
 pub use query::{Predicate, Query};
 pub use search_policy::{SearchPolicy, VectorSpace};

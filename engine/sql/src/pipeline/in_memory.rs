@@ -91,7 +91,8 @@ impl<I: Iterator<Item: Item>> Scan for ListScan<I> {
         offer: &mut Offer<'_, Self::Record>,
     ) -> Result<()> {
         self.all.extend(self.rest.by_ref().map(Rc::new));
-        (self.all.iter()).try_for_each(|record| offer(evaluator, record.clone(), None).map(drop))
+        (self.all.iter())
+            .try_for_each(|record| offer(evaluator, record.clone(), Default::default()).map(drop))
     }
 
     fn is_exact(&self) -> bool {

@@ -40,9 +40,9 @@ pub(crate) use in_memory::execute;
 pub use join_mark::JoinMark;
 pub use leftover::Leftover;
 pub use position::{Continuation, Output, PageEnd, PageLimits, Position, Progress, Row, SortKey};
-#[cfg(feature = "search")]
-pub use scan::Offer;
 pub use scan::{Batch, Record, Scan, ScanRequest, ScanStart};
+#[cfg(feature = "search")]
+pub use scan::{Known, Offer};
 #[cfg(feature = "search")]
 pub(crate) use search::{candidates_for, weights};
 pub use window::Window;

@@ -98,10 +98,20 @@ pub trait Scan {
     fn waive_charges(&mut self) {}
 }
 
-/// Takes an item of a search, with its score if that is known. Says whether the item is accepted,
+/// Takes an item of a search, with what is known of it. Says whether the item is accepted,
 /// which needs a score and a row that passes WHERE.
 #[cfg(feature = "search")]
-pub type Offer<'o, R> = dyn FnMut(&mut Evaluator<'_>, R, Option<f64>) -> Result<bool> + 'o;
+pub type Offer<'o, R> = dyn FnMut(&mut Evaluator<'_>, R, Known) -> Result<bool> + 'o;
+
+/// What an index has told of an item.
+#[cfg(feature = "search")]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Known {
+    /// Its score.
+    pub score: Option<f64>,
+    /// Whether it is sure to pass FROM and WHERE.
+    pub passes: bool,
+}
 
 /// What a scan gives at one time.
 pub enum Batch<R> {

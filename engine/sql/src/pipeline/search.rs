@@ -16,13 +16,13 @@ const CANDIDATES_MIN: u64 = 120;
 /// Beyond so many results, to sort all items is as quick as to ask an index.
 const SEARCHED_RESULTS_MAX: u64 = 100_000;
 
-/// Gives `add` at least the items of the query's window, each with its score. `add` says whether
-/// the item has any result.
+/// Gives `add` at least the items of the query's window, each with its score and whether it is sure
+/// to pass WHERE. `add` says whether the item has any result.
 pub(super) fn search<S: Scan>(
     ranking: &Ranking,
     scan: &mut S,
     evaluator: &mut Evaluator<'_>,
-    mut add: impl FnMut(&mut Evaluator<'_>, &S::Record, f64) -> Result<bool>,
+    mut add: impl FnMut(&mut Evaluator<'_>, &S::Record, f64, bool) -> Result<bool>,
 ) -> std::result::Result<(), S::Error> {
     let results = Window::of(evaluator)?.results_needed();
     let mut scores = Vec::new();
@@ -36,9 +36,13 @@ pub(super) fn search<S: Scan>(
         let is_bounded =
             |results: &u64| *results <= SEARCHED_RESULTS_MAX && !evaluator.plan.is_distinct();
         let count = results.filter(is_bounded);
-        return find(score, count, scan, evaluator, |evaluator, record, value| {
-            add(evaluator, &record, value)
-        });
+        return find(
+            score,
+            count,
+            scan,
+            evaluator,
+            |evaluator, record, value, passes| add(evaluator, &record, value, passes),
+        );
     }
     let weights = weights(ranking, evaluator)?;
     let results = results.ok_or_else(|| {
@@ -72,7 +76,7 @@ pub(super) fn search<S: Scan>(
         }
     }
     for ((record, _), value) in candidates.values().zip(fused) {
-        add(evaluator, record, value)?;
+        add(evaluator, record, value, true)?;
     }
     Ok(())
 }
@@ -107,14 +111,16 @@ fn find<S: Scan>(
     count: Option<u64>,
     scan: &mut S,
     evaluator: &mut Evaluator<'_>,
-    mut take: impl FnMut(&mut Evaluator<'_>, S::Record, f64) -> Result<bool>,
+    mut take: impl FnMut(&mut Evaluator<'_>, S::Record, f64, bool) -> Result<bool>,
 ) -> std::result::Result<(), S::Error> {
     scan.search(evaluator, score, count, &mut |evaluator, record, known| {
-        let value = match known {
+        let value = match known.score {
             Some(value) => Some(value),
             None => evaluator.score_of(score, &record.item())?,
         };
-        value.map_or(Ok(false), |value| take(evaluator, record, value))
+        value.map_or(Ok(false), |value| {
+            take(evaluator, record, value, known.passes)
+        })
     })
 }
 
@@ -133,8 +139,8 @@ fn best<S: Scan>(
         bounded,
         scan,
         evaluator,
-        |evaluator, record, value| {
-            if !evaluator.has_rows(&record.item())? {
+        |evaluator, record, value, passes| {
+            if !passes && !evaluator.has_rows(&record.item())? {
                 return Ok(false);
             }
             let place = best

@@ -108,12 +108,17 @@ impl<R: Record> Sort<R> {
         let (mut is_boundary, mut was_begun) = (false, false);
         #[cfg(feature = "search")]
         if let Some(ranking) = &evaluator.plan.statement.ranking {
-            search(ranking, scan, evaluator, |evaluator, record, score| {
-                evaluator.score = Some(score + 0.0);
-                let added = self.add(record, evaluator);
-                evaluator.score = None;
-                Ok(added?.has_new_rows)
-            })?;
+            search(
+                ranking,
+                scan,
+                evaluator,
+                |evaluator, record, score, passes| {
+                    evaluator.score = Some(score + 0.0);
+                    let added = self.add(record, passes, evaluator);
+                    evaluator.score = None;
+                    Ok(added?.has_new_rows)
+                },
+            )?;
             (self.is_exhausted, is_boundary) = (true, true);
         }
         while !is_boundary {
@@ -137,7 +142,7 @@ impl<R: Record> Sort<R> {
                     }
                     (Some(_), None) => {}
                 }
-                was_begun |= self.add(record, evaluator)?.was_begun;
+                was_begun |= self.add(record, false, evaluator)?.was_begun;
             }
         }
         if was_begun {
@@ -150,12 +155,12 @@ impl<R: Record> Sort<R> {
         Ok(self.sorter.sort(evaluator)?)
     }
 
-    fn add(&mut self, record: &R, evaluator: &mut Evaluator<'_>) -> Result<Added> {
+    fn add(&mut self, record: &R, passes: bool, evaluator: &mut Evaluator<'_>) -> Result<Added> {
         if let Some(Deduplicate::WithinItem(seen)) = &mut self.deduplicate {
             seen.reset();
         }
         let (item, mut added) = (record.item(), Added::default());
-        let mut rows = evaluator.rows(&item, 0)?;
+        let mut rows = evaluator.rows(&item, 0)?.trusting(passes);
         while let Some(JoinedRow {
             place,
             sort_values,

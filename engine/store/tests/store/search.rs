@@ -301,6 +301,34 @@ fn a_search_reads_only_its_results_also_once_its_index_was_added_to_a_live_conta
 }
 
 #[test]
+fn a_search_for_ids_gives_and_costs_the_same_without_unpacking_items() {
+    let bench = Bench::new();
+    let definition = with_policies("c", DistanceFunction::Euclidean).default_ttl(DefaultTtl::Off);
+    let container = bench.create(definition.indexing_policy(indexes(VectorIndexKind::Flat)));
+    for number in 0..60 {
+        let item = json!({"v": [number % 7, 0, 0, 0, 0, 0], "n": number % 2, "plain": number % 3, "text": "rice ".repeat(5 * number)});
+        put(&container, &format!("\"é{number}"), item);
+        if number == 40 {
+            bench.store.flush().unwrap();
+        }
+    }
+    let vector = "VectorDistance(c.v, [3, 0, 0, 0, 0, 0])";
+    for order in [vector, "RANK FullTextScore(c.text, 'rice')"] {
+        for (filter, is_indexed) in [("true", true), ("c.n = 1", true), ("c.plain = 1", false)] {
+            let [narrow, wide] = ["0", "c.k"].map(|zero| {
+                let rest = format!("FROM c WHERE {filter} ORDER BY {order}");
+                let text = format!("SELECT TOP 15 VALUE [c.id, {zero}, {vector}] {rest}");
+                let mut rows = container.query(&text).run().unwrap();
+                let results = rows.parse_all::<Value>().unwrap();
+                ((results, rows.charge()), rows.metrics().bytes_read)
+            });
+            assert_eq!(narrow.0, wide.0);
+            assert_eq!(narrow.1 < wide.1, is_indexed && order == vector);
+        }
+    }
+}
+
+#[test]
 fn pages_of_a_search_follow_one_another_though_writes_change_the_scores() {
     let (_bench, container) = grains(DistanceFunction::Euclidean);
     for number in 0..12 {

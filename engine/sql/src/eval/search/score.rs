@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::eval::evaluator::Evaluator;
 use crate::functions::Search;
 use crate::item::Item;
-use crate::syntax::tree::{Expr, Kind};
+use crate::syntax::tree::{Expr, Form, Kind};
 
 /// What a search ranks items by. Higher is better.
 pub enum Score {
@@ -113,6 +113,30 @@ impl Evaluator<'_> {
                     .map(Some)
             }
         }
+    }
+
+    /// Whether a search needs nothing of an item that passes WHERE but its id and its one score.
+    pub fn gives_only_ids_and_scores(&self) -> bool {
+        let (statement, select) = (&self.plan.statement, &self.plan.statement.select);
+        (statement.ranking.as_ref()).is_some_and(|ranking| ranking.scores.len() == 1)
+            && self.plan.outer.is_none()
+            && select.sources.is_empty()
+            && select.form != Form::Star
+            && self.needs_only_id_and_score(&select.output)
+    }
+
+    fn needs_only_id_and_score(&self, expr: &Expr) -> bool {
+        if let Some(path) = self.plan.path_of(expr) {
+            return matches!(path.as_slice(), [Step::Member(name)] if &**name == "id");
+        }
+        let others = match expr.search() {
+            Some((Search::Distance, own @ [_, _, options @ ..])) if self.plan.is_ranked_by(own) => {
+                Vec::from_iter(options)
+            }
+            _ if expr.kind.varies() => return false,
+            _ => expr.children(),
+        };
+        (others.into_iter()).all(|other| self.needs_only_id_and_score(other))
     }
 
     /// The path of the item that an expression names, with the help of parameters.

@@ -1,11 +1,12 @@
 //! Offers items in the order of an index's scores, until enough of them are accepted.
 
 use lumbung_json::display_path;
-use lumbung_sql::{Evaluator, Offer, Score};
+use lumbung_sql::{Evaluator, Known, Offer, Score};
 
-use super::hit::{selection_at_mut, sort_best_first};
+use super::hit::{prefetch_items, selection_at_mut, sort_best_first};
 use super::nearest::nearest;
 use super::relevant::TextLookups;
+use super::stand_in::stand_in;
 use crate::error::{Error, Result};
 use crate::indexing::Field;
 use crate::item::Item;
@@ -40,7 +41,7 @@ pub(in crate::query::scan) fn offer_best(
         stats.visit_range(&plan.view.snapshot, range);
         for item in plan.view.staged_items(range) {
             stats.note_taken(item);
-            offer(evaluator, item.clone(), None)?;
+            offer(evaluator, item.clone(), Known::default())?;
         }
         for source in Source::all(&plan.view.snapshot, range)? {
             let starts_from_live = plan.ranges.len() > 1 || plan.indexes.condition.is_always_met();
@@ -57,6 +58,7 @@ pub(in crate::query::scan) fn offer_best(
     };
     stats.item_charge += cost::SEARCH;
     let (mut missing, mut asked) = (count as usize, count as usize);
+    let gives_only_ids = evaluator.gives_only_ids_and_scores();
     while missing > 0 {
         let mut answer = match (score, &index.field) {
             (Score::Vector(query), Field::Vector(field)) => {
@@ -75,12 +77,17 @@ pub(in crate::query::scan) fn offer_best(
             selection.matches.rows.clear();
         }
         sort_best_first(&mut answer.hits, &selections)?;
+        prefetch_items(&answer.hits, missing, &selections);
         for hit in &answer.hits {
             let selection = selection_at_mut(&mut selections, hit.source)?;
             selection.matches.rows.remove(hit.row);
-            if let Some(item) = selection.fetch(hit.row, plan, evaluator)? {
-                stats.note_taken(&item);
-                missing -= usize::from(offer(evaluator, item, Some(hit.score))?);
+            let known = Known {
+                score: Some(hit.score),
+                passes: plan.indexes.is_exact && !selection.matches.uncertain.contains(hit.row),
+            };
+            let id_is_enough = known.passes && gives_only_ids;
+            if let Some(item) = take(selection, hit.row, id_is_enough, plan, stats, evaluator)? {
+                missing -= usize::from(offer(evaluator, item, known)?);
             }
             if missing == 0 {
                 break;
@@ -92,6 +99,25 @@ pub(in crate::query::scan) fn offer_best(
         asked = asked.saturating_mul(WIDENING);
     }
     Ok(())
+}
+
+/// The item in a row, if it is visible, which is then paid for.
+fn take(
+    selection: &Selection,
+    row: u32,
+    id_is_enough: bool,
+    plan: &Plan<'_>,
+    stats: &mut ScanStats,
+    evaluator: &mut Evaluator<'_>,
+) -> Result<Option<Item>> {
+    if id_is_enough && let Some((item, charge)) = stand_in(&selection.source, row, plan)? {
+        evaluator.poll()?;
+        stats.note_read(&item);
+        stats.item_charge += charge;
+        return Ok(Some(item));
+    }
+    let item = selection.fetch(row, plan, evaluator)?;
+    Ok(item.inspect(|item| stats.note_taken(item)))
 }
 
 fn offer_all(
@@ -113,7 +139,7 @@ fn offer_all(
             if is_charged {
                 stats.item_charge += cost::item_in_page(item.body().len());
             }
-            offer(evaluator, item, None)?;
+            offer(evaluator, item, Known::default())?;
         }
     }
     Ok(())

@@ -5,6 +5,9 @@ use std::cmp::Reverse;
 use crate::error::{Error, Result};
 use crate::query::scan::selection::Selection;
 
+/// More would push the first out of the cache again.
+const PREFETCHED_ITEMS_MAX: usize = 128;
+
 #[derive(Clone, Copy)]
 pub(super) struct Hit {
     /// The place of its selection among those that were searched.
@@ -56,6 +59,15 @@ pub(super) fn sort_best_first(hits: &mut [Hit], selections: &[Selection]) -> Res
         (ties.iter_mut().zip(numbered)).for_each(|(place, (_, hit))| *place = hit);
     }
     Ok(())
+}
+
+/// Starts to fetch the items of the first `count` hits, which lie far apart.
+pub(super) fn prefetch_items(hits: &[Hit], count: usize, selections: &[Selection]) {
+    for (place, selection) in selections.iter().enumerate() {
+        let first = hits.iter().take(count.min(PREFETCHED_ITEMS_MAX));
+        let own = first.filter(|hit| hit.source == place);
+        selection.source.stored.prefetch(own.map(|hit| hit.row));
+    }
 }
 
 fn no_source() -> Error {

@@ -4,6 +4,7 @@ mod best;
 mod hit;
 mod nearest;
 mod relevant;
+mod stand_in;
 
 pub(super) use best::offer_best;
 pub(super) use relevant::TextLookups;
