@@ -117,7 +117,7 @@ fn a_users_text_cannot_pass_for_the_placeholder() {
 fn what_no_client_can_merge_is_refused() {
     for text in [
         "SELECT COUNT(1) + 1 FROM c",
-        "SELECT COUNT(1) FROM (SELECT DISTINCT c.a FROM c)",
+        "SELECT MAX(d.a) FROM (SELECT DISTINCT c.a FROM c) d",
     ] {
         let error = Query::prepare(text).unwrap().client_plan([]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
