@@ -27,5 +27,6 @@ pub(crate) use new_key::{ItemNames, NewKey, Turn};
 pub use records::Record;
 pub(crate) use records::Records;
 pub(crate) use registry::Catalog;
+#[cfg(feature = "search")]
 pub(crate) use search::SearchFields;
 pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};
