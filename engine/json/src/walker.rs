@@ -293,7 +293,9 @@ impl<'a> Cursor<'a> {
         let mut offset = self.offset();
         while let Some(decimal) = take_decimal(&mut rest) {
             let end = offset + decimal.text.len();
-            visit(decimal, offset..end).ok_or(Error::NumberOutOfRange { offset })?;
+            if visit(decimal, offset..end).is_none() {
+                return Err(Error::NumberOutOfRange { offset });
+            }
             offset = end + ",".len();
         }
         if offset != self.offset() {
