@@ -99,10 +99,10 @@ impl SearchFields {
     pub(crate) fn index_for(&self, score: &Score) -> Option<&SearchIndex> {
         match score {
             Score::Text(query, _) => self.text_index(query),
-            Score::Misfit(..) => None,
             // Stored vectors serve any distance function, but have been rounded to their type.
             Score::Vector(query) => self.find(|field| {
-                matches!(field, Field::Vector(own) if own.path == query.path && own.data_type == query.options.space.data_type)
+                matches!(field, Field::Vector(own) if own.path == query.path && own.data_type == query.options.space.data_type
+                    && own.dimensions == query.vector.len())
             }),
         }
     }

@@ -405,15 +405,13 @@ fn a_transaction_searches_its_own_writes() {
 #[test]
 fn what_does_not_fit_is_named() {
     let (bench, container) = grains(DistanceFunction::Cosine);
-    let strictly = || {
-        container
-            .query("SELECT * FROM c ORDER BY VectorDistance(c.v, [1])")
-            .strict(true)
-            .all::<Value>()
-    };
-    assert!(strictly().unwrap().is_empty());
     put(&container, "a", json!({"v": [1, 0, 0, 0, 0, 0]}));
-    assert_fails(strictly(), ErrorKind::InvalidInput, "it has 1 dimensions");
+    let short = |strict| {
+        let query = container.query("SELECT TOP 1 * FROM c ORDER BY VectorDistance(c.v, [1])");
+        query.strict(strict).all::<Value>()
+    };
+    assert_fails(short(false), ErrorKind::InvalidInput, "it has 1 dimensions");
+    assert!(short(true).unwrap().is_empty());
     for vector in [json!([1, 2]), json!("rice"), json!([1, 2, 3, 4, 5, "6"])] {
         let item = json!({"id": "b", "k": 0, "sub": 0, "v": vector});
         assert_fails(container.create(&item), ErrorKind::InvalidInput, "/v");

@@ -17,9 +17,6 @@ pub enum Score {
     Vector(VectorQuery),
     /// BM25, which is 0 for an item without any of the terms.
     Text(TextQuery, Bm25),
-    /// Nearness to a vector that does not fit this path. Cosmos DB answers such a search of no items,
-    /// so a strict one fails only at its first.
-    Misfit(Path, Error),
 }
 
 impl Score {
@@ -28,7 +25,6 @@ impl Score {
         match self {
             Self::Vector(query) => &query.path,
             Self::Text(query, _) => &query.path,
-            Self::Misfit(path, _) => path,
         }
     }
 }
@@ -80,11 +76,7 @@ impl Evaluator<'_> {
         let blame = |error| plan.blame_call(call, error);
         Ok(match call.search() {
             Some((Search::Distance | Search::VectorScore, arguments)) => {
-                match self.vector_query(arguments).map_err(blame)? {
-                    Ok(query) => Score::Vector(query),
-                    Err((path, error)) if self.strict => Score::Misfit(path, blame(error)),
-                    Err((_, error)) => return Err(blame(error).into()),
-                }
+                Score::Vector(self.vector_query(arguments).map_err(blame)?)
             }
             Some((Search::Bm25, [text, terms @ ..])) => {
                 let query = self.text_query(text, terms).map_err(blame)?;
@@ -106,7 +98,6 @@ impl Evaluator<'_> {
     pub(crate) fn score_of(&mut self, score: &Score, item: &dyn Item) -> Result<Option<f64>> {
         match score {
             Score::Vector(query) => self.vector_score(query, item),
-            Score::Misfit(_, error) => Err(error.clone()),
             Score::Text(query, bm25) => {
                 let text = self.value_at(item, &query.path)?;
                 self.bm25(&text, query.language, &query.terms, bm25)

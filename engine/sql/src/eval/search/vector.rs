@@ -75,23 +75,18 @@ fn reason(cause: impl ToString) -> String {
 }
 
 impl Evaluator<'_> {
-    /// Binds a call that compares a path of the item with a constant, or says how that does not fit.
-    pub(super) fn vector_query(
-        &mut self,
-        arguments: &[Expr],
-    ) -> Result<std::result::Result<VectorQuery, (Path, Error)>> {
+    /// Binds a call that compares a path of the item with a constant.
+    pub(super) fn vector_query(&mut self, arguments: &[Expr]) -> Result<VectorQuery> {
         let ([own, other], options) = (
             self.sides(arguments)?,
             self.vector_options(arguments, NO_ITEM)?,
         );
         let (path, value) = (self.searched_path(own)?, self.eval(other, NO_ITEM)?);
-        Ok(match self.vector_in(value, options.space) {
-            Ok(vector) => Ok(VectorQuery {
-                path,
-                vector,
-                options,
-            }),
-            Err(reason) => Err((path.clone(), misfit(&path, &reason))),
+        let vector = self.vector_in(value, options.space);
+        Ok(VectorQuery {
+            vector: vector.map_err(|reason| misfit(&path, &reason))?,
+            path,
+            options,
         })
     }
 
@@ -219,7 +214,8 @@ impl Evaluator<'_> {
         self.env.vectors.get_or_make((value, space), |(value, _)| {
             let mut vector = Vec::new();
             vector_of(value, space.data_type, &mut vector).map_err(reason)?;
-            match space.dimensions {
+            // Cosmos DB takes a vector of any length, and finds no distance for it.
+            match space.dimensions.filter(|_| !self.strict) {
                 Some(wanted) if wanted != vector.len() => Err(format!(
                     "it has {} dimensions, and the container's policy gives {wanted}",
                     vector.len()
