@@ -34,6 +34,15 @@ use function::MANY;
 /// Names that Cosmos DB knows, and what Lumbung lacks to run them.
 const UNSUPPORTED: [(&str, &str); 1] = [("HASH", "Cosmos DB's undocumented hash")];
 
+/// The SDKs' other spellings, each with the function's name here.
+const ALIASES: [(&str, &str); 5] = [
+    ("CONTAINSALLCI", "CONTAINS_ALL_CI"),
+    ("CONTAINSALLCS", "CONTAINS_ALL_CS"),
+    ("CONTAINSANYCI", "CONTAINS_ANY_CI"),
+    ("CONTAINSANYCS", "CONTAINS_ANY_CS"),
+    ("IS_BOOLEAN", "IS_BOOL"),
+];
+
 /// The features that this build lacks, each with the starts of its functions' names.
 const LEFT_OUT: &[(&str, &[&str])] = &[
     #[cfg(not(feature = "regex"))]
@@ -72,7 +81,9 @@ fn all() -> impl Iterator<Item = &'static Function> {
 
 /// The function of this name, given in capitals, if it takes so many arguments.
 pub(crate) fn find(name: &str, argument_count: usize) -> Result<&'static Function> {
-    if let Some(function) = all().find(|function| function.name == name) {
+    let alias = ALIASES.iter().find(|(alias, _)| *alias == name);
+    let own_name = alias.map_or(name, |(_, own)| own);
+    if let Some(function) = all().find(|function| function.name == own_name) {
         return check_arity(name, &function.arity, argument_count).map(|()| function);
     }
     let has_name = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));

@@ -9,7 +9,6 @@ use super::function::{Arguments, Function, Outcome, linear, metered, unary};
 pub(super) static TABLE: &[Function] = &[
     unary("IS_ARRAY", |x| Some(x.as_array().is_some().into())),
     unary("IS_BOOL", |x| Some(x.as_bool().is_some().into())),
-    unary("IS_BOOLEAN", |x| Some(x.as_bool().is_some().into())),
     unary("IS_DATETIME", |x| {
         Some(x.as_str().and_then(date_text::parse).is_some().into())
     }),

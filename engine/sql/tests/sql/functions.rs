@@ -27,6 +27,7 @@ fn strings_count_characters() {
         [LENGTH("né😀"), INDEX_OF("éaéa", "a", 2), LASTINDEXOF("éaéa", "é"), INDEX_OF("a", "b")] => [3,3,2,-1]
         [LEFT("éab", 2), RIGHT("abé", 1), SUBSTRING("aébc", 1, 2), SUBSTRING("a", 5, 1), REVERSE("aé")] => ["éa","é","éb","","éa"]
         [CONTAINS("ÉLAN", "él", true), STARTSWITH("Ab", "a"), ENDSWITH(1, "1"), STRINGEQUALS("ΟΣ", "ος", true)] => [true,false,true]
+        [ContainsAllCS("Rice", "rice"), ContainsAnyCI("Rice", "rice"), IS_BOOLEAN(false)] => [false,true,true]
         [CONTAINS_ALL_CS("Rice", "rice"), CONTAINS_ALL_CI("Rice", "rice"), CONTAINS_ANY_CS("a", 1, "a")] => [false,true,true]
         [TRIM("xyaxby", "yx"), LTRIM(" a "), REPLACE("aXa", "a", "bb"), REPLACE("a", "", "b")] => ["axb","a ","bbXbb","a"]
         [LENGTH(REPLICATE("ab", 5000)), REPLICATE("ab", 5001), REPLICATE("", 1e18), CONCAT("a", 1)] => [10000,""]
