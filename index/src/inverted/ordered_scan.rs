@@ -91,7 +91,7 @@ impl OrderedScan {
     }
 
     /// Takes the groups before `key` off the scan, as a scan of their own. `key` must come from
-    /// this scan or a clone of it.
+    /// a scan that [begins like](Self::begins_like) this one.
     #[must_use]
     pub fn split_before(&mut self, key: &GroupKey) -> Self {
         let mut front = self.clone();
@@ -107,6 +107,17 @@ impl OrderedScan {
             }
         }
         front
+    }
+
+    /// Whether both give the same groups until one of them ends.
+    pub fn begins_like(&self, other: &Self) -> bool {
+        let has_same_start = match self.direction {
+            Direction::Ascending => self.rest.start == other.rest.start,
+            Direction::Descending => self.rest.end == other.rest.end,
+        };
+        has_same_start
+            && (&self.target, self.direction, self.has_exact_bounds)
+                == (&other.target, other.direction, other.has_exact_bounds)
     }
 
     /// Whether all its rows meet the lookup that it was made of, also those of groups that are not

@@ -256,3 +256,49 @@ fn a_queue_that_is_worked_in_transactions_passes_each_dead_row_once() {
     // Passing them all each time would come to 180,000.
     assert!(dead_rows < 5_000, "{dead_rows}");
 }
+
+#[test]
+fn a_queue_whose_query_has_a_moving_bound_passes_each_dead_row_once() {
+    for (test, direction, sign) in [("<=", "ASC", 1), (">=", "DESC", -1)] {
+        let bench = Bench::new();
+        let container = bench.create(plain());
+        let text =
+            format!("SELECT TOP 1 VALUE c.n FROM c WHERE c.n {test} @now ORDER BY c.n {direction}");
+        let mut rng = fastrand::Rng::with_seed(5);
+        let (mut waiting, mut dead_rows) = (std::collections::BTreeSet::new(), 0);
+        for step in 0..1000_i64 {
+            // A few jobs belong among the dead rows, and a few queries end there.
+            let n = if step % 97 == 96 {
+                2 * rng.i64(0..step / 2) + 1
+            } else {
+                2 * step
+            };
+            let now = if step % 89 == 88 {
+                rng.i64(0..step)
+            } else {
+                2 * step
+            };
+            let job = json!({"id": n.to_string(), "k": "q", "n": sign * n});
+            container.upsert(&job).unwrap();
+            waiting.insert(n);
+            if step == 500 {
+                bench.store.flush().unwrap();
+            }
+            if step < 200 {
+                continue;
+            }
+            let query = container.query(&text).parameter("@now", sign * now);
+            let mut rows = query.run().unwrap();
+            let oldest = waiting.range(..=now).next().copied();
+            let expected = Vec::from_iter(oldest.map(|n| sign * n));
+            assert_eq!(rows.parse_all::<i64>().unwrap(), expected, "step {step}");
+            dead_rows += rows.metrics().dead_rows_skipped;
+            if let Some(oldest) = oldest {
+                waiting.remove(&oldest);
+                container.delete("q", &oldest.to_string()).unwrap();
+            }
+        }
+        // Passing them all each time would come to 150,000.
+        assert!(dead_rows < 20_000, "{dead_rows}");
+    }
+}

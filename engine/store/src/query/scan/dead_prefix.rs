@@ -36,7 +36,9 @@ pub(super) fn take(source: &Source, walk: &OrderedScan, plan: &Plan<'_>) -> Opti
     let place = prefixes.iter().rposition(|prefix| {
         prefix.source.ptr_eq(&identity)
             && prefix.lsn <= view.snapshot.lsn()
-            && (&prefix.range, &prefix.walk) == (source.range(), walk)
+            && prefix.range == *source.range()
+            // The far bound of a queue's query, `c.readyAt <= @now`, moves each time.
+            && prefix.walk.begins_like(walk)
             && prefix.definition.ptr_eq(&definition_of(plan))
     })?;
     prefixes.remove(place)
