@@ -33,7 +33,8 @@ def notes(server):
 
 def search(notes, rest, **options):
     options = options or {"enable_cross_partition_query": True}
-    return [row["n"] for row in notes.query_items(f"SELECT c.n FROM c {rest}", PARAMETERS, **options)]
+    rows = notes.query_items(f"SELECT c.n FROM c {rest}", PARAMETERS, **options)
+    return [row["n"] for row in rows]
 
 
 def test_searches_are_merged_across_ranges_and_answered_whole_for_one_key(notes):
