@@ -15,6 +15,8 @@ use crate::prefetch::prefetch_ahead;
 
 /// Up to this many postings are quicker to test one by one than to search, or to decode terms for.
 const FEW_POSTINGS: u64 = 4 * BLOCK_TERMS as u64;
+/// No table has so many rows.
+const DROPPED: u32 = u32::MAX;
 const HEAP_BYTES_PER_POSTING: u64 = 24;
 const HEAP_BYTES_PER_PATH: u64 = 64;
 
@@ -196,8 +198,11 @@ impl<B: SectionBytes> KeptTerms<'_, B> {
                 };
                 let postings = self.column.postings_of_block(block)?;
                 self.postings.prefetch_after(postings.start);
-                let is_kept = |posting| self.input.new_row(self.postings.row(posting)).is_some();
-                if postings.end - postings.start > FEW_POSTINGS || postings.into_iter().any(is_kept)
+                let is_kept =
+                    |posting: &u64| self.input.new_row(self.postings.row(*posting)).is_some();
+                // Counting, where `any` would do, lets the cache misses of the block's rows overlap.
+                if postings.end - postings.start > FEW_POSTINGS
+                    || postings.filter(is_kept).count() > 0
                 {
                     let block = self.column.block(block)?;
                     prefetch_ahead(block.0, block.0.len());
@@ -210,11 +215,12 @@ impl<B: SectionBytes> KeptTerms<'_, B> {
                 postings = self.find(&postings, first)?
                     ..self.find(&postings, first + self.input.new_rows.len() as u64)?;
             }
-            for posting in postings {
-                if let Some(new_row) = self.input.new_row(self.postings.row(posting)) {
-                    self.new_rows.push((new_row, self.ranks.of(posting)));
-                }
-            }
+            // Two passes, so that no mispredicted branch waits for a cache miss.
+            self.new_rows.extend(postings.map(|posting| {
+                let new_row = self.input.new_row(self.postings.row(posting));
+                (new_row.unwrap_or(DROPPED), self.ranks.of(posting))
+            }));
+            self.new_rows.retain(|(row, _)| *row != DROPPED);
         }
         Ok(true)
     }
