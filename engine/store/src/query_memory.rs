@@ -19,7 +19,7 @@ const SAVED_PAGES_MAX: usize = 256;
 pub(crate) struct QueryMemory {
     pool: Arc<MemoryPool>,
     saved: Mutex<SavedPages>,
-    /// The last used last. Like saved pages, they only save work.
+    /// The newest last. Like saved pages, they only save work.
     pub(crate) dead_prefixes: Mutex<VecDeque<DeadPrefix>>,
 }
 

@@ -273,7 +273,7 @@ fn a_queue_whose_query_has_a_moving_bound_passes_each_dead_row_once() {
             } else {
                 2 * step
             };
-            let now = if step % 89 == 88 {
+            let now = if step % 7 == 6 {
                 rng.i64(0..step)
             } else {
                 2 * step

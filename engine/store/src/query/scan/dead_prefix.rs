@@ -26,22 +26,36 @@ fn definition_of(plan: &Plan<'_>) -> Weak<dyn Any + Send + Sync> {
     Arc::downgrade(plan.view.snapshot.definition()) as Weak<_>
 }
 
-/// Takes out the prefix of `walk` in `source`, if one is known that holds for the plan's snapshot.
-pub(super) fn take(source: &Source, walk: &OrderedScan, plan: &Plan<'_>) -> Option<DeadPrefix> {
+/// Whether `prefix` is one of `walk` in `source` that holds for the plan's snapshot.
+fn holds(prefix: &DeadPrefix, source: &Source, walk: &OrderedScan, plan: &Plan<'_>) -> bool {
+    prefix.source.ptr_eq(&source.identity())
+        && prefix.lsn <= plan.view.snapshot.lsn()
+        && prefix.range == *source.range()
+        // The far bound of a queue's query, `c.readyAt <= @now`, moves each time.
+        && prefix.walk.begins_like(walk)
+        && prefix.definition.ptr_eq(&definition_of(plan))
+}
+
+/// The `rows_end` and the `end` of the newest such prefix.
+pub(super) fn find(
+    source: &Source,
+    walk: &OrderedScan,
+    plan: &Plan<'_>,
+) -> Option<(u32, GroupKey)> {
     if !applies_to(plan) {
         return None;
     }
-    let (identity, view) = (source.identity(), &plan.view);
-    let mut prefixes = view.container.services.query_memory.dead_prefixes.lock();
-    let place = prefixes.iter().rposition(|prefix| {
-        prefix.source.ptr_eq(&identity)
-            && prefix.lsn <= view.snapshot.lsn()
-            && prefix.range == *source.range()
-            // The far bound of a queue's query, `c.readyAt <= @now`, moves each time.
-            && prefix.walk.begins_like(walk)
-            && prefix.definition.ptr_eq(&definition_of(plan))
-    })?;
-    prefixes.remove(place)
+    let prefixes = plan
+        .view
+        .container
+        .services
+        .query_memory
+        .dead_prefixes
+        .lock();
+    let prefix = prefixes
+        .iter()
+        .rfind(|prefix| holds(prefix, source, walk, plan))?;
+    Some((prefix.rows_end, prefix.end.clone()))
 }
 
 /// Notes that `walk` comes to no live row of `source` before the group `end`.
@@ -65,7 +79,7 @@ pub(super) fn remember(source: &Source, walk: &OrderedScan, end: &GroupKey, plan
         .query_memory
         .dead_prefixes
         .lock();
-    prefixes.retain(|prefix| prefix.source.strong_count() > 0);
+    prefixes.retain(|old| old.source.strong_count() > 0 && !holds(old, source, walk, plan));
     if prefixes.len() >= PREFIXES_MAX {
         prefixes.pop_front();
     }

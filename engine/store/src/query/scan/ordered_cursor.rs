@@ -132,14 +132,13 @@ impl Cursor {
         evaluator: &mut Evaluator<'_>,
     ) -> Result<Option<GroupKey>> {
         let rows = &self.selection.matches.rows;
-        let prefix = dead_prefix::take(&self.selection.source.stored, &order.walk, plan);
-        let Some(prefix) =
-            prefix.filter(|prefix| rows.range_cardinality(prefix.rows_end..) <= NEW_ROWS_MAX)
+        let prefix = dead_prefix::find(&self.selection.source.stored, &order.walk, plan);
+        let Some((rows_end, mut start)) =
+            prefix.filter(|(rows_end, _)| rows.range_cardinality(*rows_end..) <= NEW_ROWS_MAX)
         else {
             return Ok(None);
         };
-        let mut start = prefix.end;
-        for row in rows.range(prefix.rows_end..) {
+        for row in rows.range(rows_end..) {
             let Some(item) = self.selection.fetch(row, plan, evaluator)? else {
                 return Ok(None);
             };
