@@ -261,3 +261,13 @@ fn mangled_queries_never_panic() {
     }
     assert!(ran > 20, "only {ran} mangled queries ran");
 }
+
+#[test]
+fn fuzzy_words_are_bounded() {
+    let query = |count| {
+        let words = numbers(count, " ", |n| format!("w{n}"));
+        format!("SELECT VALUE FullTextContains('rice', {{term: '{words}', distance: 1}})")
+    };
+    assert_eq!(run(&query(64)), json("[false]"));
+    assert!(refusal(&query(65)).to_string().contains("64 fuzzy words"));
+}

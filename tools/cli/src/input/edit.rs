@@ -7,6 +7,7 @@ use super::wrapper::members;
 
 const SYSTEM_PROPERTIES: [&str; 6] = ["_rid", "_self", "_etag", "_attachments", "_ts", "_lsn"];
 
+const ID_BYTES_MAX: usize = 1023;
 /// The members in which `mongoexport` wraps an `_id`.
 const MONGO_WRAPPERS: [&str; 3] = ["$oid", "$numberInt", "$numberLong"];
 
@@ -22,7 +23,7 @@ pub(crate) enum IdSource {
 pub(crate) fn with_text_id(text: &[u8]) -> Option<(Vec<u8>, IdSource)> {
     let object = Node::new(text);
     if lacks_id(text) {
-        return Some(match underscore_id(object) {
+        return Some(match underscore_id(object).filter(|id| can_be_id(id)) {
             Some(id) => (with_id(text, &id), IdSource::UnderscoreId),
             None => (with_id(text, &new_id()), IdSource::Random),
         });
@@ -33,6 +34,11 @@ pub(crate) fn with_text_id(text: &[u8]) -> Option<(Vec<u8>, IdSource)> {
     quoted.insert(digits.end, b'"');
     quoted.insert(digits.start, b'"');
     Some((quoted, IdSource::Number))
+}
+
+/// ArangoDB's `users/1` cannot, and must not make its item be rejected.
+fn can_be_id(text: &str) -> bool {
+    (1..=ID_BYTES_MAX).contains(&text.len()) && !text.contains(['/', '\\'])
 }
 
 fn underscore_id(object: Node<'_>) -> Option<String> {

@@ -190,6 +190,8 @@ fn numbers_and_underscore_ids_become_ids() {
     }
     let ids = sandbox.ok("export data farm/sacks").ids();
     assert_eq!(ids, ["65f0", "7", "9007199254740993", "a", "b"]);
+    let unfit = sandbox.pipe(IMPORT, r#"{"_id": "sacks/1"} {"_id": ""}"#);
+    assert_eq!(unfit.exits(0).noted("given ids"), "2");
 }
 
 #[test]

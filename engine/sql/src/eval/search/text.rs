@@ -11,6 +11,8 @@ use crate::item::{Item, NO_ITEM};
 use crate::syntax::tree::Expr;
 
 const TERMS_MAX: usize = 1024;
+/// Each keeps up to 16 KiB of stems.
+const FUZZY_WORDS_MAX: usize = 64;
 /// Analysing so many bytes takes about as long as one operator.
 const BYTES_PER_WORK: usize = 4;
 /// A fuzzy word is stemmed in about so many spellings.
@@ -194,12 +196,21 @@ impl Evaluator<'_> {
         env.terms.get_or_make((values, language), |(values, _)| {
             let analyzer =
                 (env.analyzers.entry(language)).or_insert_with(|| Analyzer::new(language));
+            let mut fuzzy_words = 0;
             let terms = values.iter().map(|value| {
                 let (text, distance) = spelling_of(value)?;
                 let factor = if distance > 0 { FUZZY_WORK_FACTOR } else { 1 };
                 env.budget
                     .spend(factor * (1 + text.len() / BYTES_PER_WORK))?;
-                (analyzer.term(text, distance)).map_err(|cause| Error::invalid(cause.to_string()))
+                let term = (analyzer.term(text, distance))
+                    .map_err(|cause| Error::invalid(cause.to_string()))?;
+                fuzzy_words += if distance > 0 { term.words().len() } else { 0 };
+                match fuzzy_words <= FUZZY_WORDS_MAX {
+                    true => Ok(term),
+                    false => Err(Error::limit(format!(
+                        "a full-text function takes at most {FUZZY_WORDS_MAX} fuzzy words"
+                    ))),
+                }
             });
             terms.collect()
         })
