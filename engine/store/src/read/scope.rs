@@ -165,9 +165,7 @@ impl Bounds {
 
     /// Whether an item of the range belongs to the scope.
     pub(crate) fn admits(&self, item: &Item) -> bool {
-        self.prefix
-            .as_ref()
-            .is_none_or(|prefix| prefix.matches(&item.key))
+        self.has_prefix(&item.key)
             && self
                 .keys
                 .iter()
@@ -177,12 +175,11 @@ impl Bounds {
     /// The same by the item's row key, unless only its values can tell.
     #[cfg(feature = "search")]
     pub(crate) fn admits_key(&self, key: &[u8]) -> Option<bool> {
-        let has_prefix = || {
-            self.prefix
-                .as_ref()
-                .is_none_or(|prefix| prefix.matches(key))
-        };
-        self.keys.is_empty().then(has_prefix)
+        self.keys.is_empty().then(|| self.has_prefix(key))
+    }
+
+    fn has_prefix(&self, key: &[u8]) -> bool {
+        (self.prefix.as_ref()).is_none_or(|prefix| prefix.matches(key))
     }
 
     /// Whether it admits every row of its range.

@@ -4,10 +4,12 @@
 //! the last. With this it passes only those that have died since.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use lumbung_index::inverted::{GroupKey, OrderedScan};
 use lumbung_lsm::Source;
+use parking_lot::MutexGuard;
 
 use crate::query::plan::Plan;
 use crate::query_memory::DeadPrefix;
@@ -20,6 +22,11 @@ pub(super) const POSTINGS_MIN: u64 = 32;
 /// so the highest LSN: only later transactions take up what it has found.
 fn applies_to(plan: &Plan<'_>) -> bool {
     plan.indexes.condition.is_always_met()
+}
+
+fn lock_prefixes<'p>(plan: &'p Plan<'_>) -> MutexGuard<'p, VecDeque<DeadPrefix>> {
+    let memory = &plan.view.container.services.query_memory;
+    memory.dead_prefixes.lock()
 }
 
 fn definition_of(plan: &Plan<'_>) -> Weak<dyn Any + Send + Sync> {
@@ -45,13 +52,7 @@ pub(super) fn find(
     if !applies_to(plan) {
         return None;
     }
-    let prefixes = plan
-        .view
-        .container
-        .services
-        .query_memory
-        .dead_prefixes
-        .lock();
+    let prefixes = lock_prefixes(plan);
     let prefix = prefixes
         .iter()
         .rfind(|prefix| holds(prefix, source, walk, plan))?;
@@ -72,13 +73,7 @@ pub(super) fn remember(source: &Source, walk: &OrderedScan, end: &GroupKey, plan
         rows_end: source.rows().end,
         end: end.clone(),
     };
-    let mut prefixes = plan
-        .view
-        .container
-        .services
-        .query_memory
-        .dead_prefixes
-        .lock();
+    let mut prefixes = lock_prefixes(plan);
     prefixes.retain(|old| old.source.strong_count() > 0 && !holds(old, source, walk, plan));
     if prefixes.len() >= PREFIXES_MAX {
         prefixes.pop_front();
