@@ -8,17 +8,17 @@ mod commands;
 mod definition;
 mod input;
 mod load;
+mod log;
 mod output;
 mod progress;
+mod seed;
 mod store;
 mod triggers;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 use lumbung::Charge;
-use tracing_subscriber::filter::LevelFilter;
 
 use arguments::WrongCall;
 use commands::Command;
@@ -26,13 +26,13 @@ use output::{Output, PipeClosed, note, note_charge, printable};
 
 fn main() -> ExitCode {
     let command = Command::try_parse().unwrap_or_else(|error| escaped(error).exit());
-    let log = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false);
-    match command {
-        Command::Serve(_) => log.init(),
-        _ => log.with_max_level(LevelFilter::WARN).without_time().init(),
-    }
+    let _flushes_log = match &command {
+        Command::Serve(args) => Some(log::for_server(args.log_requests)),
+        _ => {
+            log::for_command();
+            None
+        }
+    };
     let mut out = Output::new();
     let result = command.run(&mut out);
     match result.and(out.flush()) {

@@ -9,5 +9,11 @@ pub(crate) struct Account {
     pub(crate) server: Arc<Server>,
     pub(crate) key: AccountKey,
     pub(crate) read_only_key: Option<AccountKey>,
-    pub(crate) has_tls: bool,
+    pub(crate) certificate_pem: Option<String>,
+}
+
+impl Account {
+    pub(crate) fn has_tls(&self) -> bool {
+        self.certificate_pem.is_some()
+    }
 }

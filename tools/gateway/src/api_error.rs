@@ -18,6 +18,7 @@ const BUSY_RETRY_AFTER: Duration = Duration::from_millis(100);
 
 /// The sub-statuses that the gateway itself gives. The store's errors bring their own.
 pub(crate) mod sub_status {
+    pub(crate) const STALE_NAME_CACHE: u16 = 1000;
     pub(crate) const RANGE_GONE: u16 = 1002;
     pub(crate) const OWNER_NOT_FOUND: u16 = 1003;
     pub(crate) const NEEDS_PLAN: u16 = 1004;
@@ -123,21 +124,17 @@ impl ApiError {
         )
     }
 
-    pub(crate) fn to_reply(&self) -> Reply {
+    pub(crate) fn into_reply(self) -> Reply {
         let mut body = json!({"code": code_name(self.status), "message": self.message});
         if let (Some(plan), Some(members)) = (self.plan.as_deref(), body.as_object_mut()) {
             members.insert("additionalErrorInfo".into(), plan.into());
         }
-        Reply::json(self.status, &body)
-            .charge(self.charge)
-            .header_if(
-                "x-ms-substatus",
-                Some(self.sub_status).filter(|&code| code != 0),
-            )
-            .header_if(
-                "x-ms-retry-after-ms",
-                self.retry_after.map(|wait| wait.as_millis()),
-            )
+        let mut reply = Reply::json(self.status, &body).charge(self.charge);
+        (reply.sub_status, reply.cause) = (self.sub_status, Some(self.message));
+        reply.header_if(
+            "x-ms-retry-after-ms",
+            self.retry_after.map(|wait| wait.as_millis()),
+        )
     }
 }
 

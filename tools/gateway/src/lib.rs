@@ -1,5 +1,5 @@
 //! Serves a [`lumbung::Store`] over the REST protocol of Azure Cosmos DB, so that Microsoft's
-//! Python, JavaScript and Rust SDKs work against it unmodified.
+//! SDKs work against it unmodified.
 //!
 //! This crate knows the store only through its public API, as any other server would.
 //! `docs/gateway.md` is the manual.
@@ -24,8 +24,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `gateway` | takes each request through the steps below |
-//! | `request` | turns HTTP into one resource and one action |
+//! | `transport` | the two framings: HTTP, and RNTBD for direct mode |
+//! | `exchange` | takes each request through the steps below |
+//! | `request` | one resource, one action and their headers |
 //! | `auth` | the one place that decides whether a request may run |
 //! | `resources` | one module for each thing that the protocol addresses |
 //! | `reply`, `api_error` | the service's headers, status codes and error bodies |
@@ -35,11 +36,13 @@
 mod account;
 mod api_error;
 mod auth;
+mod exchange;
 mod gateway;
 mod quirks;
 mod reply;
 mod request;
 mod resources;
+mod transport;
 
 pub use gateway::Gateway;
 pub use lumbung_server::{AccountKey, Certificate, Error, Limits};

@@ -20,7 +20,7 @@ use lumbung::{ErrorDetail, ErrorKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Quirk {
-    /// It refuses to start with a stronger consistency level than the account's.
+    /// It refuses to ask for a stronger consistency level than the account's.
     ChecksConsistencyLevel,
     /// It follows a query plan, so it gets 400/1004 wherever the service gives that.
     FollowsPlans,
@@ -38,6 +38,7 @@ pub(crate) enum Quirk {
 #[rustfmt::skip]
 const DETECTED: &[(Quirk, &str, &str)] = &[
     (Quirk::ChecksConsistencyLevel, "user-agent", "cosmos-netstandard-sdk"),
+    (Quirk::ChecksConsistencyLevel, "user-agent", "azsdk-java-cosmos"),
     (Quirk::FollowsPlans, "x-ms-cosmos-sdk-supportedcapabilities", ""),
     (Quirk::LoopsOnGoneRange, "x-ms-useragent", "azure-cosmos-js"),
     (Quirk::RestartsOnGoneRange, "x-ms-continuation", ""),

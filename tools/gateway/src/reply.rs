@@ -16,6 +16,9 @@ const HEADERS_USUAL: usize = 12;
 #[must_use]
 pub(crate) struct Reply {
     pub(crate) status: StatusCode,
+    pub(crate) sub_status: u16,
+    /// Why the request failed, for the log.
+    pub(crate) cause: Option<String>,
     pub(crate) charge: Charge,
     headers: HeaderMap,
     body: Option<Vec<u8>>,
@@ -25,6 +28,8 @@ impl Reply {
     pub(crate) fn empty(status: StatusCode) -> Self {
         Self {
             status,
+            sub_status: 0,
+            cause: None,
             charge: Charge::ZERO,
             headers: HeaderMap::with_capacity(HEADERS_USUAL),
             body: None,
@@ -101,7 +106,9 @@ impl Reply {
                 .or_insert(HeaderValue::from_static("application/json"));
         }
         let (status, units) = (self.status, self.charge.units());
-        *response.headers_mut() = self.header("x-ms-request-charge", units).headers;
+        let sub_status = Some(self.sub_status).filter(|&code| code != 0);
+        let reply = self.header_if("x-ms-substatus", sub_status);
+        *response.headers_mut() = reply.header("x-ms-request-charge", units).headers;
         *response.status_mut() = status;
         response
     }

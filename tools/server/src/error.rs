@@ -13,6 +13,9 @@ pub enum Error {
     /// The text is no account key.
     #[error("the account key must be base64 of at least {KEY_BYTES_MIN} bytes")]
     InvalidKey,
+    /// The text cannot stand in a certificate.
+    #[error("{0:?} is neither a host name nor an IP address; give one, without a port")]
+    InvalidName(String),
     /// A file cannot be read or written, or does not hold what it should.
     #[error("cannot use {}: {reason}", path.display())]
     File {
@@ -52,7 +55,7 @@ pub enum RequestError {
     BodyTimeout(Duration),
     /// The connection broke within the body.
     #[error("the body is incomplete: {0}")]
-    BodyIncomplete(hyper::Error),
+    BodyIncomplete(io::Error),
     /// The work panicked on its pool's thread.
     #[error(transparent)]
     Panicked(tokio::task::JoinError),

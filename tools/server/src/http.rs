@@ -1,9 +1,8 @@
 //! HTTP/1.1 and HTTP/2 on one connection, with the operator's paths `/ready` and `/metrics`.
 
 use std::convert::Infallible;
+use std::io;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -14,17 +13,13 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use prometheus_client::encoding::prometheus_text;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
+use crate::activity::Activity;
 use crate::admission::Body;
 use crate::error::RequestError;
+use crate::limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, STREAMS_MAX};
 use crate::server::{Connection, Server};
-
-/// A request's line and headers together.
-const HEADER_BYTES_MAX: u32 = 64 << 10;
-/// Requests in flight on one HTTP/2 connection.
-const STREAMS_MAX: u32 = 128;
-const DISCARDED_BYTES_MAX: u64 = 16 << 20;
 
 /// Gives `answer` each request but the operator's, until the client closes the connection, it has
 /// been idle too long, or the listener stops.
@@ -52,18 +47,9 @@ pub async fn serve<F: Future<Output = Response<Bytes>> + Send + 'static>(
     builder.http1().max_buf_size(HEADER_BYTES_MAX as usize);
     (builder.http2().max_header_list_size(HEADER_BYTES_MAX)).max_concurrent_streams(STREAMS_MAX);
     let mut serving = pin!(builder.serve_connection(TokioIo::new(connection.stream), service));
-    let idle = async {
-        loop {
-            sleep(server.limits.idle_timeout).await;
-            if activity.was_idle() {
-                break;
-            }
-        }
-    };
     tokio::select! {
         _ = &mut serving => return,
-        () = idle => {}
-        _ = connection.is_stopping.wait_for(|&is_stopping| is_stopping) => {}
+        () = activity.until_closing(&server.limits, &mut connection.is_stopping) => {}
     }
     serving.as_mut().graceful_shutdown();
     _ = timeout(server.limits.transfer_timeout, serving).await;
@@ -110,7 +96,9 @@ pub async fn read_body(
     }
     let read = async {
         while let Some(frame) = incoming.frame().await {
-            if let Some(chunk) = frame.map_err(RequestError::BodyIncomplete)?.data_ref() {
+            let frame =
+                frame.map_err(|cause| RequestError::BodyIncomplete(io::Error::other(cause)));
+            if let Some(chunk) = frame?.data_ref() {
                 if body.bytes().len() + chunk.len() > bytes_max {
                     return Err(RequestError::BodyTooLarge);
                 }
@@ -135,31 +123,4 @@ pub async fn discard_body(server: &Server, mut incoming: Incoming) {
         }
     };
     _ = timeout(server.limits.transfer_timeout, drain).await;
-}
-
-/// Tells whether a connection is idle. Only requests count as activity, not bytes, so a client that
-/// trickles its headers, or does not read its response, is idle too.
-#[derive(Default)]
-struct Activity {
-    /// Whether a request has ended since the last check. Each [`InFlight`] holds a reference.
-    has_answered: Arc<AtomicBool>,
-}
-
-struct InFlight(Arc<AtomicBool>);
-
-impl Activity {
-    fn begin(&self) -> InFlight {
-        InFlight(self.has_answered.clone())
-    }
-
-    /// Whether no request is in flight, and none has ended since the last call.
-    fn was_idle(&self) -> bool {
-        Arc::strong_count(&self.has_answered) == 1 && !self.has_answered.swap(false, Relaxed)
-    }
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
 }

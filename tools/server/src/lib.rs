@@ -29,6 +29,7 @@
 //! # }
 //! ```
 
+mod activity;
 mod admission;
 mod error;
 pub mod http;
@@ -36,17 +37,19 @@ mod key;
 mod limits;
 mod metrics;
 mod pool;
+mod request_log;
 mod response_budget;
 mod secret_file;
 mod server;
 mod tls;
 
+pub use activity::{Activity, InFlight};
 pub use admission::{Admission, Body};
 pub use error::{Error, RequestError};
 pub use key::AccountKey;
-pub use limits::Limits;
-pub use metrics::RequestRecord;
+pub use limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, Limits, STREAMS_MAX};
 pub use pool::BoundedPool;
+pub use request_log::{Failure, RequestRecord};
 pub use response_budget::ResponseBudget;
 pub use server::{Connection, Server, Stream};
 pub use tls::Certificate;

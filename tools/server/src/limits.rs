@@ -2,6 +2,13 @@
 
 use std::time::Duration;
 
+/// The most that a request may have before its body.
+pub const HEADER_BYTES_MAX: u32 = 64 << 10;
+/// The most requests in flight on one connection.
+pub const STREAMS_MAX: u32 = 128;
+/// How much of a refused request's body is read and dropped, to keep its connection open.
+pub const DISCARDED_BYTES_MAX: u64 = 16 << 20;
+
 /// The bounds that depend on the machine and its clients.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

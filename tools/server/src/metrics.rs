@@ -1,11 +1,10 @@
-//! Prometheus metrics and the request log. No metric names a database or an item, so reading them
-//! needs no key.
+//! Prometheus metrics. None names a database or an item, so reading them needs no key.
 
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use lumbung::{Charge, Counters};
+use lumbung::Counters;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -14,24 +13,9 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::admission::Admission;
+use crate::request_log::RequestRecord;
 
 const BUCKETS_SECONDS: [f64; 9] = [0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0];
-
-/// An answered request, for the metrics and the log.
-pub struct RequestRecord<'a> {
-    /// The kind of thing that it addressed, such as `items`.
-    pub resource: &'static str,
-    /// What it asked for, such as `create`.
-    pub action: &'static str,
-    /// The protocol's status code.
-    pub status: u16,
-    /// What it cost.
-    pub charge: Charge,
-    /// The time from its headers to its answer.
-    pub took: Duration,
-    /// The cause, if it failed through no fault of the client's.
-    pub server_error: Option<&'a str>,
-}
 
 type Labels = [(&'static str, &'static str); 2];
 type StatusLabel = [(&'static str, u16); 1];
@@ -56,10 +40,6 @@ impl Metrics {
     pub(crate) fn record(&self, request: &RequestRecord<'_>) {
         let (resource, action, status) = (request.resource, request.action, request.status);
         let (units, seconds) = (request.charge.units(), request.took.as_secs_f64());
-        match request.server_error {
-            Some(cause) => tracing::error!(resource, action, status, "{cause}"),
-            None => tracing::debug!(resource, action, status, units, seconds, "answered"),
-        }
         let labels = [("resource", resource), ("action", action)];
         (self.requests.get_or_create(&(labels, [("status", status)]))).inc();
         self.request_units.get_or_create(&labels).inc_by(units);

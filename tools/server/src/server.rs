@@ -1,21 +1,24 @@
 //! What the listeners of one store share, and the loop that accepts their connections.
 
+use std::io::Cursor;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use lumbung::Store;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::activity::Activity;
 use crate::admission::Admission;
 use crate::limits::Limits;
-use crate::metrics::{Metrics, RequestRecord};
+use crate::metrics::Metrics;
 use crate::pool::acquire;
+use crate::request_log::RequestRecord;
 use crate::tls::Certificate;
 
 /// After a failed `accept`, which mostly means that file descriptors have run out.
@@ -50,6 +53,20 @@ pub struct Connection {
     /// Turns true when the listener stops. The requests in flight should then finish, within
     /// [`Limits::transfer_timeout`].
     pub is_stopping: watch::Receiver<bool>,
+}
+
+impl Connection {
+    /// The next bytes, which stay to be read. `None` if the connection closes first, or is to.
+    pub async fn peek<const N: usize>(mut self) -> Option<([u8; N], Self)> {
+        let (mut bytes, activity) = ([0; N], Activity::default());
+        tokio::select! {
+            read = self.stream.read_exact(&mut bytes) => read.ok()?,
+            () = activity.until_closing(&self.server.limits, &mut self.is_stopping) => return None,
+        };
+        let (reader, writer) = io::split(self.stream);
+        self.stream = Box::new(io::join(Cursor::new(bytes).chain(reader), writer));
+        Some((bytes, self))
+    }
 }
 
 impl Server {
@@ -107,9 +124,10 @@ impl Server {
         while tasks.join_next().await.is_some() {}
     }
 
-    /// Counts an answered request in the metrics, and logs it: a server error at the level `ERROR`,
-    /// and any other at `DEBUG`.
+    /// Counts an answered request in the metrics, and logs it: a fault at the level `ERROR`, a
+    /// refusal at `WARN`, and any other at `DEBUG`.
     pub fn record(&self, request: &RequestRecord<'_>) {
+        request.log();
         self.metrics.record(request);
     }
 

@@ -1,11 +1,15 @@
 //! The certificate with which a listener speaks TLS.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pem::Pem;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::client::verify_server_name;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::error::Error;
@@ -18,6 +22,7 @@ const SELF_SIGNED_NAMES: [&str; 4] = ["localhost", "127.0.0.1", "::1", "host.doc
 /// A certificate chain with its private key.
 pub struct Certificate {
     pub(crate) acceptor: TlsAcceptor,
+    chain: Vec<CertificateDer<'static>>,
     chain_path: PathBuf,
 }
 
@@ -46,7 +51,11 @@ impl Certificate {
         let provider = Arc::new(crypto::ring::default_provider());
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+            .and_then(|builder| {
+                builder
+                    .with_no_client_auth()
+                    .with_single_cert(chain.clone(), key)
+            })
             .map_err(|cause| {
                 Error::file(
                     key_path,
@@ -59,6 +68,7 @@ impl Certificate {
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self {
             acceptor: Arc::new(config).into(),
+            chain,
             chain_path: chain_path.into(),
         })
     }
@@ -66,26 +76,57 @@ impl Certificate {
     /// The self-signed certificate kept in the directory `dir`. The first call makes it, for the
     /// names of this machine's loopback. It does not expire, and can sign no other.
     pub fn load_or_create(dir: &Path) -> Result<Self, Error> {
-        let chain_path = dir.join(CHAIN_FILE_NAME);
-        if !secret_file::exists(&chain_path)? {
-            let (chain, key) = self_signed().map_err(|cause| Error::file(&chain_path, cause))?;
-            // The key first, so that a crash cannot leave a certificate without one.
-            secret_file::write(dir, KEY_FILE_NAME, &key)?;
-            secret_file::write(dir, CHAIN_FILE_NAME, &chain)?;
+        Self::load_or_create_for(dir, &[])
+    }
+
+    /// Like [`load_or_create`](Self::load_or_create), but also for these host names or addresses.
+    /// A kept certificate that lacks one is replaced, and clients must then trust the new one.
+    pub fn load_or_create_for(dir: &Path, names: &[&str]) -> Result<Self, Error> {
+        let parse = |&name: &&str| {
+            ServerName::try_from(name.to_owned()).map_err(|_| Error::InvalidName(name.into()))
+        };
+        let wanted: Vec<_> = names.iter().map(parse).collect::<Result<_, _>>()?;
+        let (chain_path, key_path) = (dir.join(CHAIN_FILE_NAME), dir.join(KEY_FILE_NAME));
+        if secret_file::exists(&chain_path)? {
+            let kept = Self::load(&chain_path, &key_path)?;
+            if wanted.iter().all(|name| kept.is_for(name)) {
+                return Ok(kept);
+            }
+            tracing::warn!("replacing the certificate with one for more names; trust it anew");
+            // A crash must not leave it beside another's key.
+            fs::remove_file(&chain_path).map_err(|cause| Error::file(&chain_path, cause))?;
         }
-        Self::load(&chain_path, &dir.join(KEY_FILE_NAME))
+        let (chain, key) = self_signed(names).map_err(|cause| Error::file(&chain_path, cause))?;
+        // The key first, so that a crash cannot leave a certificate without one.
+        secret_file::write(dir, KEY_FILE_NAME, &key)?;
+        secret_file::write(dir, CHAIN_FILE_NAME, &chain)?;
+        Self::load(&chain_path, &key_path)
     }
 
     /// The file that holds the chain, which is what clients must trust.
     pub fn path(&self) -> &Path {
         &self.chain_path
     }
+
+    /// The chain in PEM, without whatever else its file holds, such as the private key.
+    pub fn to_pem(&self) -> String {
+        let block = |certificate: &CertificateDer<'_>| Pem::new("CERTIFICATE", &**certificate);
+        pem::encode_many(&Vec::from_iter(self.chain.iter().map(block)))
+    }
+
+    fn is_for(&self, name: &ServerName<'_>) -> bool {
+        (self.chain.first())
+            .and_then(|own| ParsedCertificate::try_from(own).ok())
+            .is_some_and(|own| verify_server_name(&own, name).is_ok())
+    }
 }
 
 /// The certificate and its key, in PEM.
-fn self_signed() -> Result<(String, String), rcgen::Error> {
+fn self_signed(further_names: &[&str]) -> Result<(String, String), rcgen::Error> {
     let key = rcgen::KeyPair::generate()?;
-    let mut parameters = rcgen::CertificateParams::new(SELF_SIGNED_NAMES.map(String::from))?;
+    let names = SELF_SIGNED_NAMES.iter().chain(further_names);
+    let mut parameters =
+        rcgen::CertificateParams::new(Vec::from_iter(names.map(|&name| name.into())))?;
     parameters
         .distinguished_name
         .push(rcgen::DnType::CommonName, "Lumbung gateway");

@@ -36,6 +36,16 @@ pub(crate) struct InputArgs {
     object_as_missing: bool,
 }
 
+impl InputArgs {
+    pub(crate) fn of(file: PathBuf) -> Self {
+        Self {
+            file,
+            array: None,
+            object_as_missing: false,
+        }
+    }
+}
+
 /// An input whose start has been read, so that a wrong file is refused before anything is made.
 pub(crate) struct Load {
     name: String,

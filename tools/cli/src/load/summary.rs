@@ -58,6 +58,14 @@ impl Summary {
         self.conflicts += u64::from(error.kind() == ErrorKind::Conflict);
     }
 
+    /// Prints the counts if any item was not stored as it was given, or lacks its key.
+    pub(crate) fn note_surprises(&self) {
+        let changed = self.given_ids + self.ids_from_numbers + self.ids_from_underscore_id;
+        if changed + self.lacking_key > 0 {
+            self.note();
+        }
+    }
+
     /// Prints the counts on standard error.
     pub(crate) fn note(&self) {
         note(format_args!("written: {}", self.written));

@@ -77,7 +77,7 @@ impl Rights {
     pub(super) fn admit(self, container: &Container, request: &mut Request) -> Result<Confinement> {
         use Action::{
             Batch, Changes, Create, Delete, Execute, List, Patch, Plan, Query, Read, Replace,
-            Upsert,
+            Resolve, Upsert,
         };
         let (resource, database) = (&request.resource, container.database());
         let container_rid = container.system_properties().rid;
@@ -92,7 +92,9 @@ impl Rights {
 
         let (is_covered, is_keyed) = match (resource.kind, request.action) {
             // SDKs read these to route their requests.
-            (Kind::Container, Read) | (Kind::Range, List | Changes) => (true, false),
+            (Kind::Container, Read) | (Kind::Range, List | Changes) | (Kind::Item, Resolve) => {
+                (true, false)
+            }
             (Kind::Item, Read | Replace | Patch | Delete) => {
                 (self.item.as_ref().is_none_or(is_item), true)
             }

@@ -1,7 +1,6 @@
-//! Reads a request's body as JSON text, and parses it.
+//! Turns a request's body into JSON text, and parses it.
 
-use hyper::body::Incoming;
-use lumbung_server::{Body, RequestError, Server, http};
+use lumbung_server::{Body, RequestError, Server};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -9,12 +8,11 @@ use super::binary_json::{self, DecodeError};
 use crate::api_error::{ApiError, Result};
 
 /// Room for the largest item or batch, and for the JSON that a batch puts around its items.
-const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
+pub(crate) const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
 const SYSTEM_PROPERTIES: [&str; 4] = ["_rid", "_self", "_etag", "_ts"];
 
 /// The text is not yet checked.
-pub(crate) async fn read(server: &Server, incoming: &mut Incoming) -> Result<Body> {
-    let body = http::read_body(server, incoming, BODY_BYTES_MAX).await?;
+pub(crate) async fn as_text(server: &Server, body: Body) -> Result<Body> {
     match body.bytes().first() {
         Some(&binary_json::PREAMBLE) => decode(server, body).await,
         _ => Ok(body),

@@ -1,13 +1,16 @@
-//! Turns an HTTP request into one resource and one action.
+//! A request as one resource and one action.
 
 mod binary_json;
 pub(crate) mod body;
 pub(crate) mod headers;
 pub(crate) mod resource;
 
+use std::borrow::Cow;
+
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
-use hyper::{Method, StatusCode};
+use hyper::{HeaderMap, Method, StatusCode, Uri};
+use percent_encoding::percent_decode_str;
 
 use self::headers::Headers;
 use self::resource::{Kind, Resource};
@@ -19,8 +22,8 @@ pub(crate) struct Request {
     pub(crate) action: Action,
     pub(crate) method: Method,
     pub(crate) headers: Headers,
-    /// The host and port that an HTTP/2 client called. HTTP/1.1 has them in a header.
-    pub(crate) authority: Option<Authority>,
+    /// `/` in direct mode.
+    uri: Uri,
 }
 
 /// What is to be done. The first five address one resource, and the others a feed of them.
@@ -38,18 +41,58 @@ pub(crate) enum Action {
     Batch,
     Upsert,
     Create,
+    /// Asks where direct mode serves the feed.
+    Resolve,
 }
 
 impl Request {
-    pub(crate) fn parse(parts: Parts) -> Result<Self> {
-        let (resource, headers) = (Resource::parse(&parts.uri)?, Headers::new(parts.headers));
+    pub(crate) fn new(method: Method, resource: Resource, headers: HeaderMap) -> Result<Self> {
+        let headers = Headers::new(headers);
         Ok(Self {
-            action: Action::of(&parts.method, &resource, &headers)?,
+            action: Action::of(&method, &resource, &headers)?,
             resource,
-            method: parts.method,
+            method,
             headers,
-            authority: parts.uri.into_parts().authority,
+            uri: Uri::default(),
         })
+    }
+
+    pub(crate) fn of_http(parts: Parts) -> Result<Self> {
+        let Parts {
+            method,
+            uri,
+            headers,
+            ..
+        } = parts;
+        if uri.path().trim_matches('/') != "addresses" || method != Method::GET {
+            let request = Self::new(method, Resource::parse(&uri)?, headers)?;
+            return Ok(Self { uri, ..request });
+        }
+        // It is signed as a request to the feed whose addresses it asks for.
+        let link = query_parameter(&uri, "$resolveFor")
+            .ok_or_else(|| ApiError::invalid("a request for addresses needs $resolveFor"))?;
+        let request = Self::new(method, Resource::of_link(&link)?, headers)?;
+        let action = Action::Resolve;
+        Ok(Self {
+            action,
+            uri,
+            ..request
+        })
+    }
+
+    /// The host and port that the client called. Clients move to the endpoints that they are
+    /// told, so those must be made from this.
+    pub(crate) fn authority(&self) -> Result<Authority> {
+        let host = self
+            .headers
+            .text("host")?
+            .and_then(|host| host.parse().ok());
+        (self.uri.authority().cloned().or(host))
+            .ok_or_else(|| ApiError::invalid("the request needs a valid Host header"))
+    }
+
+    pub(crate) fn query_parameter(&self, name: &str) -> Option<Cow<'_, str>> {
+        query_parameter(&self.uri, name)
     }
 
     /// The error of an action that the resource does not have.
@@ -91,7 +134,7 @@ impl Action {
     pub(crate) fn only_reads(self) -> bool {
         matches!(
             self,
-            Self::Read | Self::List | Self::Changes | Self::Plan | Self::Query
+            Self::Read | Self::List | Self::Changes | Self::Plan | Self::Query | Self::Resolve
         )
     }
 
@@ -109,6 +152,16 @@ impl Action {
             Self::Batch => "batch",
             Self::Upsert => "upsert",
             Self::Create => "create",
+            Self::Resolve => "resolve",
         }
     }
+}
+
+fn query_parameter<'a>(uri: &'a Uri, wanted: &str) -> Option<Cow<'a, str>> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+    let mut pairs = uri
+        .query()?
+        .split('&')
+        .filter_map(|pair| pair.split_once('='));
+    pairs.find_map(|(name, value)| (decode(name) == wanted).then(|| decode(value)))
 }

@@ -1,5 +1,8 @@
 //! What a path addresses, and the name under which that is signed.
 
+use std::fmt;
+use std::sync::Arc;
+
 use hyper::Uri;
 use percent_encoding::percent_decode_str;
 
@@ -40,11 +43,6 @@ impl Kind {
             (Self::Container, "sprocs") => Self::StoredProcedure,
             (Self::Container, "triggers") => Self::Trigger,
             (Self::Container, "udfs") => Self::Udf,
-            (Self::Account, "addresses") => {
-                return Err(ApiError::invalid(
-                    "direct mode is not supported by Lumbung; set the client's connection mode to gateway",
-                ));
-            }
             _ => {
                 return Err(ApiError::unsupported(format_args!(
                     "paths with {word:?} beneath {}",
@@ -74,14 +72,14 @@ impl Kind {
 }
 
 /// One resource, or the feed of all those of a kind that one owner has.
-#[derive(Debug)]
+#[derive(Clone)]
 pub(crate) struct Resource {
     pub(crate) kind: Kind,
     pub(crate) is_feed: bool,
     /// Whether the path holds `_rid`s, not names.
     pub(crate) is_by_rid: bool,
     /// The path, decoded: a kind's word, an id, a kind's word, and so on.
-    segments: Vec<String>,
+    segments: Arc<[String]>,
 }
 
 impl Resource {
@@ -98,10 +96,6 @@ impl Resource {
 
     fn of_path(path: &str) -> Result<Self> {
         let decode = |segment| match percent_decode_str(segment).decode_utf8() {
-            // An escaped slash would give two paths one signed link, and no name or id has one.
-            Ok(text) if text.contains('/') => {
-                Err(ApiError::invalid("a name or an id cannot contain '/'"))
-            }
             Ok(text) => Ok(text.into_owned()),
             Err(_) => Err(ApiError::invalid(
                 "the path is not UTF-8 once its escapes are decoded",
@@ -117,7 +111,12 @@ impl Resource {
         Self::of_segments(segments.map(String::from).collect())
     }
 
-    fn of_segments(segments: Vec<String>) -> Result<Self> {
+    /// A kind's word, an id, a kind's word, and so on.
+    pub(crate) fn of_segments(segments: Vec<String>) -> Result<Self> {
+        // A slash would give two paths one signed link, and no name or id has one.
+        if segments.iter().any(|segment| segment.contains('/')) {
+            return Err(ApiError::invalid("a name or an id cannot contain '/'"));
+        }
         let kind =
             (segments.iter().step_by(2)).try_fold(Kind::Account, |kind, word| kind.child(word))?;
         if kind == Kind::LogicalPartition
@@ -133,7 +132,7 @@ impl Resource {
             kind,
             is_feed: segments.len() % 2 == 1,
             is_by_rid: kind == Kind::Offer || segments.get(1).is_some_and(|id| is_database_rid(id)),
-            segments,
+            segments: segments.into(),
         })
     }
 
@@ -180,6 +179,12 @@ impl Resource {
                 .map(|rid| rid.to_lowercase());
             (last_rid.into_iter().chain([signed.join("/")])).map(move |link| (word, link))
         })
+    }
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "/{}", self.segments.join("/").escape_debug())
     }
 }
 

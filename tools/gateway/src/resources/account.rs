@@ -1,11 +1,10 @@
 //! The account document, from which clients learn where to connect.
 
 use hyper::StatusCode;
-use hyper::http::uri::Authority;
 use serde_json::json;
 
 use super::call::Call;
-use crate::api_error::{ApiError, Result};
+use crate::api_error::Result;
 use crate::quirks::Quirk;
 use crate::reply::Reply;
 
@@ -13,15 +12,9 @@ const NAME: &str = "lumbung";
 const REGION: &str = "Local";
 
 pub(super) fn read(call: &Call) -> Result<Reply> {
-    // Clients move to the endpoint that they find here, so it must be the one that they called.
-    let host = call
-        .headers()
-        .text("host")?
-        .and_then(|host| host.parse::<Authority>().ok());
-    let authority = (call.request.authority.clone().or(host))
-        .ok_or_else(|| ApiError::invalid("the request needs a valid Host header"))?;
+    let authority = call.request.authority()?;
     let is_https =
-        call.account.has_tls || call.headers().text("x-forwarded-proto")? == Some("https");
+        call.account.has_tls() || call.headers().text("x-forwarded-proto")? == Some("https");
     let scheme = if is_https { "https" } else { "http" };
     let locations =
         json!([{"name": REGION, "databaseAccountEndpoint": format!("{scheme}://{authority}/")}]);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hyper::StatusCode;
 use lumbung::{Container, Database, Store};
 use lumbung_server::{Admission, Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -20,6 +21,14 @@ pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'.')
     .remove(b'~');
+
+/// The headers in which a client states the container's `_rid`, and the answer if it is stale. The
+/// first is the one that direct mode routed by.
+#[rustfmt::skip]
+const BELIEVED_RIDS: [(&str, StatusCode, u16); 2] = [
+    ("x-docdb-collection-rid", StatusCode::GONE, sub_status::STALE_NAME_CACHE),
+    ("x-ms-cosmos-intended-collection-rid", StatusCode::BAD_REQUEST, sub_status::CONTAINER_RECREATED),
+];
 
 pub(crate) struct Call {
     pub(crate) account: Arc<Account>,
@@ -77,18 +86,18 @@ impl Call {
         };
         let container = found.map_err(|error| self.not_found_as(Kind::Container, error))?;
         self.check(|confinement| confinement.check_container(&container))?;
-        match self.headers().text("x-ms-cosmos-intended-collection-rid")? {
-            Some(intended)
-                if resource.kind != Kind::Container
-                    && intended != container.system_properties().rid =>
+        for (header, status, sub_status) in BELIEVED_RIDS {
+            if resource.kind != Kind::Container
+                && let Some(believed) = self.headers().text(header)?
+                && believed != container.system_properties().rid
             {
                 let message = format!(
                     "container {id:?} has been dropped and made again; read its definition anew"
                 );
-                Err(ApiError::invalid(message).sub_status(sub_status::CONTAINER_RECREATED))
+                return Err(ApiError::new(status, message).sub_status(sub_status));
             }
-            _ => Ok(container.strict_scripts(true)),
         }
+        Ok(container.strict_scripts(true))
     }
 
     /// Makes one of the checks that a resource token needs, if the request has one.

@@ -67,7 +67,7 @@ pub(super) async fn operate(call: Call) -> Result<Reply> {
             if let Some(confinement) = &call.confinement {
                 confinement.hide_other_items(&mut error);
             }
-            error.to_reply()
+            error.into_reply()
         }
         Err(error) => return Err(error),
     };

@@ -1,6 +1,7 @@
 //! Answers an authorised request. Each kind of resource has a module.
 
 mod account;
+mod addresses;
 mod batch;
 pub(crate) mod call;
 mod changes;
@@ -48,6 +49,7 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (LogicalPartition, Delete) => return items::delete_all(call).await,
 
             (Account, Read) => return account::read(&call),
+            (Item | Database, Resolve) => (lookups, addresses::resolve),
             (Range, Changes) => return ranges::changes(&call),
             (Range, List) => (lookups, ranges::list),
             (Range, Query) => (queries, ranges::list),

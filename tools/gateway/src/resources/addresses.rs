@@ -1,0 +1,50 @@
+//! Where a client in direct mode finds each range: on the port that it has already called.
+
+use serde_json::json;
+
+use super::call::Call;
+use crate::api_error::{ApiError, Result};
+use crate::reply::Reply;
+use crate::request::resource::Kind;
+
+/// The range that holds databases, containers and users.
+const CATALOG_RANGE_ID: &str = "M";
+const HTTPS_PORT: u16 = 443;
+
+pub(super) fn resolve(call: &Call) -> Result<Reply> {
+    if !call.account.has_tls() {
+        return Err(ApiError::invalid(
+            "direct mode needs TLS; start the server with --tls, or set the client's connection mode to gateway",
+        ));
+    }
+    let authority = call.request.authority()?;
+    let (host, port) = (authority.host(), authority.port_u16().unwrap_or(HTTPS_PORT));
+    let range_ids = match call.request.resource.kind {
+        Kind::Item => living_range_ids(call)?,
+        _ => vec![CATALOG_RANGE_ID.to_owned()],
+    };
+    // A strong read goes to a secondary, and a client that knows none asks again before each.
+    let replicas = (range_ids.iter()).flat_map(|id| [(id, "primary"), (id, "secondary")]);
+    let addresses = Vec::from_iter(replicas.map(|(id, role)| {
+        json!({
+            "partitionKeyRangeId": id,
+            "isPrimary": role == "primary",
+            "protocol": "rntbd",
+            // The misspellings here and below are the service's.
+            "physcialUri": format!("rntbd://{host}:{port}/partitions/{id}/replicas/{role}/"),
+        })
+    }));
+    Ok(Reply::page("", "Addresss", &addresses, |address, out| {
+        out.extend(address.to_string().bytes());
+    }))
+}
+
+/// A range that was split has no address, which makes the client read the ranges again.
+fn living_range_ids(call: &Call) -> Result<Vec<String>> {
+    let asked = call.request.query_parameter("$partitionKeyRangeIds");
+    let is_asked =
+        |id: &String| (asked.as_ref()).is_none_or(|ids| ids.split(',').any(|one| one == id));
+    let partitions = call.container()?.physical_partitions()?;
+    let ids = partitions.iter().map(|partition| partition.id.to_string());
+    Ok(ids.filter(is_asked).collect())
+}

@@ -1,0 +1,57 @@
+//! Requests over HTTP, which the SDKs call gateway mode.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Method, Response};
+use lumbung_server::{Body, Connection, RequestError, http};
+use uuid::Uuid;
+
+use crate::account::Account;
+use crate::exchange::Exchange;
+use crate::request::Request;
+use crate::request::body::BODY_BYTES_MAX;
+
+const ACTIVITY_ID: &str = "x-ms-activity-id";
+/// Where set-up scripts for Microsoft's emulator fetch the certificate that they then trust.
+const CERTIFICATE_PATH: &str = "/_explorer/emulator.pem";
+
+pub(super) async fn serve(account: Arc<Account>, connection: Connection) {
+    http::serve(connection, move |request| respond(account.clone(), request)).await;
+}
+
+async fn respond(account: Arc<Account>, request: hyper::Request<Incoming>) -> Response<Bytes> {
+    let (mut parts, mut incoming) = request.into_parts();
+    if let Some(pem) = &account.certificate_pem
+        && matches!(parts.method, Method::GET | Method::HEAD)
+        && parts.uri.path() == CERTIFICATE_PATH
+    {
+        let mut response = Response::new(pem.clone().into());
+        let content_type = HeaderValue::from_static("application/x-pem-file");
+        response.headers_mut().insert(CONTENT_TYPE, content_type);
+        return response;
+    }
+    let activity_id = (parts.headers.remove(ACTIVITY_ID))
+        .or_else(|| HeaderValue::try_from(Uuid::new_v4().to_string()).ok());
+    let exchange = Exchange::begin(account.clone(), Request::of_http(parts));
+    let body = match exchange.is_authorized() {
+        true => http::read_body(&account.server, &mut incoming, BODY_BYTES_MAX).await,
+        false => Ok(Body::default()),
+    };
+    let has_unread_body = match &body {
+        Ok(_) => !exchange.is_authorized(),
+        // It would only be waited for a second time.
+        Err(RequestError::BodyTimeout(_)) => false,
+        Err(_) => true,
+    };
+    if has_unread_body {
+        http::discard_body(&account.server, incoming).await;
+    }
+    let mut response = exchange.answer(body).await;
+    if let Some(id) = activity_id {
+        response.headers_mut().insert(ACTIVITY_ID, id);
+    }
+    response
+}
