@@ -23,14 +23,15 @@ macro_rules! files {
     };
 }
 
-static FILES: [File; 7] = files![
+static FILES: [File; 8] = files![
     "built-ins.js",
     "calls.js",
     "chain.js",
     "collection.js",
     "context.js",
     "errors.js",
-    "message.js"
+    "message.js",
+    "spatial.js"
 ];
 
 fn find(ctx: &Ctx<'_>, name: &str) -> Result<&'static File> {

@@ -65,6 +65,7 @@ pub use error::{Error, ErrorKind, Result, TextPosition};
 pub use eval::{Binding, Context, Evaluator, Udfs};
 #[cfg(feature = "search")]
 pub use eval::{Score, TextQuery, VectorOptions, VectorQuery};
+pub use functions::GeospatialType;
 pub use item::{Item, JsonItem, SystemProperty};
 pub use lumbung_json::{Array, Direction, Number, Object, Path, Step, Value};
 pub use operators::Comparison;

@@ -2,6 +2,7 @@
 
 import { dispatch, feedResults, perform, readPaging, readTail, textOption } from "./calls.js";
 import { badRequest } from "./errors.js";
+import { makeSpatial } from "./spatial.js";
 
 /**
  * @param {unknown} link
@@ -117,6 +118,7 @@ export function makeCollection(native) {
     return {
         getSelfLink: () => native.selfLink,
         getAltLink: () => native.altLink,
+        spatial: makeSpatial(native),
         createDocument: insert("create"),
         upsertDocument: insert("upsert"),
 

@@ -26,6 +26,7 @@ impl ComputedProperty {
     ) -> Result<Value> {
         let context = Context {
             interrupt,
+            geospatial_type: self.geospatial_type,
             ..Context::new(0, 0)
         };
         let plan = self.plan.as_ref().map_err(Error::clone)?;

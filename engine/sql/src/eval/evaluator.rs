@@ -8,6 +8,7 @@ use crate::budget::{Budget, Interrupt, MemoryBudget};
 use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::functions::Env;
+use crate::functions::GeospatialType;
 use crate::item::{Item, Reader};
 use crate::plan::{ComputedProperty, LogicalPlan};
 use crate::search_policy::SearchPolicy;
@@ -37,6 +38,8 @@ pub struct Context<'a> {
     pub computed_properties: &'a [ComputedProperty],
     /// The container's vector paths and languages.
     pub search_policy: &'a SearchPolicy,
+    /// Where the container's coordinates lie.
+    pub geospatial_type: GeospatialType,
 }
 
 impl Context<'_> {
@@ -52,6 +55,7 @@ impl Context<'_> {
             udfs: None,
             computed_properties: &[],
             search_policy: &NO_POLICY,
+            geospatial_type: GeospatialType::default(),
         }
     }
 }
@@ -139,6 +143,7 @@ impl<'a> Evaluator<'a> {
                 context.now_unix_nanos,
                 context.random_seed,
                 context.strict,
+                context.geospatial_type,
             ),
             interrupt: context.interrupt,
             udfs: context.udfs,
@@ -166,6 +171,7 @@ impl<'a> Evaluator<'a> {
             interrupt: self.interrupt,
             computed_properties: self.computed_properties,
             search_policy: self.search_policy,
+            geospatial_type: self.env.geospatial_type,
         }
     }
 
@@ -217,6 +223,7 @@ pub struct Binding<'a> {
     interrupt: Option<&'a Interrupt<'a>>,
     computed_properties: &'a [ComputedProperty],
     search_policy: &'a SearchPolicy,
+    geospatial_type: GeospatialType,
 }
 
 impl<'a> Binding<'a> {
@@ -231,6 +238,7 @@ impl<'a> Binding<'a> {
             udfs: None,
             computed_properties: self.computed_properties,
             search_policy: self.search_policy,
+            geospatial_type: self.geospatial_type,
         };
         Evaluator::with_parameters(self.plan, self.parameters.clone(), context)
     }

@@ -11,7 +11,7 @@ use lumbung_search::text::{Analyzer, Language, Term};
 
 use super::date_text::NANOS_PER_TICK;
 #[cfg(feature = "spatial")]
-use super::geometry::Checked;
+use super::geometry::{Checked, Outline, Projection};
 #[cfg(feature = "regex")]
 use super::pcre::{Regex, Usage};
 use crate::budget::Budget;
@@ -21,6 +21,16 @@ use crate::lru::Lru;
 #[cfg(feature = "search")]
 use crate::search_policy::VectorSpace;
 
+/// Where the coordinates of GeoJSON lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GeospatialType {
+    /// On the globe, as longitude and latitude.
+    #[default]
+    Geography,
+    /// In the plane, in any unit.
+    Geometry,
+}
+
 pub(crate) struct Env<'a> {
     pub(crate) budget: Budget<'a>,
     pub(super) now_ticks: i64,
@@ -28,11 +38,14 @@ pub(crate) struct Env<'a> {
     /// Whether a polygon is what lies left of its ring, as in Cosmos DB, and not the smaller side.
     #[cfg_attr(not(feature = "spatial"), expect(dead_code))]
     pub(super) strict: bool,
+    pub(crate) geospatial_type: GeospatialType,
     /// By pattern, modifiers and usage.
     #[cfg(feature = "regex")]
     pub(super) regexes: Lru<([Value; 2], Usage), Regex>,
     #[cfg(feature = "spatial")]
-    pub(super) geometries: Lru<Value, Checked>,
+    pub(super) geometries: Lru<(Value, Projection), Checked>,
+    #[cfg(feature = "spatial")]
+    pub(super) outlines: Lru<Value, Outline>,
     #[cfg(feature = "search")]
     pub(crate) analyzers: HashMap<Language, Analyzer>,
     #[cfg(feature = "search")]
@@ -51,16 +64,20 @@ impl<'a> Env<'a> {
         now_unix_nanos: i64,
         random_seed: u64,
         strict: bool,
+        geospatial_type: GeospatialType,
     ) -> Self {
         Self {
             budget,
             now_ticks: now_unix_nanos.div_euclid(NANOS_PER_TICK),
             random: fastrand::Rng::with_seed(random_seed),
             strict,
+            geospatial_type,
             #[cfg(feature = "regex")]
             regexes: Lru::default(),
             #[cfg(feature = "spatial")]
             geometries: Lru::default(),
+            #[cfg(feature = "spatial")]
+            outlines: Lru::default(),
             #[cfg(feature = "search")]
             analyzers: HashMap::new(),
             #[cfg(feature = "search")]

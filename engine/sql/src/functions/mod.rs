@@ -24,6 +24,7 @@ mod types;
 use std::ops::RangeInclusive;
 
 pub(crate) use env::Env;
+pub use env::GeospatialType;
 pub(crate) use function::Function;
 pub(crate) use function::Search;
 pub(crate) use string::CONCAT;

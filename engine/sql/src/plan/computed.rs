@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::logical::LogicalPlan;
 use crate::error::{Error, Result};
+use crate::functions::GeospatialType;
 use crate::syntax::Entry;
 use crate::syntax::tree::{Form, Kind};
 
@@ -20,6 +21,7 @@ use crate::syntax::tree::{Form, Kind};
 pub struct ComputedProperty {
     name: Arc<str>,
     pub(crate) plan: Result<Arc<LogicalPlan>>,
+    pub(crate) geospatial_type: GeospatialType,
 }
 
 impl ComputedProperty {
@@ -55,18 +57,24 @@ impl ComputedProperty {
         Ok(Self {
             name: name.into(),
             plan: Ok(Arc::new(plan)),
+            geospatial_type: GeospatialType::default(),
         })
     }
 
     /// A property that another build or release has accepted. If this one cannot compile it, it
     /// fails wherever its value is needed, and so is never taken for undefined.
-    pub fn stored(name: &str, text: &str) -> Self {
-        Self::compile(name, text).unwrap_or_else(|error| Self {
+    pub fn stored(name: &str, text: &str, geospatial_type: GeospatialType) -> Self {
+        let compiled = Self::compile(name, text).unwrap_or_else(|error| Self {
             name: name.into(),
+            geospatial_type,
             plan: Err(Error::unsupported(format!(
                 "the computed property `{name}` cannot be used: {error}"
             ))),
-        })
+        });
+        Self {
+            geospatial_type,
+            ..compiled
+        }
     }
 
     /// Why a [stored](Self::stored) property has no value, if it has none.

@@ -99,7 +99,9 @@ impl LogicalPlan {
 
     /// Fails if Cosmos DB would refuse the query.
     pub(crate) fn check_service_rules(&self) -> Result<()> {
-        self.statement.service_refusal.clone().map_or(Ok(()), Err)
+        let refusal =
+            (self.statement.order_refusal.as_ref()).or(self.statement.indexer_refusal.as_ref());
+        refusal.cloned().map_or(Ok(()), Err)
     }
 
     /// Whether it has an ORDER BY of results that no single item gives. Each then holds the values

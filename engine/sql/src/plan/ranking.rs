@@ -32,7 +32,7 @@ pub(super) fn take_ranking(text: &str, statement: &mut Statement) -> Result<()> 
                 span: term.span,
             };
             statement.ranking = Some(ranking_of(mem::replace(term, score), &invalid)?);
-            statement.service_refusal = None;
+            statement.order_refusal = None;
         }
     }
     let needs_rank =

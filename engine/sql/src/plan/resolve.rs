@@ -30,8 +30,14 @@ pub(super) fn resolve(
     for ((term, _), column) in statement.order_by.iter_mut().zip(&columns) {
         resolver.sort_term(term, column.filter(|_| has_columns), &mut statement.select)?;
     }
-    statement.service_refusal = order::service_refusal(text, statement, &columns);
+    statement.order_refusal = order::service_refusal(text, statement, &columns);
+    statement.indexer_refusal = resolver.indexer_refusal;
     Ok((resolver.paths, resolver.members))
+}
+
+fn varies_by_row(expr: &Expr) -> bool {
+    let is_row = |kind: &Kind| matches!(kind, Kind::Item | Kind::Path(_) | Kind::Variable(_));
+    expr.find(&is_row).is_some()
 }
 
 /// What a name stands for.
@@ -70,6 +76,7 @@ struct Resolver<'t> {
     paths: Vec<ItemPath>,
     path_numbers: BTreeMap<Path, usize>,
     members: MemberNumbers,
+    indexer_refusal: Option<Error>,
 }
 
 impl Resolver<'_> {
@@ -247,6 +254,10 @@ impl Resolver<'_> {
             },
             Kind::DocumentId(item) if item.kind != Kind::Item => {
                 return Err(self.invalid(item, "DOCUMENTID takes the item, as in DOCUMENTID(c)"));
+            }
+            Kind::Index(parts) if parts.last().is_some_and(varies_by_row) => {
+                let message = "a 'member indexer' that varies by row is not supported; put a literal or a parameter in the brackets";
+                self.indexer_refusal = Some(self.invalid(expr, message));
             }
             // Counting the item needs none of it parsed.
             Kind::Aggregate(Aggregate::Count, input) if input.kind == Kind::Item => {

@@ -33,7 +33,9 @@ pub(crate) struct Statement {
     /// Set when planning a search, whose one ORDER BY term is then [`Kind::Score`].
     pub(crate) ranking: Option<Ranking>,
     /// Set by the resolver: why Cosmos DB refuses the ORDER BY, if it does.
-    pub(crate) service_refusal: Option<Error>,
+    pub(crate) order_refusal: Option<Error>,
+    /// Likewise, why it refuses what stands in a pair of brackets.
+    pub(crate) indexer_refusal: Option<Error>,
     pub(crate) top: Option<Expr>,
     pub(crate) offset_limit: Option<(Expr, Expr)>,
     /// The number of each parameter, by its name with the `@`.

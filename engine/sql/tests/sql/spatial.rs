@@ -1,4 +1,4 @@
-use lumbung_sql::{Context, ErrorKind};
+use lumbung_sql::{Context, ErrorKind, GeospatialType};
 
 use crate::support::{check_expressions, context, run, run_in};
 
@@ -161,4 +161,54 @@ fn large_shapes_fit_the_budget_and_tangled_ones_are_stopped() {
     let star = polygon(0.0, 1.0, 5000.0).replace("Polygon", "MultiLineString");
     let error = run_in(context(), "SELECT VALUE ST_WITHIN(c, c) FROM c", &[star]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn the_plane_has_straight_edges_and_no_limits() {
+    let in_plane = |expression: &str| {
+        let strict_plane = Context {
+            geospatial_type: GeospatialType::Geometry,
+            strict: true,
+            ..context()
+        };
+        let text = format!("SELECT VALUE {expression}");
+        run_in(strict_plane, &text, &["{}"]).unwrap().to_string()
+    };
+    let point = |x: f64, y: f64| shape("Point", &format!("[{x}, {y}]"));
+    // Clockwise, with a hole.
+    let yard = shape(
+        "Polygon",
+        "[[[0, 0], [0, 1000], [3000, 1000], [3000, 0], [0, 0]], [[10, 10], [20, 10], [20, 20], [10, 20], [10, 10]]]",
+    );
+    let crossed = shape(
+        "Polygon",
+        "[[[0, 0], [500, 500], [500, 0], [0, 500], [0, 0]]]",
+    );
+    let posts = shape("MultiPoint", "[[0, 0], [8, 0]]");
+    let within = |x, y| format!("ST_WITHIN({}, {yard})", point(x, y));
+    let distance = |x, y, to: &str| format!("ST_DISTANCE({}, {to})", point(x, y));
+    for (expression, expected) in [
+        (format!("ST_AREA({yard})"), "[2999900]"),
+        (
+            format!("[ST_ISVALID({yard}), ST_ISVALID({crossed})]"),
+            "[[true,false]]",
+        ),
+        (within(1500.0, 999.999), "[true]"),
+        (within(1500.0, 1000.0), "[false]"),
+        (within(15.0, 15.0), "[false]"),
+        (within(-5e8, 500.0), "[false]"),
+        (
+            format!("ST_INTERSECTS({}, {yard})", point(1500.0, 1000.0)),
+            "[true]",
+        ),
+        (distance(1500.0, 500.0, &yard), "[0]"),
+        (distance(1500.0, 1007.0, &yard), "[7]"),
+        (distance(12.0, 15.0, &yard), "[2]"),
+        (distance(3003.0, -4.0, &yard), "[5]"),
+        (distance(4.0, 3.0, &posts), "[5]"),
+        (distance(0.0, 0.0, &point(0.0, 0.0)), "[0]"),
+        (distance(0.0, 0.0, "{}"), "[]"),
+    ] {
+        assert_eq!(in_plane(&expression), expected, "{expression}");
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use lumbung_index::KeySchema;
 use lumbung_index::inverted::{IndexingPolicy, Policy};
 use lumbung_lsm::{ClockStep, Definition, Index, Lifespan, Lsn, Row, Stamp};
+use lumbung_sql::GeospatialType;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{ContainerDefinition, Explicit};
@@ -63,6 +64,7 @@ pub(crate) struct CompiledDefinition {
     pub(crate) policy: Arc<Policy>,
     pub(crate) computed: Vec<lumbung_sql::ComputedProperty>,
     pub(crate) search: SearchFields,
+    pub(crate) geospatial_type: GeospatialType,
     /// First one for each part of `policy`, and then those of `search`.
     indexes: Vec<Arc<dyn Index>>,
 }
@@ -72,9 +74,14 @@ impl CompiledDefinition {
     /// Without a policy that it can compile, it indexes nothing, and queries scan.
     fn compile(stored: StoredDefinition) -> Result<Self> {
         let definition = &stored.definition;
+        let geospatial_type = definition.geospatial_type();
         let (mut computed, mut indexed) = (Vec::new(), definition.clone());
         for property in &definition.computed_properties {
-            let property = lumbung_sql::ComputedProperty::stored(&property.name, &property.query);
+            let property = lumbung_sql::ComputedProperty::stored(
+                &property.name,
+                &property.query,
+                geospatial_type,
+            );
             // An index that would lack this property gets another fingerprint, so that a build
             // that can compute it never trusts that index, and makes its own again.
             if let Some(error) = property.error() {
@@ -101,6 +108,7 @@ impl CompiledDefinition {
             policy,
             computed,
             search,
+            geospatial_type,
             stored,
         })
     }

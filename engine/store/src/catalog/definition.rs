@@ -6,6 +6,7 @@ use lumbung_index::inverted::{IndexingMode, IndexingPolicy, Policy};
 use lumbung_index::text::{self, FullTextPolicy, TextField};
 use lumbung_index::vector::{self, VectorEmbedding};
 use lumbung_index::{HashVersion, KeyPath, KeySchema, UniqueKey};
+use lumbung_sql::GeospatialType;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorDetail, ErrorKind, Result};
@@ -61,7 +62,7 @@ pub struct ContainerDefinition {
     pub throughput: Option<Throughput>,
     /// The least number of physical partitions to start with. Throughput may call for more.
     pub physical_partitions: u32,
-    /// Members of the JSON that mean nothing on one node, and are only given back.
+    /// The other members of the JSON, which are given back as they came.
     pub(super) echoed: serde_json::Map<String, serde_json::Value>,
     pub(super) explicit: Explicit,
 }
@@ -106,6 +107,10 @@ pub struct ComputedProperty {
 }
 
 impl ContainerDefinition {
+    /// The partition key of a container whose JSON states none. Items that lack it share one
+    /// logical partition.
+    pub const SYSTEM_KEY_PATH: &str = "/_partitionKey";
+
     /// A container with this partition key, and defaults for the rest.
     pub fn new(
         name: impl Into<String>,
@@ -411,9 +416,30 @@ impl ContainerDefinition {
         )?)
     }
 
+    pub(super) fn geospatial_type(&self) -> GeospatialType {
+        let name =
+            (self.echoed.get("geospatialConfig")).and_then(|config| config.get("type")?.as_str());
+        match name.is_some_and(|name| name.eq_ignore_ascii_case("Geometry")) {
+            true => GeospatialType::Geometry,
+            false => GeospatialType::Geography,
+        }
+    }
+
     pub(super) fn compile_policy(&self) -> Result<Policy> {
-        let computed = self.computed_properties.iter();
-        let computed = computed.map(|property| (&*property.name, &*property.query));
+        // The text goes into the index's fingerprint, which must change with a property's values.
+        let texts = self
+            .computed_properties
+            .iter()
+            .map(|property| match self.geospatial_type() {
+                GeospatialType::Geography => property.query.clone(),
+                GeospatialType::Geometry => format!("{} -- in the plane", property.query),
+            });
+        let texts = Vec::from_iter(texts);
+        let names = self
+            .computed_properties
+            .iter()
+            .map(|property| &*property.name);
+        let computed = names.zip(texts.iter().map(String::as_str));
         // A term for each element would cost far more than the rest of the item, and serve no query.
         let vectors = self
             .vector_embeddings

@@ -17,7 +17,7 @@ use crate::ttl::DefaultTtl;
 struct ContainerJson {
     #[serde(default)]
     id: String,
-    partition_key: PartitionKey,
+    partition_key: Option<PartitionKey>,
     indexing_policy: Option<IndexingPolicy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unique_key_policy: Option<UniqueKeyPolicy>,
@@ -35,12 +35,12 @@ struct ContainerJson {
     others: Map<String, Value>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PartitionKey {
     paths: Vec<String>,
     kind: Option<String>,
-    version: Option<u8>,
+    version: Option<Value>,
     /// The service's note on whether it chose the key itself. SDKs send it back.
     #[serde(rename = "systemKey", skip_serializing)]
     _system_key: Option<bool>,
@@ -92,7 +92,7 @@ struct GeospatialConfig {
     r#type: Option<String>,
 }
 
-/// Checks a member that means nothing on one node, and is only given back.
+/// Checks a member that has no field in the definition, and is given back as it came.
 fn check_echoed(name: &str, value: &Value) -> Result<(), String> {
     let within = |cause| format!("in {name}: {cause}");
     let (word, supported): (_, &[_]) = match name {
@@ -105,7 +105,7 @@ fn check_echoed(name: &str, value: &Value) -> Result<(), String> {
         ),
         "geospatialConfig" => (
             GeospatialConfig::deserialize(value).map_err(within)?.r#type,
-            &["Geography"],
+            &["Geography", "Geometry"],
         ),
         "clientEncryptionPolicy" | "materializedViewDefinition" => {
             return Err(format!("this {name} is not supported; leave it out"));
@@ -147,12 +147,16 @@ impl PartitionKey {
                 ));
             }
         }
-        match self.version {
+        // The Java SDK writes the name of its enum.
+        let is =
+            |version: &Value, number: u8| *version == number || *version == format!("V{number}");
+        match &self.version {
             None if is_hierarchical || self.kind.as_deref() == Some("MultiHash") => {
                 Ok(HashVersion::V2)
             }
-            None | Some(1) => Ok(HashVersion::V1),
-            Some(2) => Ok(HashVersion::V2),
+            None => Ok(HashVersion::V1),
+            Some(version) if is(version, 1) => Ok(HashVersion::V1),
+            Some(version) if is(version, 2) => Ok(HashVersion::V2),
             Some(version) => Err(format!(
                 "the partition key's version is {version}; use 1 or 2"
             )),
@@ -162,18 +166,22 @@ impl PartitionKey {
 
 impl ContainerJson {
     fn into_definition(self) -> Result<ContainerDefinition, String> {
+        let mut key = self.partition_key.unwrap_or_default();
+        if key.paths.is_empty() {
+            key.paths.push(ContainerDefinition::SYSTEM_KEY_PATH.into());
+        }
         let unique_keys = (self.unique_key_policy.iter()).flat_map(|policy| &policy.unique_keys);
         let sparse_keys = unique_keys.clone().filter(|key| key.sparse);
         Ok(ContainerDefinition {
             explicit: Explicit {
-                hash_version: self.partition_key.version.is_some(),
+                hash_version: key.version.is_some(),
                 default_ttl: self.default_ttl.is_some(),
                 indexing_policy: self.indexing_policy.is_some(),
                 vector_embeddings: self.vector_embedding_policy.is_some(),
                 computed_properties: self.computed_properties.is_some(),
                 feed_retention: self.change_feed_policy.is_some(),
             },
-            hash_version: self.partition_key.hash_version()?,
+            hash_version: key.hash_version()?,
             unique_keys: unique_keys.map(|key| key.paths.clone()).collect(),
             sparse_unique_keys: sparse_keys.map(|key| key.paths.clone()).collect(),
             default_ttl: DefaultTtl::from_number(self.default_ttl)
@@ -188,7 +196,7 @@ impl ContainerJson {
                 .unwrap_or_default(),
             full_text_policy: self.full_text_policy,
             echoed: self.others,
-            ..ContainerDefinition::new(self.id, self.partition_key.paths)
+            ..ContainerDefinition::new(self.id, key.paths)
         })
     }
 }
@@ -240,12 +248,12 @@ impl Serialize for ContainerDefinition {
         let retention_duration = own.feed_retention_minutes;
         let container = ContainerJson {
             id: own.name,
-            partition_key: PartitionKey {
+            partition_key: Some(PartitionKey {
                 paths: own.partition_key,
                 kind: Some(kind.into()),
-                version: Some(version),
+                version: Some(version.into()),
                 _system_key: None,
-            },
+            }),
             indexing_policy: Some(own.indexing_policy),
             unique_key_policy: (!unique_keys.is_empty()).then_some(UniqueKeyPolicy { unique_keys }),
             default_ttl: own.default_ttl.to_number(),

@@ -250,6 +250,7 @@ pub(super) fn with_evaluator<T>(
         udfs,
         computed_properties: &snapshot.definition().computed,
         search_policy: &snapshot.definition().search.policy,
+        geospatial_type: snapshot.definition().geospatial_type,
     };
     let parameters = options.parameters.iter();
     let parameters = parameters.map(|(name, value)| (&**name, value.clone()));

@@ -121,6 +121,7 @@ impl<'a> Checked<'a> {
             let context = lumbung_sql::Context {
                 computed_properties: &snapshot.definition().computed,
                 search_policy: &snapshot.definition().search.policy,
+                geospatial_type: snapshot.definition().geospatial_type,
                 strict: self.operation.strict,
                 ..context_at(snapshot.time_micros())
             };

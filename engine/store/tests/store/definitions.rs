@@ -45,7 +45,7 @@ fn an_unknown_member_is_named_at_any_depth() {
         );
     }
     for (member, value) in [
-        ("/geospatialConfig/type", "geometry"),
+        ("/geospatialConfig/type", "geodesy"),
         ("/conflictResolutionPolicy/mode", "First"),
         ("/analyticalStorageTtl", "long"),
     ] {

@@ -2,6 +2,7 @@
 
 use lumbung_json::Value;
 
+use super::plane::Projection;
 use super::sphere::{self, Vector};
 
 type Read<T> = Result<T, &'static str>;
@@ -16,33 +17,36 @@ pub(super) enum Geometry {
     Polygons(Vec<Vec<Path>>),
 }
 
-pub(super) fn geometry(value: &Value) -> Read<Geometry> {
+pub(super) fn geometry(value: &Value, on: Projection) -> Read<Geometry> {
     let member = |name| value.as_object().and_then(|object| object.get(name));
     let coordinates = member("coordinates").ok_or("A geometry must have coordinates.")?;
     Ok(match member("type").and_then(Value::as_str) {
-        Some("Point") => Geometry::Points(vec![position(coordinates)?]),
-        Some("MultiPoint") => Geometry::Points(list(coordinates, position)?),
-        Some("LineString") => Geometry::Lines(vec![line(coordinates)?]),
-        Some("MultiLineString") => Geometry::Lines(list(coordinates, line)?),
-        Some("Polygon") => Geometry::Polygons(vec![polygon(coordinates)?]),
-        Some("MultiPolygon") => Geometry::Polygons(list(coordinates, polygon)?),
+        Some("Point") => Geometry::Points(vec![position(coordinates, on)?]),
+        Some("MultiPoint") => Geometry::Points(list(coordinates, on, position)?),
+        Some("LineString") => Geometry::Lines(vec![line(coordinates, on)?]),
+        Some("MultiLineString") => Geometry::Lines(list(coordinates, on, line)?),
+        Some("Polygon") => Geometry::Polygons(vec![polygon(coordinates, on)?]),
+        Some("MultiPolygon") => Geometry::Polygons(list(coordinates, on, polygon)?),
         _ => {
             return Err("The type must be Point, LineString or Polygon, or a Multi form of these.");
         }
     })
 }
 
-fn list<T>(value: &Value, part: fn(&Value) -> Read<T>) -> Read<Vec<T>> {
+fn list<T>(value: &Value, on: Projection, part: fn(&Value, Projection) -> Read<T>) -> Read<Vec<T>> {
     let parts = value.as_array().filter(|parts| !parts.is_empty());
     let parts = parts.ok_or("Coordinates must be arrays that are not empty.")?;
-    parts.iter().map(part).collect()
+    parts.iter().map(|value| part(value, on)).collect()
 }
 
-fn position(value: &Value) -> Read<Vector> {
+fn position(value: &Value, on: Projection) -> Read<Vector> {
     let Some([Value::Number(longitude), Value::Number(latitude), ..]) = value.as_array() else {
         return Err("A position must hold a longitude and a latitude.");
     };
     let (longitude, latitude) = (longitude.as_f64(), latitude.as_f64());
+    if let Projection::Gnomonic { scale } = on {
+        return Ok(Vector([1.0, longitude / scale, latitude / scale]).unit());
+    }
     if !(-90.0..=90.0).contains(&latitude) {
         return Err("Latitude values must be between -90 and 90 degrees.");
     }
@@ -52,8 +56,8 @@ fn position(value: &Value) -> Read<Vector> {
     Ok(Vector::from_degrees(longitude, latitude))
 }
 
-fn line(value: &Value) -> Read<Path> {
-    let mut line = list(value, position)?;
+fn line(value: &Value, on: Projection) -> Read<Path> {
+    let mut line = list(value, on, position)?;
     line.dedup_by(|a, b| a.is_at(*b));
     if line.len() < 2 {
         return Err("A line must have at least two different positions.");
@@ -68,8 +72,8 @@ fn without_antipodal_edges(path: Path) -> Read<Path> {
     Ok(path)
 }
 
-fn ring(value: &Value) -> Read<Path> {
-    let positions = list(value, position)?;
+fn ring(value: &Value, on: Projection) -> Read<Path> {
+    let positions = list(value, on, position)?;
     if !matches!(positions.as_slice(), [first, _, _, .., last] if first.is_at(*last)) {
         return Err("A polygon's ring must have at least four positions, and end where it starts.");
     }
@@ -109,8 +113,8 @@ fn without_map_border(positions: &[Vector]) -> Path {
     ring.to_vec()
 }
 
-fn polygon(value: &Value) -> Read<Vec<Path>> {
-    let rings = list(value, ring)?;
+fn polygon(value: &Value, on: Projection) -> Read<Vec<Path>> {
+    let rings = list(value, on, ring)?;
     if rings.iter().skip(1).any(Vec::is_empty) {
         return Err("A hole must lie inside its polygon.");
     }

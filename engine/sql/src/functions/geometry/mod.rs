@@ -1,12 +1,14 @@
-//! Points, lines and polygons on the globe.
+//! Points, lines and polygons on the globe or in the plane.
 
 mod geojson;
+mod plane;
 mod relate;
 mod shape;
 mod sphere;
 
 use lumbung_json::Value;
 
+pub(super) use plane::{Outline, Projection};
 pub(super) use relate::{area_square_metres, distance_metres, intersects, is_within};
 pub(super) use shape::Shape;
 
@@ -17,8 +19,15 @@ use crate::error::Result;
 pub(super) type Checked = std::result::Result<Shape, &'static str>;
 
 /// Reads and checks a GeoJSON geometry.
-pub(super) fn read(value: &Value, strict: bool, budget: &mut Budget<'_>) -> Result<Checked> {
-    let shape = match geojson::geometry(value) {
+pub(super) fn read(
+    value: &Value,
+    projection: Projection,
+    strict: bool,
+    budget: &mut Budget<'_>,
+) -> Result<Checked> {
+    // In the plane a ring has only one inside, whichever way it winds.
+    let strict = strict && projection == Projection::Degrees;
+    let shape = match geojson::geometry(value, projection) {
         Ok(geometry) => Shape::new(geometry, strict, budget)?,
         Err(reason) => return Ok(Err(reason)),
     };

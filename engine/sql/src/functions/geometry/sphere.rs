@@ -89,7 +89,7 @@ impl Vector {
     }
 
     /// The same direction at length one; zero stays zero.
-    fn unit(self) -> Self {
+    pub(super) fn unit(self) -> Self {
         self * (1.0 / self.length().max(f64::MIN_POSITIVE))
     }
 
