@@ -3,12 +3,15 @@
 //! Each target is a module with `run`, which panics on a wrong result, and `seeds`, which makes its
 //! first inputs with the engine's own writers.
 
+pub mod binary_json;
+pub mod hybrid_row;
 pub mod index;
 pub mod item;
 pub mod log;
 pub mod manifest;
 pub mod operations;
 mod repair;
+pub mod rntbd;
 mod samples;
 pub mod sql;
 mod store;

@@ -1,4 +1,4 @@
-//! Serves a [`lumbung::Store`] over the REST protocol of Azure Cosmos DB, so that Microsoft's
+//! Serves a [`lumbung::Store`] over the protocols of Azure Cosmos DB, so that Microsoft's
 //! SDKs work against it unmodified.
 //!
 //! This crate knows the store only through its public API, as any other server would.
@@ -37,6 +37,9 @@ mod account;
 mod api_error;
 mod auth;
 mod exchange;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gateway;
 mod quirks;
 mod reply;

@@ -5,7 +5,6 @@ import com.azure.cosmos.models.CosmosPermissionProperties;
 import com.azure.cosmos.models.CosmosUserProperties;
 import com.azure.cosmos.models.PartitionKey;
 import com.azure.cosmos.models.PermissionMode;
-import java.util.List;
 
 class PermissionsTest {
     @InBothModes
@@ -15,7 +14,6 @@ class PermissionsTest {
             Farm.Sack own = Farm.sack("a", 1);
             farm.database.getContainer("villages").createItem(own);
             farm.database.createUser(new CosmosUserProperties().setId("reader"));
-            var user = farm.database.getUser("reader");
             PartitionKey east = new PartitionKey("east");
             var rights =
                     new CosmosPermissionProperties()
@@ -23,10 +21,14 @@ class PermissionsTest {
                             .setContainerName("villages")
                             .setPermissionMode(PermissionMode.READ)
                             .setResourcePartitionKey(east);
-            user.createPermission(rights, null);
-            var granted = user.getPermission("east").read(null).getProperties();
+            CosmosPermissionProperties granted;
+            try (var operator = Server.client(mode).buildAsyncClient()) {
+                var user = operator.getDatabase(farm.database.getId()).getUser("reader");
+                user.createPermission(rights, null).block();
+                granted = user.getPermission("east").read(null).block().getProperties();
+            }
 
-            try (var client = Server.client(mode).permissions(List.of(granted)).buildClient()) {
+            try (var client = Server.client(mode).resourceToken(granted.getToken()).buildClient()) {
                 var villages = client.getDatabase(farm.database.getId()).getContainer("villages");
                 assertEquals(own, villages.readItem("a", east, Farm.Sack.class).getItem());
                 Farm.assertStatus(403, () -> villages.deleteItem("a", east, null));

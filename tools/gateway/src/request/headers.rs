@@ -6,7 +6,7 @@ use hyper::{HeaderMap, StatusCode};
 use lumbung::{PartitionKey, Triggers};
 
 use crate::api_error::{ApiError, Result};
-use crate::quirks::{Quirk, phrase};
+use crate::quirks::Quirk;
 
 /// The service's page size where a client states none.
 const PAGE_ENTRIES_DEFAULT: usize = 100;
@@ -106,25 +106,6 @@ impl Headers {
     pub(crate) fn check_no_triggers(&self, what: &str) -> Result<()> {
         let error = || ApiError::unsupported(format_args!("triggers on {what}"));
         self.triggers()?.is_empty().then_some(()).ok_or_else(error)
-    }
-
-    pub(crate) fn required_partition_key(&self) -> Result<PartitionKey> {
-        self.partition_key()?.ok_or_else(|| {
-            ApiError::invalid(format!(
-                "{} Send it in x-ms-documentdb-partitionkey",
-                phrase::KEY_MISSING
-            ))
-        })
-    }
-
-    pub(crate) fn check_may_cross_partitions(&self) -> Result<()> {
-        if self.flag("x-ms-documentdb-query-enablecrosspartition") {
-            return Ok(());
-        }
-        Err(ApiError::invalid(format!(
-            "{} Give a partition key, or set x-ms-documentdb-query-enablecrosspartition",
-            phrase::CROSS_PARTITION_DISABLED
-        )))
     }
 
     pub(crate) fn page_entries_max(&self) -> Result<usize> {

@@ -1,6 +1,6 @@
 //! A request as one resource and one action.
 
-mod binary_json;
+pub(crate) mod binary_json;
 pub(crate) mod body;
 pub(crate) mod headers;
 pub(crate) mod resource;

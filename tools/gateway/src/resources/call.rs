@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use hyper::StatusCode;
-use lumbung::{Container, Database, Store};
+use lumbung::{Container, ContainerDefinition, Database, KeyValue, PartitionKey, Store};
 use lumbung_server::{Admission, Body};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use crate::account::Account;
 use crate::api_error::{ApiError, Result, sub_status};
 use crate::auth::permission::Confinement;
+use crate::quirks::phrase;
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::request::headers::Headers;
 use crate::request::resource::Kind;
 
 pub(super) const RANGE_ID: &str = "x-ms-documentdb-partitionkeyrangeid";
+const OWNER_PATH: &str = "x-ms-alt-content-path";
 pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -100,6 +102,32 @@ impl Call {
         Ok(container.strict_scripts(true))
     }
 
+    /// The partition key, which only a request to a container without one may leave out.
+    pub(super) fn required_key(&self, container: &Container) -> Result<PartitionKey> {
+        match self.headers().partition_key()? {
+            Some(key) => Ok(key),
+            None if is_keyless(container) => Ok(KeyValue::Missing.into()),
+            None => Err(ApiError::invalid(format!(
+                "{} Send it in x-ms-documentdb-partitionkey",
+                phrase::KEY_MISSING
+            ))),
+        }
+    }
+
+    pub(super) fn check_may_cross_partitions(&self, container: &Container) -> Result<()> {
+        if self
+            .headers()
+            .flag("x-ms-documentdb-query-enablecrosspartition")
+            || is_keyless(container)
+        {
+            return Ok(());
+        }
+        Err(ApiError::invalid(format!(
+            "{} Give a partition key, or set x-ms-documentdb-query-enablecrosspartition",
+            phrase::CROSS_PARTITION_DISABLED
+        )))
+    }
+
     /// Makes one of the checks that a resource token needs, if the request has one.
     pub(super) fn check(&self, check: impl FnOnce(&Confinement) -> Result<()>) -> Result<()> {
         self.confinement.as_ref().map_or(Ok(()), check)
@@ -118,17 +146,44 @@ impl Call {
     /// acknowledged write, so the tokens that they send back are never checked. SDKs compute a
     /// feed's lag from the token's LSN, so that is the container's and not the store's.
     pub(super) fn add_session(&self, reply: Reply, container: &Container, range_id: u32) -> Reply {
-        let (database, lsn) = (container.database(), container.lsn());
-        let [database, name] = [database.name(), container.name()]
-            .map(|name| utf8_percent_encode(name, ESCAPED_IN_PATHS));
+        let lsn = container.lsn();
         reply
             .header("x-ms-session-token", format_args!("{range_id}:-1#{lsn}"))
             .header("lsn", lsn)
             .header(RANGE_ID, range_id)
             .header("x-ms-content-path", container.system_properties().rid)
-            .header(
-                "x-ms-alt-content-path",
-                format_args!("dbs/{database}/colls/{name}"),
-            )
+            .header(OWNER_PATH, path_of(container))
     }
+
+    /// Adds the names of the owner, from which SDKs make the link of a container, user or script.
+    pub(super) fn add_owner(&self, reply: Reply) -> Reply {
+        let path = match self.request.resource.kind {
+            Kind::Container | Kind::User => {
+                (self.database()).map(|database| format!("dbs/{}", escaped(database.name())))
+            }
+            Kind::StoredProcedure | Kind::Trigger | Kind::Udf => {
+                self.container().map(|container| path_of(&container))
+            }
+            _ => return reply,
+        };
+        // The owner may have been dropped since it gave the answer.
+        reply.header_if(OWNER_PATH, path.ok())
+    }
+}
+
+fn path_of(container: &Container) -> String {
+    let database = container.database();
+    format!(
+        "dbs/{}/colls/{}",
+        escaped(database.name()),
+        escaped(container.name())
+    )
+}
+
+fn escaped(name: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(name, ESCAPED_IN_PATHS)
+}
+
+fn is_keyless(container: &Container) -> bool {
+    container.definition().partition_key == [ContainerDefinition::SYSTEM_KEY_PATH]
 }

@@ -69,7 +69,7 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 pub(super) fn list_conflicts(call: &Call) -> Result<Reply> {
     let container = call.container()?;
     if call.request.action == Action::Query && Target::of(call, &container)?.scope == Scope::All {
-        call.headers().check_may_cross_partitions()?;
+        call.check_may_cross_partitions(&container)?;
     }
     listing::page(
         call,
@@ -132,7 +132,7 @@ fn definition(call: &Call) -> Result<(ContainerDefinition, bool)> {
     }
     let states_version = json
         .pointer("/partitionKey/version")
-        .is_some_and(Value::is_number);
+        .is_some_and(|version| !version.is_null());
     Ok((
         ContainerDefinition::from_json(call.body.bytes())?,
         states_version,

@@ -59,7 +59,8 @@ pub(super) fn conditional<'a>(
 }
 
 pub(super) async fn operate(call: Call) -> Result<Reply> {
-    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    let container = call.container()?;
+    let key = call.required_key(&container)?;
     let (range_id, call) = (container.physical_partition_of(&key)?, Arc::new(call));
     let reply = match execute(&call, &container, key).await {
         Ok(reply) => reply,
@@ -202,7 +203,8 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 /// Answers when all is deleted. The service does this in the background, within the throughput,
 /// so a throttled job waits and goes on.
 pub(super) async fn delete_all(call: Call) -> Result<Reply> {
-    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    let container = call.container()?;
+    let key = call.required_key(&container)?;
     call.headers()
         .check_no_triggers("the deletion of a partition key")?;
     // This also refuses a prefix, as the service does.

@@ -2,7 +2,7 @@
 
 mod account;
 mod addresses;
-mod batch;
+pub(crate) mod batch;
 pub(crate) mod call;
 mod changes;
 mod containers;
@@ -64,7 +64,7 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (Database, Create) => (catalog, databases::create),
             (Database, Delete) => (catalog, databases::delete),
 
-            (Container, Read) => return containers::read(&call),
+            (Container, Read) => return Ok(call.add_owner(containers::read(&call)?)),
             (Container, List | Query) => (queries, containers::list),
             (Container, Create) => (catalog, containers::create),
             (Container, Replace) => (catalog, containers::replace),
@@ -75,7 +75,9 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (Offer, Replace) => (catalog, offers::replace),
 
             (StoredProcedure, Execute) => return scripts::execute(call).await,
-            (StoredProcedure | Trigger | Udf, Read) => return scripts::read(&call),
+            (StoredProcedure | Trigger | Udf, Read) => {
+                return Ok(call.add_owner(scripts::read(&call)?));
+            }
             (StoredProcedure | Trigger | Udf, List | Query) => (queries, scripts::list),
             (StoredProcedure | Trigger | Udf, Create | Upsert | Replace) => {
                 (catalog, scripts::write)
@@ -94,5 +96,6 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
 
             _ => return Err(call.request.not_allowed()),
         };
-    pool.run(move || handler(&call)).await?
+    pool.run(move || Ok(call.add_owner(handler(&call)?)))
+        .await?
 }

@@ -85,7 +85,8 @@ pub(super) fn delete(call: &Call) -> Result<Reply> {
 }
 
 pub(super) async fn execute(call: Call) -> Result<Reply> {
-    let (container, key) = (call.container()?, call.headers().required_partition_key()?);
+    let container = call.container()?;
+    let key = call.required_key(&container)?;
     let (range_id, call) = (container.physical_partition_of(&key)?, Arc::new(call));
     let (shared, target, own_key) = (call.clone(), container.clone(), key.clone());
     let submit = move || {

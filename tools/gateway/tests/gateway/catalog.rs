@@ -120,7 +120,8 @@ fn raising_an_offer_splits_the_container() {
 fn what_is_unsupported_is_a_clear_400() {
     let server = Server::start();
     server
-        .request("GET /addresses")
+        .request("GET /dbs")
+        .resolving("")
         .gets(400)
         .says("connection mode to gateway");
     server
@@ -301,4 +302,98 @@ fn a_key_path_has_a_slash_and_blanks_only_in_quotes() {
         .gets(400)
         .says("failed near position '4'");
     create("/\"old name\"").gets(201);
+}
+
+#[test]
+fn a_container_without_a_partition_key_needs_none() {
+    let server = Server::start();
+    let create = server
+        .request("POST /dbs/farm/colls")
+        .json(json!({"id": "loft"}));
+    assert_eq!(
+        create.gets(201).json()["partitionKey"]["paths"],
+        json!(["/_partitionKey"])
+    );
+    let feed = server.request("POST /dbs/farm/colls/loft/docs");
+    feed.clone().json(json!({"id": "rice"})).gets(201);
+    let read = server.request("GET /dbs/farm/colls/loft/docs/rice");
+    for key in ["", "[]", "[{}]"] {
+        read.clone()
+            .header("x-ms-documentdb-partitionkey", key)
+            .gets(200);
+    }
+    let query = feed.header("x-ms-documentdb-isquery", true);
+    query
+        .json(json!({"query": "SELECT VALUE c.id FROM c"}))
+        .gets(200)
+        .says("rice");
+    server.feed("POST").json(json!({"id": "rice"})).gets(400);
+}
+
+#[test]
+fn the_geospatial_type_decides_queries_scripts_and_indexed_properties() {
+    let server = Server::start();
+    let origin = json!({"type": "Point", "coordinates": [0, 0]});
+    let definition = |kind| {
+        let query = format!("SELECT VALUE ROUND(ST_DISTANCE(c.at, {origin})) FROM c");
+        json!({"id": "yard", "partitionKey": {"paths": ["/id"], "version": "V2"},
+            "geospatialConfig": {"type": kind},
+            "computedProperties": [{"name": "far", "query": query}],
+            "indexingPolicy": {"includedPaths": [{"path": "/*"}, {"path": "/far/?"}]}})
+    };
+    server
+        .request("POST /dbs/farm/colls")
+        .json(definition("Geometry"))
+        .gets(201);
+    let post = |path| {
+        server
+            .request(&format!("POST /dbs/farm/colls/yard/{path}"))
+            .key("a")
+    };
+    let at = json!({"type": "Point", "coordinates": [1, 0]});
+    post("docs").json(json!({"id": "a", "at": at})).gets(201);
+    let body = "(a, b) => __.response.setBody(Math.round(__.spatial.distance(a, b)))";
+    post("sprocs")
+        .json(json!({"id": "far", "body": body}))
+        .gets(201);
+    for (kind, distance) in [("Geometry", 1), ("Geography", 111_319), ("Geometry", 1)] {
+        server
+            .request("PUT /dbs/farm/colls/yard")
+            .json(definition(kind))
+            .gets(200);
+        let text = format!(
+            "SELECT VALUE ROUND(ST_DISTANCE(c.at, {origin})) FROM c WHERE c.far = {distance}"
+        );
+        let query = post("docs").header("x-ms-documentdb-isquery", true);
+        assert_eq!(
+            query.json(json!({"query": text})).gets(200).json()["Documents"],
+            json!([distance])
+        );
+        assert_eq!(
+            post("sprocs/far")
+                .json(json!([at, origin]))
+                .gets(200)
+                .json(),
+            distance
+        );
+        server.store.flush().unwrap();
+    }
+    post("sprocs/far")
+        .json(json!([at]))
+        .gets(400)
+        .says("2 GeoJSON");
+}
+
+#[test]
+fn a_container_names_its_owner_however_it_is_addressed() {
+    let server = Server::start();
+    let by_rid = server.sacks.system_properties().self_link;
+    for path in [
+        SACKS.trim_matches('/'),
+        by_rid.trim_matches('/'),
+        "dbs/farm/colls",
+    ] {
+        let answer = server.request(&format!("GET /{path}")).gets(200);
+        answer.has("x-ms-alt-content-path", "dbs/farm");
+    }
 }

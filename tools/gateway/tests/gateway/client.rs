@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::hmac;
 use serde_json::Value;
 
@@ -21,6 +21,8 @@ pub(crate) struct Request {
     address: SocketAddr,
     verb: String,
     path: String,
+    /// With its `?`, and escaped.
+    query: String,
     pub(crate) headers: BTreeMap<String, String>,
     body: Vec<u8>,
 }
@@ -40,6 +42,7 @@ impl Request {
             address,
             verb: verb.into(),
             path: path.into(),
+            query: String::new(),
             headers: BTreeMap::new(),
             body: Vec::new(),
         };
@@ -84,6 +87,18 @@ impl Request {
         self
     }
 
+    /// Asks instead for the addresses of these ranges of the path, under the same signature.
+    pub(crate) fn resolving(self, range_ids: &str) -> Self {
+        Self {
+            query: format!(
+                "?$resolveFor={}&$partitionKeyRangeIds={range_ids}",
+                escape(&self.path)
+            ),
+            path: "addresses/".into(),
+            ..self
+        }
+    }
+
     /// A partition key of one string.
     pub(crate) fn key(self, key: &str) -> Self {
         self.header("x-ms-documentdb-partitionkey", Value::from([key]))
@@ -101,7 +116,12 @@ impl Request {
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let path: Vec<_> = self.path.split('/').map(escape).collect();
-        let mut head = format!("{} /{} HTTP/1.1\r\n", self.verb, path.join("/"));
+        let mut head = format!(
+            "{} /{}{} HTTP/1.1\r\n",
+            self.verb,
+            path.join("/"),
+            self.query
+        );
         head.extend(
             self.headers
                 .iter()
@@ -172,5 +192,6 @@ pub(crate) fn connect(address: SocketAddr) -> io::Result<TcpStream> {
 }
 
 fn escape(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

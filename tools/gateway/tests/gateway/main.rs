@@ -5,6 +5,7 @@ mod auth;
 mod batches;
 mod catalog;
 mod client;
+mod direct;
 mod dotnet;
 mod items;
 mod limits;

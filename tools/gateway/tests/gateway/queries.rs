@@ -548,3 +548,26 @@ fn a_rank_s_plan_grows_with_its_terms_and_no_faster() {
         .gets(400)
         .says("one parameter");
 }
+
+#[test]
+fn a_subscript_may_not_vary_by_row() {
+    let server = Server::start();
+    server.create("rice").gets(201);
+    let query = |text| {
+        let query = server
+            .feed("POST")
+            .key("east")
+            .header("x-ms-documentdb-isquery", true);
+        query.json(json!({"query": text, "parameters": [{"name": "@name", "value": "kg"}]}))
+    };
+    query("SELECT VALUE [7, 8][c.kg] FROM c")
+        .gets(400)
+        .says("member indexer");
+    assert_eq!(
+        entries(
+            &query("SELECT VALUE c[@name] FROM c").gets(200),
+            "Documents"
+        ),
+        [5]
+    );
+}

@@ -88,6 +88,22 @@ fn one_lasting_certificate_serves_both_versions() {
 }
 
 #[test]
+fn a_certificate_is_replaced_only_for_a_name_that_it_lacks() {
+    let dir = tempfile::tempdir().unwrap();
+    let pem = |names| Certificate::load_or_create_for(dir.path(), names).map(|made| made.to_pem());
+    let (first, wider) = (pem(&[]).unwrap(), pem(&["mill", "10.0.0.7"]).unwrap());
+    assert_ne!(first, wider);
+    assert_eq!(pem(&["localhost", "MILL", "10.0.0.7"]).unwrap(), wider);
+    assert!(
+        pem(&["mill:8081"])
+            .unwrap_err()
+            .to_string()
+            .contains("without a port")
+    );
+    assert_eq!(pem(&[]).unwrap(), wider);
+}
+
+#[test]
 fn a_key_that_is_not_the_certificates_is_named() {
     let dirs = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let [chain, _] = dirs

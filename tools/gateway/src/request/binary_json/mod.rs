@@ -31,7 +31,7 @@ pub(super) const PREAMBLE: u8 = 0x80;
 const NESTING_MAX: usize = 256;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum DecodeError {
+pub(crate) enum DecodeError {
     #[error("it is too large as text")]
     TooLarge,
     #[error("its arrays and objects nest more than {NESTING_MAX} deep")]
@@ -47,7 +47,7 @@ pub(super) enum DecodeError {
 type Result<T> = std::result::Result<T, DecodeError>;
 
 /// Keeps the order of members, and repeated names too, for the store to refuse.
-pub(super) fn to_text(binary: &[u8], text_bytes_max: usize) -> Result<Vec<u8>> {
+pub(crate) fn to_text(binary: &[u8], text_bytes_max: usize) -> Result<Vec<u8>> {
     let mut decoder = Decoder {
         binary,
         offset: size_of_val(&PREAMBLE),

@@ -1,6 +1,6 @@
 //! Several operations in one request: a transactional batch, or independent ones in bulk.
 
-mod hybrid_row;
+pub(crate) mod hybrid_row;
 mod wire;
 
 use std::collections::VecDeque;
@@ -99,7 +99,7 @@ async fn transact(
     operations: Vec<Operation<'static>>,
     summaries: &[Summary],
 ) -> Result<Vec<Answer>> {
-    let key = call.headers().required_partition_key()?;
+    let key = call.required_key(container)?;
     let submit = {
         let (container, key) = (container.clone(), key.clone());
         move || container.submit_batch(key, operations).wait_for_turn()

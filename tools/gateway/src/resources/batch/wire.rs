@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 /// An operation as the body states it.
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct WireOperation<'a> {
+pub(crate) struct WireOperation<'a> {
     pub(super) operation_type: Verb,
     pub(super) id: Option<String>,
     /// A JSON array, packed in a string.

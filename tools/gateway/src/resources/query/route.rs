@@ -52,7 +52,7 @@ impl<'a> Route<'a> {
         // SDK cannot merge fails there too. A caller that follows no plans gets the answer.
         let is_sdk = call.headers().show(Quirk::FollowsPlans);
         let is_plain = container.physical_partitions()?.len() == 1 && !(needs_merging && is_sdk);
-        let may_cross = call.headers().check_may_cross_partitions();
+        let may_cross = call.check_may_cross_partitions(container);
         if is_plain && may_cross.is_ok() {
             return Ok(whole);
         }

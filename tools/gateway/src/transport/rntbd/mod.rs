@@ -4,7 +4,7 @@
 pub(crate) mod frame;
 mod payload;
 mod request;
-mod response;
+pub(crate) mod response;
 
 use std::io;
 use std::pin::pin;

@@ -17,13 +17,13 @@ const LSN_TOKENS: [u16; 5] = [0x13, 0x1a, 0x29, 0x3a, 0x3b];
 const REPLICA_COUNTS: [(u16, u32); 3] = [(0x1e, 1), (0x1f, 1), (0x30, 0)];
 
 /// A response as it is written: the head, then the payload.
-pub(super) struct Frame {
-    pub(super) head: Vec<u8>,
+pub(crate) struct Frame {
+    pub(crate) head: Vec<u8>,
     pub(super) payload: Bytes,
 }
 
 /// What a response needs of its request.
-pub(super) struct ReturnAddress {
+pub(crate) struct ReturnAddress {
     activity_id: [u8; 16],
     request_id: u32,
     /// The highest LSN in the request's session token.
@@ -44,7 +44,7 @@ pub(super) fn welcome(greeting: &Head<'_>) -> Frame {
 
 impl ReturnAddress {
     /// `None` if the request has no id, by which alone a client knows its response.
-    pub(super) fn of(request: &Head<'_>) -> Option<Self> {
+    pub(crate) fn of(request: &Head<'_>) -> Option<Self> {
         let session = request.bytes(SESSION_TOKEN).map(String::from_utf8_lossy);
         let ranges = session.iter().flat_map(|session| session.split(','));
         // Each range's part is `id:version#lsn`, perhaps with more after another `#`.
@@ -56,7 +56,7 @@ impl ReturnAddress {
         })
     }
 
-    pub(super) fn frame(self, response: Response<Bytes>) -> Frame {
+    pub(crate) fn frame(self, response: Response<Bytes>) -> Frame {
         let (parts, payload) = response.into_parts();
         let mut head = HeadWriter::new(parts.status.as_u16(), self.activity_id);
         head.flag(0x00, !payload.is_empty());
@@ -68,7 +68,8 @@ impl ReturnAddress {
             .get("lsn")
             .map_or(0, number)
             .max(self.session_lsn);
-        LSN_TOKENS.iter().for_each(|&id| head.lsn(id, lsn));
+        // An LSN of 0 makes no quorum.
+        LSN_TOKENS.iter().for_each(|&id| head.lsn(id, lsn.max(1)));
         head.text(0x3e, format!("-1#{lsn}").as_bytes());
         for (id, count) in REPLICA_COUNTS {
             head.count(id, count);

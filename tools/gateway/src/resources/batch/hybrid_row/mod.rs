@@ -52,7 +52,7 @@ const RETRY_AFTER: u8 = 5;
 const CHARGE: u8 = 6;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum DecodeError {
+pub(crate) enum DecodeError {
     #[error("it ends in the middle of a row, or has text that is not UTF-8")]
     Malformed,
     #[error("a row fails its checksum")]
@@ -67,7 +67,7 @@ impl From<TryGetError> for DecodeError {
     }
 }
 
-pub(super) fn decode(mut stream: &[u8]) -> Result<Vec<WireOperation<'_>>, DecodeError> {
+pub(crate) fn decode(mut stream: &[u8]) -> Result<Vec<WireOperation<'_>>, DecodeError> {
     let mut operations = Vec::new();
     while !stream.is_empty() {
         match schema(&mut stream)? {
