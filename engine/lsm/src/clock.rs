@@ -23,12 +23,6 @@ pub trait Clock: Debug + Send + Sync {
 #[derive(Debug)]
 pub struct SystemClock;
 
-/// Unlike `Instant`, this clock counts while the machine sleeps, and all processes share it.
-#[cfg(target_os = "linux")]
-const MONOTONIC: libc::clockid_t = libc::CLOCK_BOOTTIME;
-#[cfg(not(target_os = "linux"))]
-const MONOTONIC: libc::clockid_t = libc::CLOCK_MONOTONIC;
-
 impl Clock for SystemClock {
     #[expect(clippy::disallowed_methods, reason = "this is the seam")]
     fn wall_micros(&self) -> u64 {
@@ -38,15 +32,41 @@ impl Clock for SystemClock {
     }
 
     fn monotonic_micros(&self) -> u64 {
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: the call only writes to `time`, which is valid and exclusively borrowed.
-        let status = unsafe { libc::clock_gettime(MONOTONIC, &raw mut time) };
-        assert_eq!(status, 0, "the system has no monotonic clock");
-        time.tv_sec as u64 * 1_000_000 + time.tv_nsec as u64 / 1000
+        micros_since_boot()
     }
+}
+
+/// Unlike `Instant`, this counts while the machine sleeps, and all processes share it.
+#[cfg(unix)]
+fn micros_since_boot() -> u64 {
+    #[cfg(target_os = "linux")]
+    const MONOTONIC: libc::clockid_t = libc::CLOCK_BOOTTIME;
+    #[cfg(not(target_os = "linux"))]
+    const MONOTONIC: libc::clockid_t = libc::CLOCK_MONOTONIC;
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the call only writes to `time`, which is valid and exclusively borrowed.
+    let status = unsafe { libc::clock_gettime(MONOTONIC, &raw mut time) };
+    assert_eq!(status, 0, "the system has no monotonic clock");
+    time.tv_sec as u64 * 1_000_000 + time.tv_nsec as u64 / 1000
+}
+
+/// The performance counter, too, counts while the machine sleeps, and all processes share it.
+#[cfg(windows)]
+fn micros_since_boot() -> u64 {
+    use windows_sys::Win32::System::Performance::{
+        QueryPerformanceCounter, QueryPerformanceFrequency,
+    };
+    let (mut ticks, mut ticks_per_second) = (0, 0);
+    // SAFETY: each call only writes to its number, which is valid and exclusively borrowed.
+    let has_counted = unsafe {
+        QueryPerformanceCounter(&raw mut ticks) != 0
+            && QueryPerformanceFrequency(&raw mut ticks_per_second) != 0
+    };
+    assert!(has_counted, "the system has no monotonic clock");
+    (i128::from(ticks) * 1_000_000 / i128::from(ticks_per_second)) as u64
 }
 
 /// A wall clock and a monotonic one, which move only when they are told to. Clones share them.

@@ -103,6 +103,11 @@ impl Error {
         matches!(self, Self::Io { cause, .. } if matches!(cause.kind(), StorageFull | QuotaExceeded))
     }
 
+    /// Whether a file cannot be removed or renamed while someone uses it.
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::ResourceBusy)
+    }
+
     pub(crate) fn in_table(path: PathBuf, error: lumbung_sstable::Error) -> Self {
         match error {
             lumbung_sstable::Error::Corrupt { offset, reason } => {

@@ -4,7 +4,7 @@
 //! it uses that manifest's tables. The writer follows a held pin with a new one. So a held pin keeps
 //! only the tables that were made before the next pin, and still in use when it was itself made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lumbung_wal::SegmentId;
@@ -30,6 +30,8 @@ pub(crate) struct GarbageCollector<D: Definition> {
 pub(crate) struct UnusedTables {
     /// The pins that have been followed by another, each with the last table made until then.
     older_pins: BTreeMap<u64, FileId>,
+    /// Older pins that no reader will hold again.
+    released_pins: BTreeSet<u64>,
     newest_pin: u64,
     /// The last table that had been made when the newest pin was last tested.
     last_table_seen: FileId,
@@ -79,6 +81,7 @@ impl<D: Definition> GarbageCollector<D> {
         // Checked after the taking: an edit that failed may be on disk, and name one of these.
         self.pipeline.check()?;
         let collected = tables.collect(&self.context.resources.tables);
+        let collected = collected.and(tables.remove_pins(&self.context.dir));
         drop(tables);
         let collected = collected.and(self.segments.lock().collect());
         // On a full disk, what was freed goes to the reserve first. Writes report it if that fails.
@@ -104,6 +107,7 @@ impl UnusedTables {
         let or_any = |(pin, last): (_, Option<_>)| (pin, last.unwrap_or(cache.last_file()));
         Ok(Self {
             older_pins: older_pins.into_iter().map(or_any).collect(),
+            released_pins: BTreeSet::new(),
             newest_pin,
             last_table_seen: cache.last_file(),
             tables: BTreeMap::new(),
@@ -130,11 +134,10 @@ impl UnusedTables {
         }
         for (pin, last_table) in self.older_pins.clone() {
             match lock(pin)? {
-                Some(_lock) => {
-                    // Forgotten first: locking a pin that may be gone would fail every later try.
+                Some(_) => {
                     self.older_pins.remove(&pin);
                     held.remove(&pin);
-                    dir.remove(FileName::Pin(pin))?;
+                    self.released_pins.insert(pin);
                 }
                 None => _ = held.insert(pin, last_table),
             }
@@ -163,14 +166,23 @@ impl UnusedTables {
         Ok(())
     }
 
+    fn remove_pins(&mut self, dir: &Dir) -> Result<()> {
+        for pin in self.released_pins.clone() {
+            if dir.remove_unless_busy(FileName::Pin(pin))? {
+                self.released_pins.remove(&pin);
+            }
+        }
+        Ok(())
+    }
+
     fn remove(&mut self, dir: &Dir, is_free: impl Fn(FileId, Option<u64>) -> bool) -> Result<()> {
         let mut result = Ok(());
         self.tables.retain(|id, pin| {
             let mut remove = || {
-                dir.remove(FileName::Table(*id))
+                dir.remove_unless_busy(FileName::Table(*id))
                     .map_err(|error| result = Err(error))
             };
-            !is_free(*id, *pin) || remove().is_err()
+            !is_free(*id, *pin) || remove() != Ok(true)
         });
         result
     }

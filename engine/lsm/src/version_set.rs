@@ -191,6 +191,11 @@ impl<D: Definition> VersionSet<D> {
         Ok(retired)
     }
 
+    /// Closes the manifest's file. Writes must have stopped, or the next edit would open it again.
+    pub(crate) fn close_file(&self) {
+        self.manifest.lock().close();
+    }
+
     /// Commits the catalog transaction that `plan` gathers, unless that fails. Returns its value,
     /// and whether it drops a keyspace.
     pub(crate) fn alter<T, E: From<Error>>(

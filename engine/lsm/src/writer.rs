@@ -327,6 +327,9 @@ impl<D: Definition> Writer<D> {
             .sync()
             .and_then(|()| self.flush_and_close(changes));
         self.pipeline.stop(Error::Closed);
+        // Handles may live on, and on Windows their open files would be in the next writer's way.
+        self.garbage.segments.lock().close_files();
+        self.versions.close_file();
         *lock = None;
         result
     }
@@ -341,6 +344,8 @@ impl<D: Definition> Writer<D> {
         };
         let is_flushed = unless_stopped(self.flusher.flush_all())?;
         unless_stopped(self.compact_briefly())?;
+        // Closed before they are removed, or Windows would keep them.
+        self.garbage.segments.lock().close_files();
         let closed = self
             .versions
             .close(changes(), is_flushed)

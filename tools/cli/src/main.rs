@@ -12,6 +12,7 @@ mod log;
 mod output;
 mod progress;
 mod seed;
+mod stop_signal;
 mod store;
 mod triggers;
 

@@ -1,8 +1,9 @@
 //! Files that only their owner can read.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
+
+use lumbung_lsm::{Disk, SystemDisk};
 
 use crate::error::Error;
 
@@ -10,21 +11,30 @@ use crate::error::Error;
 pub(crate) fn write(dir: &Path, name: &str, text: &str) -> Result<(), Error> {
     let path = dir.join(name);
     let attempt = || -> io::Result<()> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(dir)?;
-        // A temporary file is private from its first moment.
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        if cfg!(unix) {
-            File::open(dir)?.sync_all()?;
-        }
-        Ok(())
+        let dir = SystemDisk.resolve(dir)?;
+        create_dir_all(&dir)?;
+        // The store's disk makes a file private from its first moment, on every platform.
+        let draft = tempfile::Builder::new().make_in(&dir, |path| SystemDisk.create(path))?;
+        let (file, draft) = draft.into_parts();
+        let written = file.write_at(0, text.as_bytes()).and_then(|()| file.sync());
+        // Windows neither renames nor removes it while it is open.
+        drop(file);
+        written?;
+        SystemDisk.rename(&draft, &path)?;
+        SystemDisk.sync_dir(&dir)
     };
     attempt().map_err(|cause| Error::file(&path, cause))
+}
+
+fn create_dir_all(dir: &Path) -> io::Result<()> {
+    if dir.is_dir() {
+        return Ok(());
+    }
+    dir.parent().map_or(Ok(()), create_dir_all)?;
+    match SystemDisk.create_dir(dir) {
+        Err(_) if dir.is_dir() => Ok(()),
+        created => created,
+    }
 }
 
 /// Whether there is a file at `path`. Not being able to tell is an error, so none is overwritten.

@@ -282,6 +282,14 @@ impl Dir {
         }
     }
 
+    /// Like [`Dir::remove`], but returns false if the file cannot go while someone uses it.
+    pub(crate) fn remove_unless_busy(&self, name: FileName) -> Result<bool> {
+        match self.remove(name) {
+            Err(error) if error.is_busy() => Ok(false),
+            removed => removed.map(|()| true),
+        }
+    }
+
     pub(crate) fn try_lock(&self, name: FileName, mode: LockMode) -> Result<Option<Lock>> {
         let path = self.path(name);
         self.disk
@@ -317,8 +325,8 @@ impl Dir {
                 return Ok(None);
             };
             let attempt = self.try_lock(name, LockMode::Shared);
-            // The writer may have removed it meanwhile, and then a lock on it holds nothing back.
-            if self.list()?.contains(&name)
+            // Once a newer one is there the writer may remove this, and a lock on it holds nothing back.
+            if self.list()?.into_iter().rfind(&is_kind) == Some(name)
                 && let Some(lock) = attempt?
             {
                 return Ok(Some((name, lock)));

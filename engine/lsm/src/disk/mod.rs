@@ -6,6 +6,12 @@ mod memory;
 mod reserve;
 mod seam;
 mod system;
+#[cfg(test)]
+mod tests;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
 pub(crate) use appender::Appender;
 pub(crate) use dir::{Dir, FileName, OpenFile, ReaderLocks};

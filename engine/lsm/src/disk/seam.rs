@@ -10,6 +10,9 @@ use bytes::Bytes;
 /// A file system.
 ///
 /// A file's bytes are durable once the file is synced, and its name once its directory is.
+/// A file that is open or locked may be impossible to remove, rename or replace, and a mapped one to
+/// remove. Such a call fails with `ResourceBusy`.
+///
 /// Each sync knows the line that asked for it, so that a test can leave out one at a time.
 pub trait Disk: Debug + Send + Sync {
     /// A name for a directory that no later change of the working directory can move.
@@ -30,8 +33,8 @@ pub trait Disk: Debug + Send + Sync {
     /// Makes a file that only its owner may read. Fails if it exists.
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
 
-    /// Makes a file without a name, which is gone once it is dropped or the process ends. It lies
-    /// on the file system of `dir`, or among the system's temporary files if that may not be written.
+    /// Makes a file that is gone once it is dropped or the process ends. It lies on the file system
+    /// of `dir`, or among the system's temporary files if that may not be written.
     fn create_temporary(&self, dir: &Path) -> io::Result<Box<dyn TemporaryFile>>;
 
     /// Opens a file to write over its bytes.
@@ -61,7 +64,7 @@ pub trait Disk: Debug + Send + Sync {
     /// Removes a file's name.
     fn remove(&self, path: &Path) -> io::Result<()>;
 
-    /// Locks an existing file, or returns `None` at once if a lock is in the way.
+    /// Locks an existing file, or returns `None` at once if a lock is in the way. It hinders no read or write.
     fn try_lock(&self, path: &Path, mode: LockMode) -> io::Result<Option<Lock>>;
 }
 

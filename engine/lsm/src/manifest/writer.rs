@@ -11,7 +11,7 @@ const GROWTH_MAX: u64 = 4;
 /// The open manifest. An edit takes two steps, so that most failures leave nothing in doubt.
 pub(crate) struct ManifestWriter {
     dir: Dir,
-    /// `None` while a rewrite has to be done again: either of two files may be the durable one.
+    /// `None` once closed, and while a rewrite has to be done again: either of two files may be the durable one.
     file: Option<OpenFile>,
     committed_bytes: u64,
     rewrite_at_bytes: u64,
@@ -77,6 +77,11 @@ impl ManifestWriter {
         file.sync()
     }
 
+    /// Lets go of the file, for good.
+    pub(crate) fn close(&mut self) {
+        self.file = None;
+    }
+
     fn file(&self) -> Result<&OpenFile> {
         (self.file.as_ref()).ok_or_else(|| Error::Internal("the manifest is not open".into()))
     }
@@ -90,6 +95,7 @@ impl ManifestWriter {
         // What a failure leaves is removed at the next try, if not now.
         (dir.write_synced(FileName::NewManifest, &bytes))
             .inspect_err(|_| _ = dir.remove(FileName::NewManifest))?;
+        // Closed first, since Windows does not replace an open file.
         self.file = None;
         dir.rename(FileName::NewManifest, FileName::Manifest)?;
         dir.sync()?;

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use lumbung_wal::{Segment, SegmentHeader, SegmentId};
+use parking_lot::RwLock;
 
-use crate::disk::{Dir, FileName, Lock, LockMode, OpenFile};
+use crate::disk::{Dir, FileName, LockMode, OpenFile};
 use crate::error::{Error, Result};
 use crate::options::{Durability, Options};
 
@@ -30,25 +31,31 @@ pub(crate) struct WalMark {
     pub(crate) segment: SegmentId,
 }
 
-pub(crate) struct SegmentFile(OpenFile);
+/// `None` once it is closed, which cannot wait for the last handle of the store to be dropped.
+pub(crate) struct SegmentFile(RwLock<Option<OpenFile>>);
+
+impl SegmentFile {
+    fn with(&self, call: impl FnOnce(&OpenFile) -> Result<()>) -> Result<()> {
+        call(self.0.read().as_ref().ok_or(Error::Closed)?)
+    }
+}
 
 impl lumbung_wal::File for SegmentFile {
     type Error = Error;
 
     fn allocate(&self, bytes: Range<u64>) -> Result<()> {
-        if bytes.end > GROWN_BYTES_MAX {
-            return Err(self.0.failed("grow", io::ErrorKind::FileTooLarge.into()));
-        }
-        self.0.allocate(bytes)
+        self.with(|file| match bytes.end > GROWN_BYTES_MAX {
+            true => Err(file.failed("grow", io::ErrorKind::FileTooLarge.into())),
+            false => file.allocate(bytes),
+        })
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.0.write_at(offset, bytes)
+        self.with(|file| file.write_at(offset, bytes))
     }
 
     fn sync(&self) -> Result<()> {
-        self.0.sync()?;
-        self.0.check_in_place()
+        self.with(|file| file.sync().and_then(|()| file.check_in_place()))
     }
 }
 
@@ -64,6 +71,8 @@ pub(crate) struct Segments {
     recyclable: BTreeSet<SegmentId>,
     /// Files that the manifest does not list.
     retired: BTreeSet<SegmentId>,
+    /// The files that the WAL may still have open.
+    open: Vec<Weak<SegmentFile>>,
 }
 
 impl Segments {
@@ -78,6 +87,7 @@ impl Segments {
             next_id,
             recyclable: BTreeSet::new(),
             retired: BTreeSet::new(),
+            open: Vec::new(),
         }
     }
 
@@ -103,17 +113,15 @@ impl Segments {
         if header.size_bytes == self.full_bytes {
             self.recyclable.insert(header.id);
         }
-        let file = Arc::new(SegmentFile(file));
+        let file = Arc::new(SegmentFile(RwLock::new(Some(file))));
+        self.open.retain(|file| file.strong_count() > 0);
+        self.open.push(Arc::downgrade(&file));
         Ok(Segment { header, file })
     }
 
     fn make(&mut self, header: SegmentHeader) -> Result<OpenFile> {
         let name = FileName::Segment(header.id);
-        let old = (self.unread(&self.retired & &self.recyclable)?).next();
-        let file = if let Some((old, _lock)) = old.transpose()? {
-            self.recyclable.remove(&old);
-            self.dir.rename(FileName::Segment(old), name)?;
-            self.retired.remove(&old);
+        let file = if self.recycle_as(name)? {
             self.dir.open(name)?
         } else {
             let (file, bytes) = (self.dir.create(name)?, 0..header.size_bytes.into());
@@ -126,6 +134,26 @@ impl Segments {
         file.write_at(0, &header.encode())?;
         file.sync()?;
         self.dir.sync().map(|()| file)
+    }
+
+    /// Gives a retired file this name, if there is one that can have it now.
+    fn recycle_as(&mut self, name: FileName) -> Result<bool> {
+        let old = (self.unread(&self.retired & &self.recyclable)?).next();
+        let Some(old) = old.transpose()? else {
+            return Ok(false);
+        };
+        self.recyclable.remove(&old);
+        match self.dir.rename(FileName::Segment(old), name) {
+            Err(error) if error.is_busy() => Ok(false),
+            renamed => renamed.map(|()| self.retired.remove(&old)),
+        }
+    }
+
+    /// Closes the WAL's files. Nothing more can be written to them.
+    pub(crate) fn close_files(&mut self) {
+        for file in self.open.drain(..).filter_map(|file| file.upgrade()) {
+            *file.0.write() = None;
+        }
     }
 
     pub(crate) fn retire(&mut self, ids: impl IntoIterator<Item = SegmentId>) {
@@ -144,19 +172,19 @@ impl Segments {
             self.recyclable.remove(&id);
         }
         for unread in self.unread(&self.retired - &self.recyclable)? {
-            let (id, _lock) = unread?;
-            self.dir.remove(FileName::Segment(id))?;
-            self.retired.remove(&id);
+            let id = unread?;
+            if self.dir.remove_unless_busy(FileName::Segment(id))? {
+                self.retired.remove(&id);
+            }
         }
         Ok(())
     }
 
-    /// Those of `retired` that no reader holds, each locked unless its file is gone. A reader that
-    /// comes later reads a manifest without them.
+    /// Those of `retired` that no reader holds. A reader that comes later reads a manifest without them.
     fn unread(
         &self,
         mut retired: BTreeSet<SegmentId>,
-    ) -> Result<impl Iterator<Item = Result<(SegmentId, Option<Lock>)>> + use<>> {
+    ) -> Result<impl Iterator<Item = Result<SegmentId>> + use<>> {
         let dir = self.dir.clone();
         let lock = move |name| dir.try_lock(name, LockMode::Exclusive);
         if !retired.is_empty() && lock(FileName::WalLock)?.is_none() {
@@ -165,9 +193,9 @@ impl Segments {
         Ok(retired
             .into_iter()
             .filter_map(move |id| match lock(FileName::Segment(id)) {
-                Ok(lock) => Some(Ok((id, Some(lock?)))),
+                Ok(lock) => lock.map(|_| Ok(id)),
                 Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
-                    Some(Ok((id, None)))
+                    Some(Ok(id))
                 }
                 Err(error) => Some(Err(error)),
             }))

@@ -12,7 +12,7 @@ use lumbung_lsm::{Disk, DiskFile, Lock, LockMode, TemporaryFile};
 use parking_lot::Mutex;
 
 use super::volume::Inode;
-use super::{Call, CallKind, Descriptor, Fault, Machine, Moment, SimDisk};
+use super::{Call, CallKind, Descriptor, Fault, Machine, Moment, Purpose, SimDisk};
 
 /// A disk that fills up has room for less than this, so that the last write is cut anywhere.
 const LAST_ROOM_BYTES: usize = 64;
@@ -43,10 +43,10 @@ impl SimDisk {
             moments.push(Moment {
                 call: call(),
                 volume: machine.volume.clone(),
-                suppressed: machine.suppressed,
+                rules: machine.rules,
             });
         }
-        let is_suppressed = site.is_some() && site == machine.suppressed;
+        let is_suppressed = site.is_some() && site == machine.rules.suppressed;
         let mut fault = machine
             .faults
             .remove(&number)
@@ -89,13 +89,9 @@ impl SimDisk {
         work: impl FnOnce(&mut Machine, Option<Fault>) -> io::Result<T>,
     ) -> io::Result<T> {
         self.call(kind, path, |machine, fault| {
-            let open = machine
-                .descriptors
-                .values()
-                .filter(|open| open.process == self.process);
             if machine
                 .descriptors_max
-                .is_some_and(|max| open.count() >= max)
+                .is_some_and(|max| machine.descriptors_of(self.process) >= max)
             {
                 return Err(io::Error::other("too many open files"));
             }
@@ -112,25 +108,44 @@ impl SimDisk {
         let (inode, number) = self.opening(kind, path, |machine, _| {
             let inode = find(machine)?;
             machine.volume.file_mut(inode).owes_error = false;
-            Ok((inode, machine.hold(self.process, None)))
+            Ok((
+                inode,
+                machine.hold(self.process, Some(inode), Purpose::Write),
+            ))
         })?;
-        let held = Held {
-            disk: self.clone(),
-            number,
-        };
         Ok(Box::new(OpenFile {
-            held,
+            held: self.held(number),
             inode,
             path: path.to_owned(),
         }))
     }
+
+    fn held(&self, number: u64) -> Held {
+        let disk = self.clone();
+        Held { disk, number }
+    }
 }
 
 impl Machine {
-    fn hold(&mut self, process: u64, lock: Option<(Inode, LockMode)>) -> u64 {
-        self.descriptors
-            .insert(self.calls, Descriptor { process, lock });
+    fn hold(&mut self, process: u64, inode: Option<Inode>, purpose: Purpose) -> u64 {
+        let descriptor = Descriptor {
+            process,
+            inode,
+            purpose,
+        };
+        self.descriptors.insert(self.calls, descriptor);
         self.calls
+    }
+
+    /// Fails if the file at `path` must keep its name for now.
+    fn check_unused(&self, path: &Path) -> io::Result<()> {
+        if self.rules.guards_open_files
+            && let Ok(inode) = self.volume.inode(path)
+            && (self.descriptors.values()).any(|open| open.inode == Some(inode))
+        {
+            return Err(ErrorKind::ResourceBusy.into());
+        }
+        Ok(())
     }
 
     fn sync(&mut self, inode: Inode, fault: Option<Fault>) {
@@ -180,6 +195,10 @@ impl Machine {
 }
 
 impl Disk for SimDisk {
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(Path::new("/").join(path))
+    }
+
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         self.call(CallKind::CreateDir, path, |machine, _| {
             machine.volume.create_dir(path)
@@ -205,11 +224,10 @@ impl Disk for SimDisk {
 
     fn create_temporary(&self, dir: &Path) -> io::Result<Box<dyn TemporaryFile>> {
         let number = self.opening(CallKind::Temporary, dir, |machine, _| {
-            Ok(machine.hold(self.process, None))
+            Ok(machine.hold(self.process, None, Purpose::Write))
         })?;
-        let disk = self.clone();
         Ok(Box::new(Nameless {
-            held: Held { disk, number },
+            held: self.held(number),
             dir: dir.to_owned(),
             bytes: Mutex::default(),
         }))
@@ -226,9 +244,12 @@ impl Disk for SimDisk {
     }
 
     fn map(&self, path: &Path) -> io::Result<Bytes> {
-        self.opening(CallKind::Map, path, |machine, _| {
-            Ok(Bytes::from_owner(Map(machine.volume.bytes(path)?)))
-        })
+        let (bytes, number) = self.opening(CallKind::Map, path, |machine, _| {
+            let (inode, bytes) = (machine.volume.inode(path)?, machine.volume.bytes(path)?);
+            Ok((bytes, machine.hold(self.process, Some(inode), Purpose::Map)))
+        })?;
+        let _held = self.held(number);
+        Ok(Bytes::from_owner(Map { bytes, _held }))
     }
 
     fn sync_file(&self, path: &Path) -> io::Result<()> {
@@ -243,6 +264,8 @@ impl Disk for SimDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.call(CallKind::Rename, to, |machine, _| {
+            machine.check_unused(from)?;
+            machine.check_unused(to)?;
             machine.volume.rename(from, to)
         })
     }
@@ -255,25 +278,21 @@ impl Disk for SimDisk {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.call(CallKind::Remove, path, |machine, _| {
+            machine.check_unused(path)?;
             machine.volume.remove(path)
         })
     }
 
     fn try_lock(&self, path: &Path, mode: LockMode) -> io::Result<Option<Lock>> {
         let number = self.opening(CallKind::TryLock, path, |machine, _| {
-            let inode = machine.volume.inode(path)?;
-            let mut locks = machine.descriptors.values().filter_map(|open| open.lock);
-            let is_barred = locks.any(|(locked, held)| {
-                locked == inode && [mode, held].contains(&LockMode::Exclusive)
+            let inode = Some(machine.volume.inode(path)?);
+            let is_barred = machine.descriptors.values().any(|open| {
+                open.inode == inode
+                    && matches!(open.purpose, Purpose::Lock(held) if [mode, held].contains(&LockMode::Exclusive))
             });
-            Ok((!is_barred).then(|| machine.hold(self.process, Some((inode, mode)))))
+            Ok((!is_barred).then(|| machine.hold(self.process, inode, Purpose::Lock(mode))))
         })?;
-        Ok(number.map(|number| {
-            Box::new(Held {
-                disk: self.clone(),
-                number,
-            }) as Lock
-        }))
+        Ok(number.map(|number| Box::new(self.held(number)) as Lock))
     }
 }
 
@@ -369,10 +388,13 @@ impl TemporaryFile for Nameless {
     }
 }
 
-struct Map(Arc<Vec<u8>>);
+struct Map {
+    bytes: Arc<Vec<u8>>,
+    _held: Held,
+}
 
 impl AsRef<[u8]> for Map {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 }

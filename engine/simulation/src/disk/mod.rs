@@ -54,17 +54,39 @@ struct Machine {
     descriptors_max: Option<usize>,
     quota_bytes: Option<usize>,
     faults: BTreeMap<u64, Fault>,
-    suppressed: Option<SyncSite>,
+    rules: Rules,
     moments: Option<Vec<Moment>>,
     failures: Vec<Call>,
 }
 
+/// What a disk passes on to its copies.
+#[derive(Clone, Copy, Default)]
+struct Rules {
+    suppressed: Option<SyncSite>,
+    guards_open_files: bool,
+}
+
 struct Descriptor {
     process: u64,
-    lock: Option<(Inode, LockMode)>,
+    /// `None` for a temporary file.
+    inode: Option<Inode>,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Write,
+    Lock(LockMode),
+    /// It keeps the file in use, but counts against no limit.
+    Map,
 }
 
 impl Machine {
+    fn descriptors_of(&self, process: u64) -> usize {
+        let counts = |open: &&Descriptor| open.process == process && open.purpose != Purpose::Map;
+        self.descriptors.values().filter(counts).count()
+    }
+
     fn kill(&mut self, process: u64) {
         self.dead.insert(process);
         self.descriptors.retain(|_, open| open.process != process);
@@ -150,13 +172,13 @@ pub struct Moment {
     /// The call.
     pub call: Call,
     volume: Volume,
-    suppressed: Option<SyncSite>,
+    rules: Rules,
 }
 
 impl Moment {
     /// A copy of the disk with its page cache, as if every process had been killed just then.
     pub fn disk(&self) -> SimDisk {
-        SimDisk::holding(self.volume.clone(), self.call.number, self.suppressed)
+        SimDisk::holding(self.volume.clone(), self.call.number, self.rules)
     }
 
     /// Like [`Moment::disk`], but if the call syncs a file, that sync has been [refused](Fault::Refused).
@@ -170,12 +192,12 @@ impl Moment {
 }
 
 impl SimDisk {
-    fn holding(volume: Volume, calls: u64, suppressed: Option<SyncSite>) -> Self {
+    fn holding(volume: Volume, calls: u64, rules: Rules) -> Self {
         Self {
             machine: Arc::new(Mutex::new(Machine {
                 volume,
                 calls,
-                suppressed,
+                rules,
                 ..Machine::default()
             })),
             process: 0,
@@ -184,7 +206,18 @@ impl SimDisk {
 
     /// An empty disk on which, as on its copies, each sync from `site` does nothing and reports success.
     pub fn suppressing(site: Option<SyncSite>) -> Self {
-        Self::holding(Volume::default(), 0, site)
+        let rules = Rules {
+            suppressed: site,
+            ..Rules::default()
+        };
+        Self::holding(Volume::default(), 0, rules)
+    }
+
+    /// Has this disk and its copies refuse to remove, rename or replace a file that is open, locked
+    /// or mapped, as Windows may.
+    pub fn guarding_open_files(self, guards: bool) -> Self {
+        self.machine.lock().rules.guards_open_files = guards;
+        self
     }
 
     /// A separate disk that holds what a power cut could leave now. This one goes on unharmed.
@@ -193,14 +226,14 @@ impl SimDisk {
         Self::holding(
             machine.volume.after_crash(&mut Rng::with_seed(seed)),
             machine.calls,
-            machine.suppressed,
+            machine.rules,
         )
     }
 
     /// A separate disk with the same files and page cache, and no locks, limits or faults.
     pub fn copy(&self) -> Self {
         let machine = self.machine.lock();
-        Self::holding(machine.volume.clone(), machine.calls, machine.suppressed)
+        Self::holding(machine.volume.clone(), machine.calls, machine.rules)
     }
 
     /// The same disk, as another process sees it.
@@ -241,6 +274,11 @@ impl SimDisk {
     /// Limits how many files and locks each process has open at once.
     pub fn set_descriptors_max(&self, descriptors_max: Option<usize>) {
         self.machine.lock().descriptors_max = descriptors_max;
+    }
+
+    /// How many files and locks this process has open.
+    pub fn descriptors(&self) -> usize {
+        self.machine.lock().descriptors_of(self.process)
     }
 
     /// The length of all files together.

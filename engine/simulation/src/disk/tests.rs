@@ -122,3 +122,30 @@ fn closing_a_file_frees_its_descriptor() {
     drop(file);
     disk.map(path("/a")).unwrap();
 }
+
+#[test]
+fn a_guarded_file_keeps_its_name_while_it_is_open_locked_or_mapped() {
+    type InUse = Box<dyn Send>;
+    let uses: [fn(&SimDisk) -> InUse; 3] = [
+        |disk| Box::new(disk.open(path("/a")).unwrap()),
+        |disk| Box::new(disk.try_lock(path("/a"), LockMode::Shared).unwrap()),
+        |disk| Box::new(disk.map(path("/a")).unwrap()),
+    ];
+    for use_file in uses {
+        let disk = with_file(b"")
+            .0
+            .guarding_open_files(true)
+            .after_power_cut(0);
+        disk.create(path("/b")).unwrap();
+        let in_use = use_file(&disk.new_process());
+        for refused in [
+            disk.remove(path("/a")),
+            disk.rename(path("/a"), path("/c")),
+            disk.rename(path("/b"), path("/a")),
+        ] {
+            assert_eq!(refused.unwrap_err().kind(), ErrorKind::ResourceBusy);
+        }
+        drop(in_use);
+        disk.remove(path("/a")).unwrap();
+    }
+}

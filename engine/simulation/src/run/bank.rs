@@ -194,7 +194,7 @@ impl Scenario {
         let mut run = Run {
             scenario: self,
             rng: Rng::with_seed(self.seed),
-            disk: SimDisk::default(),
+            disk: SimDisk::default().guarding_open_files(self.guards_open_files),
             clock: SimClock::default(),
             path: "/data/bank".into(),
             durable: 0,

@@ -38,6 +38,8 @@ pub struct Scenario {
     pub memory_bytes: usize,
     /// Whether physical partitions split, both on request and at a small size.
     pub splits: bool,
+    /// Whether the disk [guards open files](SimDisk::guarding_open_files).
+    pub guards_open_files: bool,
     /// The chance, at each call that changes the disk, that a copy of it crashes and is examined.
     pub crash_share: f32,
     /// The numbers of the calls at which copies crash. The run ends early once it is past them.
@@ -142,6 +144,7 @@ impl Scenario {
             },
             memory_bytes,
             splits: rng.u32(..4) > 0,
+            guards_open_files: seed % 4 >= 2,
             crash_share: 1.0,
             crash_calls: 0..u64::MAX,
             mishap_share: 0.06,

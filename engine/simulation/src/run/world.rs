@@ -93,7 +93,8 @@ impl<'a> World<'a> {
             snapshot: None,
             report: Report::default(),
         };
-        world.install(SimDisk::suppressing(scenario.suppressed_sync));
+        let disk = SimDisk::suppressing(scenario.suppressed_sync);
+        world.install(disk.guarding_open_files(scenario.guards_open_files));
         world
     }
 

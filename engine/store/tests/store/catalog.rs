@@ -3,8 +3,6 @@
     reason = "these tests look at the real files"
 )]
 
-use std::os::unix::fs::PermissionsExt;
-
 use lumbung::ErrorKind::*;
 use lumbung::*;
 use serde_json::json;
@@ -165,15 +163,20 @@ fn names_are_case_sensitive_and_never_paths() {
         ["..", "DB", "MANIFEST", "db"]
     );
     store.settle().unwrap();
+    assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn only_the_owner_may_read_a_store() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (_dir, store, container) = on_disk(Options::new(), plain());
+    container.create(&json!({"id": "1"})).unwrap();
+    store.settle().unwrap();
     let mode =
         |path: &std::path::Path| std::fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    assert_eq!(
-        (
-            std::fs::read_dir(dir.path()).unwrap().count(),
-            mode(&store.path())
-        ),
-        (1, 0o700)
-    );
+    assert_eq!(mode(&store.path()), 0o700);
     assert!(
         std::fs::read_dir(store.path())
             .unwrap()

@@ -182,6 +182,8 @@ fn a_reader_spills_to_files_without_names() {
         .run()
         .unwrap();
     let first: Value = rows.next().unwrap().unwrap().parse().unwrap();
-    assert_eq!(files(), before);
+    // On Windows a file has a name for as long as it is open.
+    assert_eq!(files() > before, cfg!(windows));
     assert_eq!([vec![first], rows.parse_all().unwrap()].concat(), expected);
+    assert_eq!(files(), before);
 }

@@ -10,6 +10,7 @@ use tokio::net::TcpSocket;
 use crate::arguments::WrongCall;
 use crate::output::{Output, note};
 use crate::seed::Seed;
+use crate::stop_signal;
 
 /// The store's subdirectory for the key and the certificate that `serve` makes.
 const SECRETS_DIR: &str = "gateway";
@@ -113,7 +114,7 @@ impl Args {
             .map(|(chain, key)| Certificate::load(chain, key))
             .transpose()?;
         let seed = self.seed.as_deref().map(Seed::read).transpose()?;
-        let stop = stop_signal()?;
+        let stop = stop_signal::catch()?;
         // Before the store, so that a port that is taken leaves no new store behind.
         let socket = self.bind()?;
         let options = Options::new().throttling(!self.no_throttle);
@@ -203,26 +204,4 @@ fn endpoint(mut address: SocketAddr, has_tls: bool) -> String {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     format!("{}://{address}/", if has_tls { "https" } else { "http" })
-}
-
-/// Catches the signals from now on, so that one that comes while the store opens is not lost.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }

@@ -2,7 +2,6 @@
 #![cfg(test)]
 
 mod changes;
-#[cfg(unix)]
 #[path = "../../../gateway/tests/gateway/client.rs"]
 mod client;
 mod containers;
@@ -15,6 +14,6 @@ mod query;
 mod recovery;
 mod sandbox;
 mod scripts;
-#[cfg(unix)]
 mod serve;
+mod signal;
 mod stats;

@@ -72,3 +72,37 @@ fn a_query_may_begin_with_a_comment_or_come_from_a_file() {
     let misspelt = sandbox.run("query data farm/sacks --explian");
     misspelt.exits(2).says("no such flag");
 }
+
+/// On Windows that thread has only 1 MiB.
+#[test]
+fn the_deepest_item_and_query_fit_the_main_threads_stack() {
+    let nested = |open: &str, inner: &str, close: &str, depth| {
+        [&open.repeat(depth), inner, &close.repeat(depth)].concat()
+    };
+    let (sandbox, deep) = (Sandbox::new(), nested("[", "", "]", 127));
+    let item = format!(r#"{{"id":"1","deep":{deep}}}"#);
+    sandbox
+        .pipe("import data farm/deep - --partition-key /id", item)
+        .exits(0);
+    sandbox.ok("verify data");
+    for (open, close) in [
+        ("(", ")"),
+        ("ABS(", ")"),
+        ("{a: ", "}"),
+        ("(SELECT VALUE ", ")"),
+    ] {
+        let run = |depth| {
+            let value = nested(open, "c.deep", close, depth);
+            sandbox.run(&format!(
+                "query data farm/deep 'SELECT VALUE {value} FROM c'"
+            ))
+        };
+        // An overflow has another exit code than a refusal.
+        let depths = Vec::from_iter(1..256);
+        let deepest = depths.partition_point(|depth| match run(*depth) {
+            ran if ran.code == 0 => true,
+            ran => ran.exits(1).says("levels").code == 0,
+        });
+        assert!((10..255).contains(&deepest), "{open} {deepest}");
+    }
+}

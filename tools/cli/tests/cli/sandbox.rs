@@ -1,7 +1,7 @@
 //! A scratch directory to run commands in. By convention its store is `data`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{MAIN_SEPARATOR, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -51,7 +51,12 @@ impl Sandbox {
     /// The files of the store in `dir` whose names end in `ending`, oldest first.
     pub(crate) fn files(&self, dir: &str, ending: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(dir)).unwrap();
-        let names = entries.map(|entry| format!("{dir}/{}", entry.unwrap().file_name().display()));
+        let names = entries.map(|entry| {
+            format!(
+                "{dir}{MAIN_SEPARATOR}{}",
+                entry.unwrap().file_name().display()
+            )
+        });
         let mut names = Vec::from_iter(names.filter(|name| name.ends_with(ending)));
         names.sort();
         names

@@ -1,8 +1,8 @@
 //! `serve` as a process. The gateway's own tests cover the protocol.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::net::SocketAddr;
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Child, ChildStderr, Command};
 use std::sync::mpsc;
 use std::thread;
 use std::time::SystemTime;
@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::client::{KEY, Request, connect};
 use crate::sandbox::{Ran, Sandbox};
+use crate::signal::{self, STOP_SIGNALS};
 
 const SERVE: &str = "serve data --listen 127.0.0.1:0";
 
@@ -47,15 +48,12 @@ impl Serving {
         Self::start(sandbox.command(SERVE).env("LUMBUNG_KEY", KEY))
     }
 
-    fn terminate(mut self) -> Ran {
-        let id = self.child.id().to_string();
-        assert!(
-            Command::new("sh")
-                .args(["-c", "kill -TERM $0", &id])
-                .status()
-                .unwrap()
-                .success()
-        );
+    fn terminate(self) -> Ran {
+        self.stop(STOP_SIGNALS[0])
+    }
+
+    fn stop(mut self, signal: u32) -> Ran {
+        signal::send(&self.child, signal);
         self.log.read_to_string(&mut self.logged).unwrap();
         Ran {
             stdout: std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap(),
@@ -85,18 +83,20 @@ fn with_bags() -> Sandbox {
 }
 
 #[test]
-fn sigterm_is_a_clean_stop() {
-    let sandbox = with_bags();
-    let serving = Serving::with_key(&sandbox);
-    let made = create(serving.address, "rice")
-        .gets(201)
-        .has("x-ms-alt-content-path", "dbs/farm/colls/bags");
-    let _idle = connect(serving.address).unwrap();
-    serving.terminate().exits(0).says("stopped");
-    assert_eq!(
-        sandbox.ok("get data farm/bags rice --key rice").value(),
-        made.json()
-    );
+fn each_signal_is_a_clean_stop() {
+    for signal in STOP_SIGNALS {
+        let sandbox = with_bags();
+        let serving = Serving::with_key(&sandbox);
+        let made = create(serving.address, "rice")
+            .gets(201)
+            .has("x-ms-alt-content-path", "dbs/farm/colls/bags");
+        let _idle = connect(serving.address).unwrap();
+        serving.stop(signal).exits(0).says("stopped");
+        assert_eq!(
+            sandbox.ok("get data farm/bags rice --key rice").value(),
+            made.json()
+        );
+    }
 }
 
 #[test]
@@ -122,8 +122,6 @@ fn a_store_in_memory_is_served_and_leaves_no_file() {
 
 #[test]
 fn a_made_key_is_private_printed_and_lasting() {
-    use std::os::unix::fs::PermissionsExt;
-
     let sandbox = Sandbox::new();
     let start = || Serving::start(sandbox.command(SERVE).env_remove("LUMBUNG_KEY"));
     let first = start();
@@ -135,8 +133,12 @@ fn a_made_key_is_private_printed_and_lasting() {
         .unwrap()
         .trim_end_matches([';', '\n']);
     assert!(!ran.stderr.contains(key));
-    let file = sandbox.path("data/gateway/account.key").metadata().unwrap();
-    assert_eq!(file.permissions().mode() & 0o777, 0o600);
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let file = sandbox.path("data/gateway/account.key").metadata().unwrap();
+        assert_eq!(file.permissions().mode() & 0o777, 0o600);
+    }
 
     let second = start();
     let list = Request::new(second.address, "GET /dbs");
@@ -214,7 +216,10 @@ fn every_acknowledged_write_survives_a_kill_under_load() {
 }
 
 /// Serves under the limits that `ulimit` sets with these arguments.
+#[cfg(unix)]
 fn serve_with_open_files(sandbox: &Sandbox, ulimit: &str) -> Serving {
+    use std::process::Stdio;
+
     let mut command = Command::new("sh");
     command.args(["-c", &format!("ulimit {ulimit} && exec \"$0\" {SERVE}")]);
     command.arg(env!("CARGO_BIN_EXE_lumbung"));
@@ -224,6 +229,7 @@ fn serve_with_open_files(sandbox: &Sandbox, ulimit: &str) -> Serving {
     Serving::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
 }
 
+#[cfg(unix)]
 #[test]
 fn a_low_soft_limit_on_open_files_is_raised() {
     let sandbox = with_bags();
@@ -232,8 +238,11 @@ fn a_low_soft_limit_on_open_files_is_raised() {
     create(serving.address, "rice").gets(201);
 }
 
+#[cfg(unix)]
 #[test]
 fn idle_connections_leave_the_store_its_open_files() {
+    use std::io::Write;
+
     let sandbox = with_bags();
     let serving = serve_with_open_files(&sandbox, "-n 64");
     let mut first = connect(serving.address).unwrap();

@@ -97,6 +97,8 @@ fn a_client_that_knows_later_splits_is_given_the_restored_ranges() {
     assert_eq!(sorted_ids(&entries(&page, "PartitionKeyRanges")), ["0"]);
 }
 
+/// Windows lets no one remove it.
+#[cfg(unix)]
 #[test]
 fn a_store_whose_directory_is_removed_is_not_ready() {
     let server = Server::start();

@@ -199,7 +199,8 @@ fn contents(path: &Path) -> BTreeMap<String, Vec<u8>> {
 fn rewrite(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(file).unwrap();
     change(&mut bytes);
-    fs::remove_file(file).unwrap();
+    // A new file leaves maps of the old one valid. Windows keeps an open log, which nothing maps.
+    _ = fs::remove_file(file);
     fs::write(file, bytes).unwrap();
 }
 

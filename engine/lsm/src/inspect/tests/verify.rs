@@ -3,8 +3,8 @@ use lumbung_sstable::TableWriter;
 use super::*;
 use crate::inspect::{Corruptions, Files, TableReader};
 
-fn assert_blames(fixture: &Fixture, file: &Path, reason: &str) {
-    let corruptions = verified(&fixture.path()).corruptions.listed;
+fn assert_blames(file: &Path, reason: &str) {
+    let corruptions = verified(file.parent().unwrap()).corruptions.listed;
     let blames = |corruption: &crate::inspect::Corruption| {
         corruption.file == file && corruption.reason.contains(reason)
     };
@@ -47,7 +47,7 @@ fn every_changed_byte_of_a_table_or_the_manifest_is_found() {
     for file in [&fixture.files(".table")[0], &fixture.files("MANIFEST")[0]] {
         for offset in 0..fs::read(file).unwrap().len() {
             flip(file, offset);
-            assert_blames(&fixture, file, "");
+            assert_blames(file, "");
             flip(file, offset);
         }
     }
@@ -77,12 +77,18 @@ fn missing_cut_and_swapped_tables_are_found() {
         fixture.fill(2, mark);
         fixture.engine.flush().unwrap();
     }
-    let tables = fixture.files(".table");
+    // On a copy, since the writer has its tables mapped.
+    let copy = TempDir::new().unwrap();
+    let copied = |file: &PathBuf| copy.path().join(file.file_name().unwrap());
+    for file in fixture.files("") {
+        fs::copy(&file, copied(&file)).unwrap();
+    }
+    let tables = Vec::from_iter(fixture.files(".table").iter().map(copied));
     fs::rename(&tables[0], &tables[1]).unwrap();
     rewrite(&tables[2], |bytes| bytes.truncate(100));
-    assert_blames(&fixture, &tables[0], "missing");
-    assert_blames(&fixture, &tables[1], "another table");
-    assert_blames(&fixture, &tables[2], "does not end as a table does");
+    assert_blames(&tables[0], "missing");
+    assert_blames(&tables[1], "another table");
+    assert_blames(&tables[2], "does not end as a table does");
 }
 
 #[test]
@@ -115,8 +121,9 @@ fn sections_that_disagree_with_the_rows_are_found_despite_good_checksums() {
             (section.name(), bytes)
         });
         let (forged, _) = writer.finish(&Vec::from_iter(attached)).unwrap();
+        drop(reader);
         rewrite(file, |bytes| *bytes = forged);
-        assert_blames(&fixture, file, &format!("the {reason} does not agree"));
+        assert_blames(file, &format!("the {reason} does not agree"));
     }
 }
 

@@ -18,6 +18,8 @@ const BALLAST_FILE_BYTES: usize = 16 << 10;
 const BALLAST_FILES_MAX: usize = (64 << 20) / BALLAST_FILE_BYTES;
 /// Writers who get this far are not going to meet the limit that was set for them.
 const TRANSACTIONS_MAX: usize = 100_000;
+/// On Windows a killed process has the exit code of one that failed, and only its silence tells.
+const KILLED_CODE: Option<i32> = if cfg!(windows) { Some(1) } else { None };
 
 pub(crate) struct Supervisor {
     dir: TempDir,
@@ -50,7 +52,7 @@ impl Supervisor {
         };
         let output = self.run("", durability, transactions)?;
         ensure!(
-            output.status.code().is_none(),
+            output.status.code() == KILLED_CODE && (cfg!(unix) || output.stderr.is_empty()),
             "the writers ended by themselves: {}",
             String::from_utf8_lossy(&output.stderr)
         );
@@ -66,9 +68,9 @@ impl Supervisor {
                 .create(&path(number))?
                 .write_at(0, &[1; BALLAST_FILE_BYTES])
         };
-        let files =
+        let (files, full) =
             match (0..BALLAST_FILES_MAX).find_map(|number| Some((number, add(number).err()?))) {
-                Some((files, error)) if error.kind() == ErrorKind::StorageFull => files,
+                Some((files, error)) if error.kind() == ErrorKind::StorageFull => (files, error),
                 Some((_, error)) => return Err(error.into()),
                 None => bail!(
                     "{} has room for more than 64 MiB; give a smaller file system",
@@ -77,7 +79,7 @@ impl Supervisor {
             };
         (0..files.min(self.rng.usize(..12)))
             .try_for_each(|number| SystemDisk.remove(&path(number)))?;
-        self.run_until_refused("", durability, "No space left on device")?;
+        self.run_until_refused("", durability, &full.to_string())?;
         ballast.close()?;
         self.audit(Access::Write)?;
         self.kill(durability)
@@ -121,9 +123,17 @@ impl Supervisor {
         durability: Durability,
         transactions: usize,
     ) -> Result<Output> {
-        let mut child = Command::new("sh")
-            .args(["-c", &format!("{prelude} exec \"$@\""), "sh"])
-            .args([std::env::current_exe()?, "write".into(), self.store()])
+        let program = std::env::current_exe()?;
+        let mut command = Command::new(&program);
+        if !prelude.is_empty() {
+            ensure!(cfg!(unix), "only Unix can set this limit");
+            command = Command::new("sh");
+            command
+                .args(["-c", &format!("{prelude} exec \"$@\""), "sh"])
+                .arg(program);
+        }
+        let mut child = command
+            .args(["write".into(), self.store()])
             .args((durability == Durability::Relaxed).then_some("--relaxed"))
             .env("LC_ALL", "C")
             .stdout(Stdio::piped())

@@ -4,6 +4,7 @@
 mod copy;
 mod damage;
 mod failures;
+mod open_files;
 mod power;
 mod real;
 mod runs;

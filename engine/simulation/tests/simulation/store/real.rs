@@ -19,6 +19,7 @@ fn concurrent_writers_lose_nothing_to_kill_9() {
     run(&["kill", "6"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_that_cannot_grow_gives_an_error_and_no_signal() {
     run(&["file-size-limit"]);
