@@ -1,8 +1,10 @@
-"""Starts each server in turn, loads it with wrk, and prints the medians beside the targets."""
+"""Starts each server in turn, loads it, and prints the medians beside the targets."""
 
 import argparse
 import base64
 import hmac
+import itertools
+import os
 import secrets
 import socket
 import subprocess
@@ -14,10 +16,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from email.utils import formatdate
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from statistics import median
 from urllib.parse import quote
+
+import direct
 
 HERE = Path(__file__).parent
 KEY = secrets.token_bytes(64)
@@ -40,7 +44,9 @@ PEERS = {
 
 READY, IDLE = "Time to ready, ms", "Idle memory, MiB"
 READS, CREATES = "Point reads a second", "Creates a second"
+READ_CPU, CREATE_CPU = "Server's CPU for a read, µs", "Server's CPU for a create, µs"
 TARGETS = {READY: "under 100", IDLE: "under 30", READS: "3x the peer", CREATES: "1x the peer"}
+TARGETS |= {READ_CPU: "0.5x the peer", CREATE_CPU: "0.5x the peer"}
 Figures = dict[str, list[float]]
 
 
@@ -52,16 +58,41 @@ def authorization(verb: str, path: str, date: str) -> str:
     return quote(f"type=master&ver=1.0&sig={signature}", safe="")
 
 
+def direct_requests(verb: str, date: str) -> Iterator[direct.Request]:
+    common = {direct.DATE: date, direct.DATABASE: "farm", direct.CONTAINER: "sacks"}
+    to_create = authorization("POST", f"{SACKS}/docs", date)
+
+    def request(number: int) -> direct.Request:
+        item = ITEM.replace("@", str(number)).encode()
+        texts = common | {direct.PARTITION_KEY: f'["village {number}"]'}
+        if verb == "create":
+            texts[direct.AUTHORIZATION] = to_create
+            return direct.Request(direct.frame(direct.CREATE, texts, item), 201, item[1:-1])
+        texts[direct.AUTHORIZATION] = authorization("GET", f"{SACKS}/docs/{number}", date)
+        texts[direct.ITEM] = str(number)
+        return direct.Request(direct.frame(direct.READ, texts), 200, item[1:-1])
+
+    if verb == "create":
+        return map(request, itertools.count(READ_ITEMS))
+    return itertools.cycle([request(number) for number in range(READ_ITEMS)])
+
+
 @dataclass
 class Server:
     process: subprocess.Popen[bytes]
     port: int
+    is_direct: bool
+
+    def connect(self) -> HTTPConnection:
+        if self.is_direct:
+            return HTTPSConnection("127.0.0.1", self.port, timeout=30, context=direct.own_server())
+        return HTTPConnection("127.0.0.1", self.port, timeout=30)
 
     def call(self, verb: str, path: str, body: str | None = None, **more: str) -> None:
         date = formatdate(usegmt=True)
         headers = {"x-ms-date": date, "authorization": authorization(verb, path, date)}
         headers |= {f"x-ms-{name.replace('_', '-')}": value for name, value in more.items()}
-        with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+        with closing(self.connect()) as connection:
             connection.request(verb, f"/{path}", body, headers)
             answer = connection.getresponse()
             text = answer.read().decode()
@@ -81,6 +112,11 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split("VmRSS:")[1].split()[0]) / 1024
 
+    def cpu_seconds(self) -> float:
+        """Of all its threads, the kernel's share included."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def fill(self) -> None:
         self.call("POST", "dbs", '{"id":"farm"}')
         definition = '{"id":"sacks","partitionKey":{"paths":["/village"],"version":2}}'
@@ -93,6 +129,8 @@ class Server:
     def load(self, verb: str, seconds: int) -> tuple[int, float]:
         """Gives the number of answers, all of them right, and the seconds that they took."""
         date = formatdate(usegmt=True)
+        if self.is_direct:
+            return direct.load(self.port, CONNECTIONS, seconds, direct_requests(verb, date))
         method, paths = {
             "read": ("GET", {number: f"{SACKS}/docs/{number}" for number in range(READ_ITEMS)}),
             "create": ("POST", {READ_ITEMS: f"{SACKS}/docs"}),
@@ -114,7 +152,7 @@ def serving(command: list[str]) -> Iterator[Server]:
     command = [*command[:-1], command[-1].replace("PORT", str(port))]
     with subprocess.Popen(command, cwd=HERE, stdout=sys.stderr) as process:
         try:
-            yield Server(process, port)
+            yield Server(process, port, is_direct="--tls" in command)
         finally:
             process.kill()
 
@@ -130,9 +168,11 @@ def measure(command: list[str], seconds: int, figures: Figures) -> int:
         server.fill()
         # Node.js needs this to compile its hot paths.
         server.load("read", 1)
-        for name, verb in [(READS, "read"), (CREATES, "create")]:
+        for rate, cpu, verb in [(READS, READ_CPU, "read"), (CREATES, CREATE_CPU, "create")]:
+            cpu_before = server.cpu_seconds()
             answers, elapsed_seconds = server.load(verb, seconds)
-            figures[name].append(answers / elapsed_seconds)
+            figures[rate].append(answers / elapsed_seconds)
+            figures[cpu].append((server.cpu_seconds() - cpu_before) / answers * 1e6)
     return READ_ITEMS + answers
 
 
@@ -143,19 +183,21 @@ def check_survivors(lumbung: str, store: str, acknowledged: int) -> None:
         sys.exit(f"{acknowledged} items were acknowledged, but {found} are there after SIGKILL")
 
 
-def report(ours: Figures, peers: dict[str, Figures]) -> None:
+def report(ours: Figures, in_direct_mode: Figures, peers: dict[str, Figures]) -> None:
     def cell(values: list[float]) -> str:
-        return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+        digits = int(median(values) < 100)
+        figures = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
+        return "{} ({} to {})".format(*figures)
 
     def row(*cells: str) -> None:
         print(f"| {' | '.join(cells)} |")
 
-    row("Median (range)", "Lumbung", *peers, "Lumbung over each", "Target")
-    row(*["---"] * (len(peers) + 4))
+    row("Median (range)", "Lumbung", "In direct mode", *peers, "Lumbung over each", "Target")
+    row(*["---"] * (len(peers) + 5))
     for name, target in TARGETS.items():
         theirs = [peer[name] for peer in peers.values()]
         ratios = ", ".join(f"{median(ours[name]) / median(values):.2f}x" for values in theirs)
-        row(name, cell(ours[name]), *map(cell, theirs), ratios, target)
+        row(name, cell(ours[name]), cell(in_direct_mode[name]), *map(cell, theirs), ratios, target)
 
 
 def main() -> None:
@@ -169,16 +211,19 @@ def main() -> None:
         parser.error("--seconds and --rounds must be at least 1")
 
     ours: Figures = defaultdict(list)
+    in_direct_mode: Figures = defaultdict(list)
     peers: dict[str, Figures] = {name: defaultdict(list) for name in PEERS}
     key = base64.b64encode(KEY).decode()
     for _ in range(args.rounds):
-        with tempfile.TemporaryDirectory(dir=args.scratch) as store:
-            command = [args.lumbung, "serve", store, "--key", key, "--listen", "127.0.0.1:PORT"]
-            check_survivors(args.lumbung, store, measure(command, args.seconds, ours))
+        for flags, figures in [([], ours), (["--tls"], in_direct_mode)]:
+            with tempfile.TemporaryDirectory(dir=args.scratch) as store:
+                command = [args.lumbung, "serve", store, *flags, "--key", key]
+                command += ["--listen", "127.0.0.1:PORT"]
+                check_survivors(args.lumbung, store, measure(command, args.seconds, figures))
         for name, command in PEERS.items():
             measure(command, args.seconds, peers[name])
     print(f"{CONNECTIONS} connections, items of about {len(ITEM)} bytes, {args.rounds} rounds\n")
-    report(ours, peers)
+    report(ours, in_direct_mode, peers)
 
 
 if __name__ == "__main__":
