@@ -1,9 +1,9 @@
 //! A response under construction.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write as _};
 use std::io::Write;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Response, StatusCode};
 use lumbung::Charge;
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 /// Enough for an item's headers, so that the map does not grow.
 const HEADERS_USUAL: usize = 12;
+const HEADER_VALUES_BYTES_USUAL: usize = 256;
 
 #[must_use]
 pub(crate) struct Reply {
@@ -21,6 +22,8 @@ pub(crate) struct Reply {
     pub(crate) cause: Option<String>,
     pub(crate) charge: Charge,
     headers: HeaderMap,
+    /// Room for more of the headers' values, which so share one allocation.
+    spare: BytesMut,
     body: Option<Vec<u8>>,
 }
 
@@ -32,6 +35,7 @@ impl Reply {
             cause: None,
             charge: Charge::ZERO,
             headers: HeaderMap::with_capacity(HEADERS_USUAL),
+            spare: BytesMut::with_capacity(HEADER_VALUES_BYTES_USUAL),
             body: None,
         }
     }
@@ -85,7 +89,8 @@ impl Reply {
 
     /// Text that a user chose must be encoded first, since a header cannot hold every character.
     pub(crate) fn header(mut self, name: &'static str, value: impl Display) -> Self {
-        let value = HeaderValue::try_from(value.to_string())
+        _ = write!(self.spare, "{value}");
+        let value = HeaderValue::from_maybe_shared(self.spare.split().freeze())
             .unwrap_or_else(|_| unreachable!("the header {name} holds a control character"));
         self.headers.insert(name, value);
         self

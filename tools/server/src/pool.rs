@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Weak};
 
-use lumbung::{Container, PartitionKey};
+use lumbung::{Container, PartitionKey, Pending};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -62,12 +62,33 @@ impl BoundedPool {
         key: Option<&PartitionKey>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, RequestError> {
-        let queue = self.key_queue(container, key);
-        if Arc::strong_count(&queue) > self.slots_max.div_ceil(2) {
-            return Err(RequestError::KeyBusy(self.name));
+        self.run_holding(self.keyed_slot(container, key).await?, work)
+            .await
+    }
+
+    /// Like [`run_keyed`](Self::run_keyed), for one write, which has had its turn when this ends.
+    /// One that `is_light` is submitted on the async thread, since handing it to another costs more
+    /// than the write, and gets a thread only if it has to wait.
+    pub async fn submit<T: Send + 'static, E: From<RequestError> + Send + 'static>(
+        &self,
+        container: &Container,
+        key: Option<&PartitionKey>,
+        is_light: bool,
+        submit: impl FnOnce() -> Result<Pending<T>, E> + Send + 'static,
+    ) -> Result<Pending<T>, E> {
+        let slot = self.keyed_slot(container, key).await?;
+        if !is_light {
+            return self
+                .run_holding(slot, || submit().map(Pending::wait_for_turn))
+                .await?;
         }
-        let permits = (self.slot()?, acquire(queue).await);
-        self.run_holding(permits, work).await
+        let permits = (slot, acquire(self.threads.clone()).await);
+        match submit()? {
+            pending if pending.is_queued() => {
+                Ok(on_thread(permits, || pending.wait_for_turn()).await?)
+            }
+            pending => Ok(pending),
+        }
     }
 
     /// How many calls run or wait now.
@@ -77,6 +98,18 @@ impl BoundedPool {
 
     fn slot(&self) -> Result<OwnedSemaphorePermit, RequestError> {
         (self.slots.clone().try_acquire_owned()).map_err(|_| RequestError::Busy(self.name))
+    }
+
+    async fn keyed_slot(
+        &self,
+        container: &Container,
+        key: Option<&PartitionKey>,
+    ) -> Result<[OwnedSemaphorePermit; 2], RequestError> {
+        let queue = self.key_queue(container, key);
+        if Arc::strong_count(&queue) > self.slots_max.div_ceil(2) {
+            return Err(RequestError::KeyBusy(self.name));
+        }
+        Ok([self.slot()?, acquire(queue).await])
     }
 
     /// The calls on a container whose key is not known share one queue.
@@ -94,19 +127,25 @@ impl BoundedPool {
         queue
     }
 
-    /// The thread holds the permits, not the future: it runs on when the client has gone.
     async fn run_holding<T: Send + 'static>(
         &self,
-        permits: impl Send + 'static,
+        slot: impl Send + 'static,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, RequestError> {
-        let permits = (permits, acquire(self.threads.clone()).await);
-        let thread = tokio::task::spawn_blocking(move || {
-            let _permits = permits;
-            work()
-        });
-        thread.await.map_err(RequestError::Panicked)
+        on_thread((slot, acquire(self.threads.clone()).await), work).await
     }
+}
+
+/// The thread holds the permits, not the future: it runs on when the client has gone.
+async fn on_thread<T: Send + 'static>(
+    permits: impl Send + 'static,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, RequestError> {
+    let thread = tokio::task::spawn_blocking(move || {
+        let _permits = permits;
+        work()
+    });
+    thread.await.map_err(RequestError::Panicked)
 }
 
 pub(crate) async fn acquire(semaphore: Arc<Semaphore>) -> OwnedSemaphorePermit {

@@ -177,7 +177,8 @@ impl Item {
 
     /// The JSON, on one line, with the system properties last. An item also displays as this.
     pub fn to_json(&self) -> Vec<u8> {
-        let mut json = Vec::new();
+        const SYSTEM_PROPERTIES_BYTES_USUAL: usize = 256;
+        let mut json = Vec::with_capacity(self.body.len() + SYSTEM_PROPERTIES_BYTES_USUAL);
         self.write_json(&mut json);
         json
     }

@@ -46,6 +46,12 @@ impl<T, E: From<Error>> Pending<T, E> {
         self.take().wait_in(self.store.engine())
     }
 
+    /// Whether the write had to wait for its partition key or for room, and so
+    /// [`wait_for_turn`](Self::wait_for_turn) may block.
+    pub fn is_queued(&self) -> bool {
+        matches!(self.state, State::Queued(..))
+    }
+
     /// Blocks until the write has had its turn, so that only the disk is left to wait for. A server
     /// that bounds its own queues calls this on the thread that holds the write's place in them.
     pub fn wait_for_turn(mut self) -> Self {

@@ -3,11 +3,13 @@
 
 mod changes;
 #[path = "../../../gateway/tests/gateway/client.rs"]
+#[expect(dead_code, reason = "the gateway's tests use the rest")]
 mod client;
 mod containers;
 mod conventions;
 mod cost;
 mod dump;
+mod emulator;
 mod import;
 mod items;
 mod query;
@@ -15,5 +17,6 @@ mod recovery;
 mod sandbox;
 mod scripts;
 mod serve;
+mod serving;
 mod signal;
 mod stats;

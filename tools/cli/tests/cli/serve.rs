@@ -1,8 +1,6 @@
 //! `serve` as a process. The gateway's own tests cover the protocol.
 
-use std::io::{BufRead, BufReader, Read};
 use std::net::SocketAddr;
-use std::process::{Child, ChildStderr, Command};
 use std::sync::mpsc;
 use std::thread;
 use std::time::SystemTime;
@@ -10,65 +8,9 @@ use std::time::SystemTime;
 use serde_json::json;
 
 use crate::client::{KEY, Request, connect};
-use crate::sandbox::{Ran, Sandbox};
-use crate::signal::{self, STOP_SIGNALS};
-
-const SERVE: &str = "serve data --listen 127.0.0.1:0";
-
-struct Serving {
-    child: Child,
-    address: SocketAddr,
-    log: BufReader<ChildStderr>,
-    logged: String,
-}
-
-impl Serving {
-    fn start(command: &mut Command) -> Self {
-        let mut child = command.spawn().unwrap();
-        let (mut log, mut logged) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-        while !logged.contains("serving") {
-            assert_ne!(log.read_line(&mut logged).unwrap(), 0, "{logged}");
-        }
-        let address = logged
-            .trim_end()
-            .rsplit('/')
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap();
-        Self {
-            child,
-            address,
-            log,
-            logged,
-        }
-    }
-
-    fn with_key(sandbox: &Sandbox) -> Self {
-        Self::start(sandbox.command(SERVE).env("LUMBUNG_KEY", KEY))
-    }
-
-    fn terminate(self) -> Ran {
-        self.stop(STOP_SIGNALS[0])
-    }
-
-    fn stop(mut self, signal: u32) -> Ran {
-        signal::send(&self.child, signal);
-        self.log.read_to_string(&mut self.logged).unwrap();
-        Ran {
-            stdout: std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap(),
-            stderr: self.logged.clone(),
-            code: self.child.wait().unwrap().code().unwrap(),
-        }
-    }
-}
-
-impl Drop for Serving {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
-}
+use crate::sandbox::Sandbox;
+use crate::serving::{SERVE, Serving};
+use crate::signal::STOP_SIGNALS;
 
 fn create(address: SocketAddr, id: &str) -> Request {
     Request::new(address, "POST /dbs/farm/colls/bags/docs")
@@ -218,7 +160,7 @@ fn every_acknowledged_write_survives_a_kill_under_load() {
 /// Serves under the limits that `ulimit` sets with these arguments.
 #[cfg(unix)]
 fn serve_with_open_files(sandbox: &Sandbox, ulimit: &str) -> Serving {
-    use std::process::Stdio;
+    use std::process::{Command, Stdio};
 
     let mut command = Command::new("sh");
     command.args(["-c", &format!("ulimit {ulimit} && exec \"$0\" {SERVE}")]);
@@ -241,7 +183,7 @@ fn a_low_soft_limit_on_open_files_is_raised() {
 #[cfg(unix)]
 #[test]
 fn idle_connections_leave_the_store_its_open_files() {
-    use std::io::Write;
+    use std::io::{BufRead, BufReader, Write};
 
     let sandbox = with_bags();
     let serving = serve_with_open_files(&sandbox, "-n 64");

@@ -22,6 +22,7 @@ use crate::request::resource::Kind;
 /// How far a request's date may be from the gateway's clock. It bounds how long a captured
 /// signature can be used again.
 const CLOCK_SKEW_MAX: Duration = Duration::from_secs(15 * 60);
+const SIGNED_BYTES_USUAL: usize = 192;
 
 /// Fails unless a key's recent signature or a resource token allows the request. A token may
 /// narrow the request's headers to its partition key, and gives the checks that need the body.
@@ -79,17 +80,30 @@ fn check_signature(account: &Account, request: &Request, signature: &str) -> Res
         request.headers.text("x-ms-date")?,
         request.headers.text("date")?,
     );
-    let lower = |date: Option<&str>| date.unwrap_or_default().to_ascii_lowercase();
-    let verb = request.method.as_str().to_ascii_lowercase();
-    let dates = format!("{}\n{}", lower(own_date), lower(date));
-    let texts: Vec<_> = (request.resource.signed_names())
-        .map(|(kind, link)| format!("{verb}\n{kind}\n{link}\n{dates}\n"))
-        .collect();
-    let has_signed = |key: &AccountKey| texts.iter().any(|text| key.has_signed(text, &signature));
+    let texts = || {
+        request.resource.signed_names().map(|(kind, link)| {
+            let mut text = String::with_capacity(SIGNED_BYTES_USUAL);
+            let lower = |field: Option<&'_ str>, text: &mut String| {
+                text.extend(
+                    field
+                        .unwrap_or("")
+                        .chars()
+                        .map(|letter| letter.to_ascii_lowercase()),
+                );
+                text.push('\n');
+            };
+            lower(Some(request.method.as_str()), &mut text);
+            text.extend([kind, "\n", &link, "\n"]);
+            lower(own_date, &mut text);
+            lower(date, &mut text);
+            text
+        })
+    };
+    let has_signed = |key: &AccountKey| texts().any(|text| key.has_signed(&text, &signature));
     // The read-only key is tried first, so that a key that is configured as both can only read.
     let is_read_only = account.read_only_key.as_ref().is_some_and(has_signed);
     if !is_read_only && !has_signed(&account.key) {
-        let usual = texts.first().map_or("", String::as_str);
+        let usual = texts().next().unwrap_or_default();
         return Err(ApiError::unauthorized(format!(
             "the signature is wrong; check the account key. The text to sign is {usual:?}"
         )));

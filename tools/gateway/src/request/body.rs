@@ -9,6 +9,8 @@ use crate::api_error::{ApiError, Result};
 
 /// Room for the largest item or batch, and for the JSON that a batch puts around its items.
 pub(crate) const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX + (256 << 10);
+/// Up to this size a body takes microseconds, and is handled on the async thread.
+pub(crate) const LIGHT_BYTES_MAX: usize = 16 << 10;
 const SYSTEM_PROPERTIES: [&str; 4] = ["_rid", "_self", "_etag", "_ts"];
 
 /// The text is not yet checked.
@@ -20,8 +22,13 @@ pub(crate) async fn as_text(server: &Server, body: Body) -> Result<Body> {
 }
 
 async fn decode(server: &Server, binary: Body) -> Result<Body> {
+    let is_light = binary.bytes().len() <= LIGHT_BYTES_MAX;
     let decode = move || binary_json::to_text(binary.bytes(), BODY_BYTES_MAX);
-    let text = (server.admission.writes.run(decode).await?).map_err(|error| match error {
+    let text = match is_light {
+        true => decode(),
+        false => server.admission.writes.run(decode).await?,
+    };
+    let text = text.map_err(|error| match error {
         DecodeError::TooLarge => RequestError::BodyTooLarge.into(),
         _ => ApiError::invalid(format!("the body's binary JSON is refused: {error}")),
     })?;

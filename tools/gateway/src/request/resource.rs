@@ -1,5 +1,6 @@
 //! What a path addresses, and the name under which that is signed.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,6 +8,8 @@ use hyper::Uri;
 use percent_encoding::percent_decode_str;
 
 use crate::api_error::{ApiError, Result};
+
+const LINK_BYTES_USUAL: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -78,8 +81,8 @@ pub(crate) struct Resource {
     pub(crate) is_feed: bool,
     /// Whether the path holds `_rid`s, not names.
     pub(crate) is_by_rid: bool,
-    /// The path, decoded: a kind's word, an id, a kind's word, and so on.
-    segments: Arc<[String]>,
+    /// The path's segments, decoded, with one slash between each two.
+    link: Arc<str>,
 }
 
 impl Resource {
@@ -95,65 +98,68 @@ impl Resource {
     }
 
     fn of_path(path: &str) -> Result<Self> {
-        let decode = |segment| match percent_decode_str(segment).decode_utf8() {
-            Ok(text) => Ok(text.into_owned()),
-            Err(_) => Err(ApiError::invalid(
-                "the path is not UTF-8 once its escapes are decoded",
-            )),
-        };
-        let segments = path.split('/').filter(|segment| !segment.is_empty());
-        Self::of_segments(segments.map(decode).collect::<Result<_>>()?)
+        Self::of_segments(segments_of(path).map(|segment| {
+            (percent_decode_str(segment).decode_utf8()).map_err(|_| {
+                ApiError::invalid("the path is not UTF-8 once its escapes are decoded")
+            })
+        }))
     }
 
     /// A link in a body is a path without escapes.
     pub(crate) fn of_link(link: &str) -> Result<Self> {
-        let segments = link.split('/').filter(|segment| !segment.is_empty());
-        Self::of_segments(segments.map(String::from).collect())
+        Self::of_segments(segments_of(link).map(|segment| Ok(segment.into())))
     }
 
-    /// A kind's word, an id, a kind's word, and so on.
-    pub(crate) fn of_segments(segments: Vec<String>) -> Result<Self> {
-        // A slash would give two paths one signed link, and no name or id has one.
-        if segments.iter().any(|segment| segment.contains('/')) {
-            return Err(ApiError::invalid("a name or an id cannot contain '/'"));
+    /// A kind's word, an id, a kind's word, and so on. None is empty.
+    pub(crate) fn of_segments<'a>(
+        segments: impl Iterator<Item = Result<Cow<'a, str>>>,
+    ) -> Result<Self> {
+        let (mut kind, mut is_feed) = (Kind::Account, false);
+        let mut link = String::with_capacity(LINK_BYTES_USUAL);
+        for segment in segments {
+            let segment = segment?;
+            // A slash would give two paths one signed link, and no name or id has one.
+            if segment.contains('/') {
+                return Err(ApiError::invalid("a name or an id cannot contain '/'"));
+            }
+            is_feed = !is_feed;
+            if is_feed {
+                kind = kind.child(&segment)?;
+            }
+            link.extend([if link.is_empty() { "" } else { "/" }, &segment]);
         }
-        let kind =
-            (segments.iter().step_by(2)).try_fold(Kind::Account, |kind, word| kind.child(word))?;
-        if kind == Kind::LogicalPartition
-            && segments
-                .last()
-                .is_none_or(|last| last != "partitionkeydelete")
-        {
+        if kind == Kind::LogicalPartition && !link.ends_with("/partitionkeydelete") {
             return Err(ApiError::unsupported(
                 "operations other than partitionkeydelete",
             ));
         }
         Ok(Self {
             kind,
-            is_feed: segments.len() % 2 == 1,
-            is_by_rid: kind == Kind::Offer || segments.get(1).is_some_and(|id| is_database_rid(id)),
-            segments: segments.into(),
+            is_feed,
+            is_by_rid: kind == Kind::Offer
+                || segments_of(&link).nth(1).is_some_and(is_database_rid),
+            link: link.into(),
         })
     }
 
     /// The name or `_rid` of the database on the path.
     pub(crate) fn database(&self) -> &str {
-        self.segments.get(1).map_or("", String::as_str)
+        segments_of(&self.link).nth(1).unwrap_or("")
     }
 
     /// The name or `_rid` of the container on the path.
     pub(crate) fn container(&self) -> &str {
-        self.segments.get(3).map_or("", String::as_str)
+        segments_of(&self.link).nth(3).unwrap_or("")
     }
 
     /// The id or `_rid` of the user on the path.
     pub(crate) fn user(&self) -> &str {
-        self.segments.get(3).map_or("", String::as_str)
+        self.container()
     }
 
     /// The id or `_rid` of the resource itself, unless it is a feed.
     pub(crate) fn id(&self) -> &str {
-        self.segments.last().map_or("", String::as_str)
+        split_last(&self.link).1
     }
 
     /// Whether the path ends in the one of these two names that it goes by.
@@ -162,30 +168,35 @@ impl Resource {
     }
 
     /// Each pair of resource type and link that SDKs sign for this path, the usual one first.
-    pub(crate) fn signed_names(&self) -> impl Iterator<Item = (&str, String)> {
-        let mut words = self.segments.iter().step_by(2).map(String::as_str);
-        let (types, unsigned) = match self.kind {
-            Kind::LogicalPartition => ([Some("partitionkey"), Some("colls")], 2),
-            _ => (
-                [words.next_back().or(Some("")), None],
-                usize::from(self.is_feed),
-            ),
+    pub(crate) fn signed_names(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        let (owner, last) = split_last(&self.link);
+        let (types, link) = match (self.kind, self.is_feed) {
+            (Kind::LogicalPartition, _) => {
+                ([Some("partitionkey"), Some("colls")], split_last(owner).0)
+            }
+            (_, true) => ([Some(last), None], owner),
+            (_, false) => ([Some(split_last(owner).1), None], &*self.link),
         };
-        let (signed, _) = self.segments.split_at(self.segments.len() - unsigned);
         types.into_iter().flatten().flat_map(move |word| {
-            let last_rid = signed
-                .last()
-                .filter(|_| self.is_by_rid)
-                .map(|rid| rid.to_lowercase());
-            (last_rid.into_iter().chain([signed.join("/")])).map(move |link| (word, link))
+            let last_rid = (self.is_by_rid).then(|| split_last(link).1.to_lowercase().into());
+            (last_rid.into_iter().chain([link.into()])).map(move |link| (word, link))
         })
     }
 }
 
 impl fmt::Debug for Resource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "/{}", self.segments.join("/").escape_debug())
+        write!(formatter, "/{}", self.link.escape_debug())
     }
+}
+
+fn segments_of(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|segment| !segment.is_empty())
+}
+
+/// All but the last segment, and the last.
+fn split_last(link: &str) -> (&str, &str) {
+    link.rsplit_once('/').unwrap_or(("", link))
 }
 
 /// Four bytes in base64, with `-` for `/`.

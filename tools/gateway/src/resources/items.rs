@@ -98,10 +98,11 @@ async fn execute(call: &Arc<Call>, container: &Container, key: PartitionKey) -> 
         id.into_owned(),
     );
     if triggers.is_empty() {
-        let submit = move || {
-            operation(&shared, own_key, &id).map(|write| target.submit(write).wait_for_turn())
-        };
-        let pending = (pools.writes.run_keyed(container, Some(&key), submit)).await??;
+        // A patch is as heavy as the item that it changes.
+        let is_light = call.request.action != Action::Patch
+            && call.body.bytes().len() <= body::LIGHT_BYTES_MAX;
+        let submit = move || operation(&shared, own_key, &id).map(|write| target.submit(write));
+        let pending = (pools.writes.submit(container, Some(&key), is_light, submit)).await?;
         return Ok(reply(call, pending.await?, None));
     }
     let submit = move || {

@@ -31,6 +31,7 @@ struct Summary {
     ids: [Option<String>; 2],
     /// Whether its answer can be far larger than it is: a read or a patch.
     fetches: bool,
+    is_light: bool,
     prefers_no_body: bool,
 }
 
@@ -142,10 +143,12 @@ async fn bulk(
             Some(error) => Err(error),
             None => {
                 let owned = container.clone();
-                let submit = move || owned.submit(operation).wait_for_turn();
-                let pending =
-                    (call.pools().writes).run_keyed(container, summary.key.as_ref(), submit);
-                pending.await.map_err(ApiError::from)
+                let (key, submit) = (summary.key.as_ref(), move || Ok(owned.submit(operation)));
+                (call
+                    .pools()
+                    .writes
+                    .submit(container, key, summary.is_light, submit))
+                .await
             }
         };
         bulk.in_flight.push_back((summary, pending));
@@ -267,6 +270,8 @@ impl WireOperation<'_> {
             key,
             ids: [self.id, written_id],
             fetches: matches!(verb, Verb::Read | Verb::Patch),
+            is_light: verb != Verb::Patch
+                && body.is_none_or(|json| json.len() <= body::LIGHT_BYTES_MAX),
             prefers_no_body: self.minimal_return_preference || call.headers().prefers_no_body(),
         };
         Ok((conditional(operation, if_match, if_none_match), summary))

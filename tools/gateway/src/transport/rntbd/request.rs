@@ -1,5 +1,7 @@
 //! Turns an RNTBD head into the request that HTTP would have made.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::header::{HeaderName, HeaderValue};
@@ -90,24 +92,24 @@ impl Head<'_> {
             other => return Err(unsupported("resource type", other)),
         };
         let is_by_name = self.bytes(DATABASE.1).is_some();
-        let mut segments = Vec::with_capacity(2 * levels.len());
-        for (depth, (&(word, token), rid_bytes)) in (1..).zip(levels.iter().zip(RID_BYTES)) {
-            segments.push(word.to_owned());
-            if is_feed && depth == levels.len() {
-                break;
-            }
+        let segments = (levels.iter().zip(RID_BYTES)).flat_map(|(&(word, token), rid_bytes)| {
             let id = match is_by_name {
-                true => (self.bytes(token)).and_then(|name| String::from_utf8(name.into()).ok()),
+                true => {
+                    (self.bytes(token)).and_then(|name| str::from_utf8(name).ok().map(Cow::from))
+                }
                 false => (self.bytes(RID).and_then(|rid| rid.get(..rid_bytes)))
-                    .map(|rid| STANDARD.encode(rid).replace('/', "-")),
+                    .map(|rid| STANDARD.encode(rid).replace('/', "-").into()),
             };
-            segments.push(id.ok_or_else(|| {
+            [(word, Some(word.into())), (word, id)]
+        });
+        let segments = segments.take(2 * levels.len() - usize::from(is_feed));
+        Resource::of_segments(segments.map(|(word, segment)| {
+            segment.ok_or_else(|| {
                 ApiError::invalid(format!(
                     "the request has no name in UTF-8 or _rid after /{word}"
                 ))
-            })?);
-        }
-        Resource::of_segments(segments)
+            })
+        }))
     }
 
     /// Unknown tokens are ignored, as unknown headers are.
