@@ -48,21 +48,30 @@ impl<D: Definition> Backup<D> {
         transfer: Transfer,
         redefine: impl Fn(&D) -> Option<Vec<u8>>,
     ) -> Result<()> {
+        let copy = Dir::new(source.options.disk.clone(), path)?;
+        copy.claim_empty()?;
+        let files = BTreeSet::from_iter(self.state.tables().map(|table| table.file));
+        for name in files.into_iter().map(FileName::Table) {
+            if transfer == Transfer::Copy || !source.dir.try_link(name, &copy.path(name)) {
+                copy.write_synced(name, &source.dir.map(name)?)?;
+            }
+        }
+        self.finish(source, &copy, redefine)
+    }
+
+    /// Makes a store of `copy`, which has the tables.
+    pub(crate) fn finish(
+        self,
+        source: &Context<D>,
+        copy: &Dir,
+        redefine: impl Fn(&D) -> Option<Vec<u8>>,
+    ) -> Result<()> {
         let Self {
             mut state,
             lsn,
             written_micros,
             snapshots,
         } = self;
-        let copy = Dir::new(source.options.disk.clone(), path)?;
-        copy.claim_empty()?;
-        let files = BTreeSet::from_iter(state.tables().map(|table| table.file));
-        for name in files.into_iter().map(FileName::Table) {
-            if transfer == Transfer::Copy || !source.dir.try_link(name, &copy.path(name)) {
-                copy.write_synced(name, &source.dir.map(name)?)?;
-            }
-        }
-
         let tables = TableCache::new(copy.clone());
         tables.observe(source.resources.tables.last_file());
         let (mut changes, clock) = (Vec::new(), source.clock().state());
@@ -95,7 +104,7 @@ impl<D: Definition> Backup<D> {
         applied.map_err(|reason| Error::Internal(reason.into()))?;
 
         let gap;
-        (state.identity, gap) = state.identity.fork(&copy, clock.time_micros, lsn)?;
+        (state.identity, gap) = state.identity.fork(copy, clock.time_micros, lsn)?;
         state.segments.clear();
         if state.last_catalog_id < CATALOG_IDS_SPARED {
             state.last_catalog_id += CATALOG_GAP + (gap as u32) % CATALOG_GAP;
@@ -113,6 +122,6 @@ impl<D: Definition> Backup<D> {
         };
         // The manifest comes last, so that a copy that was cut short does not open.
         copy.sync()?;
-        ManifestWriter::create(&copy, state, 0).map(drop)
+        ManifestWriter::create(copy, state, 0).map(drop)
     }
 }

@@ -17,6 +17,7 @@ use crate::options::Options;
 use crate::read::Snapshot;
 use crate::store_clock::StoreClock;
 use crate::table::TableCache;
+use crate::unshipped::Unshipped;
 use crate::version::{Keyspace, Keyspaces, Resources};
 
 /// What an engine holds now, and has done since it was opened.
@@ -58,6 +59,8 @@ pub(crate) struct Context<D: Definition> {
     pub(crate) keyspaces: RwLock<Keyspaces<D>>,
     pub(crate) identity: ArcSwap<Identity>,
     pub(crate) counters: Mutex<Counters>,
+    /// Only with a continuous backup.
+    pub(crate) unshipped: Option<Arc<Unshipped>>,
 }
 
 impl<D: Definition> Context<D> {
@@ -69,6 +72,8 @@ impl<D: Definition> Context<D> {
                 clock: Arc::new(StoreClock::new(options.clock.clone())),
                 wake: Arc::default(),
             },
+            unshipped: (options.archive.as_ref())
+                .map(|archive| Arc::new(Unshipped::new(archive.unshipped_bytes_max))),
             dir,
             options,
             keyspaces: RwLock::default(),

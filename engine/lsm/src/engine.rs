@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use event_listener::Listener;
 
+use crate::archive::{ArchiveStatus, Archiver, check_bucket};
 use crate::backup::{Backup, Transfer};
 use crate::catalog::{Catalog, CatalogTransaction, RecordChanges, record_changes};
 use crate::context::{Context, Counters};
@@ -45,7 +46,8 @@ impl<D: Definition> Engine<D> {
     pub fn open(path: &Path, options: Options) -> Result<Arc<Self>> {
         let dir = Dir::new(options.disk.clone(), path)?;
         let names = dir.list()?;
-        if !names.contains(&FileName::Manifest) {
+        let has_store = names.contains(&FileName::Manifest);
+        if !has_store {
             if (names.iter())
                 .any(|name| !matches!(name, FileName::WriterLock | FileName::NewManifest))
             {
@@ -54,6 +56,12 @@ impl<D: Definition> Engine<D> {
             if options.access != Access::Create {
                 return Err(Error::NoStore(dir.root()));
             }
+        }
+        if let Some(archive) = (options.archive.as_ref()).filter(|_| options.access != Access::Read)
+        {
+            check_bucket(&options.prefix(archive.bucket.clone()), &dir, has_store)?;
+        }
+        if !has_store {
             dir.create_root()?;
         }
         let context = Arc::new(Context::new(dir, options));
@@ -307,6 +315,29 @@ impl<D: Definition> Engine<D> {
         })?;
         self.check_open()?;
         backup.write(&self.context, path, transfer, redefine)
+    }
+}
+
+/// The continuous backup. Without one, these do nothing.
+impl<D: Definition> Engine<D> {
+    fn archiver(&self) -> Option<&Arc<Archiver<D>>> {
+        self.writer().ok()?.archiver.get()
+    }
+
+    /// How it is doing.
+    pub fn archive_status(&self) -> Option<ArchiveStatus> {
+        self.archiver().map(|archiver| archiver.status())
+    }
+
+    /// Returns once every write so far can be restored from the bucket, or at the first failure.
+    pub fn sync_archive(&self) -> Result<()> {
+        self.check_open()?;
+        self.archiver().map_or(Ok(()), |archiver| archiver.sync())
+    }
+
+    /// Takes one of its steps.
+    pub fn step_archive(&self) -> Result<()> {
+        self.archiver().map_or(Ok(()), |archiver| archiver.step())
     }
 }
 

@@ -68,6 +68,40 @@ pub enum Error {
     /// The transaction's deadline passed before it could commit.
     #[error("the transaction's deadline passed before it could commit")]
     Expired,
+    /// An object of a continuous backup is missing, or does not hold what was written to it.
+    #[error("{} cannot be used: {reason}; verify the backup, and restore a moment that does not need this object", path.display())]
+    CorruptObject {
+        /// The object's URL.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+    /// The bucket at this URL has no checkpoint.
+    #[error("there is no backup at {0}, or its first upload has not finished; check the URL")]
+    NoArchive(String),
+    /// The bucket at this URL cannot restore a moment, for this reason.
+    #[error("the backup at {0} does not have that moment: {1}")]
+    NoMoment(String, &'static str),
+    /// The bucket at this URL has another store's log.
+    #[error(
+        "{0} holds the backup of another store; give each store a prefix of its own, a restored one too"
+    )]
+    ForeignArchive(String),
+    /// The bucket at this URL let two calls create one object.
+    #[error(
+        "{0} lets one put overwrite another, so a backup there would not be safe; use a bucket with conditional puts"
+    )]
+    Unconditional(String),
+    /// Another writer has taken over the bucket at this URL.
+    #[error(
+        "a copy of this store has taken over the backup at {0}, and this one is no longer backed up; stop one of the two, and reopen the other"
+    )]
+    Fenced(String),
+    /// The store has closed with writes that its continuous backup lacks.
+    #[error(
+        "the store is closed and has every write, but its backup lacks the last ones until it is opened again: {0}"
+    )]
+    Unshipped(Box<Error>),
     /// The engine broke one of its own rules.
     #[error("internal error: {0}; please report it")]
     Internal(String),

@@ -7,10 +7,11 @@
 //!
 //! This crate never sees JSON. What it needs to know about rows, such as when they expire and how
 //! they are indexed, it asks of the [`Definition`] that the caller supplies. It reaches files only
-//! through [`Disk`], and the time only through [`Clock`].
+//! through [`Disk`], an object store only through [`Bucket`], and the time only through [`Clock`].
 //!
 //! | Module | Job | Its lock guards |
 //! |---|---|---|
+//! | `archive` | ships the log and the tables to a bucket | the log's end there; its tables |
 //! | `flush`, `split` | memtables to tables; one tree to two | the one flush or split that runs |
 //! | `compaction` | tables to fewer tables | the list of jobs |
 //! | `garbage` | deletes unused files | the files that wait for readers |
@@ -23,7 +24,9 @@
 //! `writer` puts these parts together and gives their steps to the `scheduler`. A read-only
 //! opening has a `follower` in their place.
 
+mod archive;
 mod backup;
+mod bucket;
 mod catalog;
 mod clock;
 mod commit;
@@ -51,13 +54,16 @@ mod scheduler;
 mod split;
 mod store_clock;
 mod table;
+mod unshipped;
 mod version;
 mod version_set;
 mod wal;
 mod write_stall;
 mod writer;
 
+pub use archive::{ArchiveStatus, Restoration, VerifiedArchive, archive_spans, verify_archive};
 pub use backup::Transfer;
+pub use bucket::{Bucket, Object, Span};
 pub use catalog::{Catalog, CatalogTransaction, RecordChanges};
 pub use clock::{Clock, SimClock, SystemClock};
 pub use context::Counters;
@@ -70,7 +76,7 @@ pub use ids::{FileId, KeyspaceId, Lsn, TreeId};
 pub use index::{Index, IndexBuilder, IndexId, MergeInput, Sections};
 pub use lumbung_sstable::{Head, Row, Section, SectionName, packed, varint};
 pub use manifest::{DeadRows, Identity, TableMeta, TreeMeta};
-pub use options::{Access, Background, Durability, Options};
+pub use options::{Access, ArchiveOptions, Background, Durability, Options};
 pub use read::{Changes, RowReader, Scan, Snapshot, Source, SourceIndex};
 pub use version::{Keyspace, Tree};
 pub use wal::Transaction;

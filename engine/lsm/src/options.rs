@@ -1,7 +1,9 @@
 //! How an engine is opened, and how its one memory budget is divided.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use crate::bucket::{Bucket, Prefix};
 use crate::clock::{Clock, SystemClock};
 use crate::disk::{Disk, SystemDisk};
 
@@ -41,6 +43,17 @@ pub enum Background {
     Steps,
 }
 
+/// Where a writer keeps its continuous backup, and how much of it.
+#[derive(Clone, Debug)]
+pub struct ArchiveOptions {
+    /// The store's own place in an object store.
+    pub bucket: Arc<dyn Bucket>,
+    /// How far back any moment can be restored.
+    pub retention: Duration,
+    /// How much of the log may wait in memory for the bucket. More makes a gap.
+    pub unshipped_bytes_max: usize,
+}
+
 /// The settings and the seams of an engine.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -58,6 +71,8 @@ pub struct Options {
     pub disk: Arc<dyn Disk>,
     /// The time.
     pub clock: Arc<dyn Clock>,
+    /// The continuous backup. A reader ignores it.
+    pub archive: Option<ArchiveOptions>,
 }
 
 impl Default for Options {
@@ -70,11 +85,19 @@ impl Default for Options {
             background: Background::default(),
             disk: Arc::new(SystemDisk),
             clock: Arc::new(SystemClock),
+            archive: None,
         }
     }
 }
 
 impl Options {
+    pub(crate) fn prefix(&self, bucket: Arc<dyn Bucket>) -> Prefix {
+        Prefix {
+            bucket,
+            has_threads: self.background == Background::Threads,
+        }
+    }
+
     /// Writes stall when the memtables hold this much. A flush begins at nearly half of it.
     pub(crate) fn write_buffer_bytes(&self) -> usize {
         // The cap keeps the WAL, which a reopening must read, short.

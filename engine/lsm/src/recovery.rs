@@ -182,7 +182,7 @@ impl<D: Definition> Replay<D> {
         Ok(end)
     }
 
-    fn apply(&mut self, context: &Context<D>, logged: &WalRecord<'_>) -> Result<()> {
+    pub(crate) fn apply(&mut self, context: &Context<D>, logged: &WalRecord<'_>) -> Result<()> {
         let (record, lsn) = (&logged.record, logged.record.stamp.lsn);
         if let Some(changes) = record.catalog_changes() {
             let corrupt =

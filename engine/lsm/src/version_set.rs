@@ -331,7 +331,10 @@ impl<D: Definition> VersionSet<D> {
         let touched: BTreeSet<_> = changes.iter().filter_map(Change::keyspace).collect();
         self.pipeline.or_stop(|| {
             manifest.commit(staged)?;
-            (touched.iter()).try_for_each(|id| self.publish(manifest.state(), *id))
+            let (state, tables) = (manifest.state(), &self.context.resources.tables);
+            (touched.iter()).try_for_each(|id| self.publish(state, *id))?;
+            (self.context.unshipped.iter())
+                .try_for_each(|unshipped| unshipped.add_edit(changes, state, tables))
         })?;
         self.pipeline.set_reserved_lsn(watermarks.reserved_lsn);
         self.reserved_serial

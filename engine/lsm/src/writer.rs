@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use lumbung_wal::{Position, Segment};
 use parking_lot::Mutex;
 
+use crate::archive::{Archiver, Origin};
 use crate::catalog::CatalogTransaction;
 use crate::commit::{CommitPipeline, RESERVED_NUMBERS};
 use crate::compaction::{Compactor, Limits};
@@ -50,6 +51,7 @@ pub(crate) struct Writer<D: Definition> {
     pub(crate) splitter: Splitter<D>,
     compactor: Compactor<D>,
     pub(crate) scheduler: Scheduler,
+    pub(crate) archiver: OnceLock<Arc<Archiver<D>>>,
     /// The bytes of the WAL that the recovery read.
     pub(crate) recovered_bytes: u64,
     /// The lock on the store's directory. Held through closing, and then dropped.
@@ -122,6 +124,7 @@ impl<D: Definition> Writer<D> {
             segments.prepare()
         })?;
 
+        let recovered_lsn = replay.last_lsn();
         let lsn = resume_clock(&context, &mut replay)?;
         let Replay {
             mut state,
@@ -182,6 +185,7 @@ impl<D: Definition> Writer<D> {
             splitter: Splitter::new(context.clone(), versions.clone(), flusher.clone()),
             compactor: Compactor::new(context.clone(), pipeline.clone(), versions.clone()),
             scheduler: Scheduler::new(options.background == Background::Threads),
+            archiver: OnceLock::new(),
             recovered_bytes: wal_bytes,
             lock: Mutex::new(Some(lock)),
             context,
@@ -190,8 +194,8 @@ impl<D: Definition> Writer<D> {
             garbage,
             flusher,
         });
-        writer
-            .start_tasks()
+        (writer.start_archiver(recovered_lsn))
+            .and_then(|()| writer.start_tasks())
             .inspect_err(|_| _ = writer.close(Vec::new))?;
         Ok(writer)
     }
@@ -326,6 +330,7 @@ impl<D: Definition> Writer<D> {
             .pipeline
             .sync()
             .and_then(|()| self.flush_and_close(changes));
+        let result = result.and(self.close_archiver());
         self.pipeline.stop(Error::Closed);
         // Handles may live on, and on Windows their open files would be in the next writer's way.
         self.garbage.segments.lock().close_files();
@@ -373,6 +378,32 @@ impl<D: Definition> Writer<D> {
         .try_for_each(|step| step.map(drop));
         self.compactor.start_over(limits);
         result
+    }
+
+    fn start_archiver(&self, recovered_lsn: Lsn) -> Result<()> {
+        let (context, options) = (&self.context, &self.context.options);
+        let Some((archive, unshipped)) = options.archive.as_ref().zip(context.unshipped.clone())
+        else {
+            return Ok(());
+        };
+        let origin = Origin {
+            context: context.clone(),
+            pipeline: self.pipeline.clone(),
+            versions: self.versions.clone(),
+            flusher: self.flusher.clone(),
+            unshipped,
+        };
+        let place = (options.prefix(archive.bucket.clone()), archive.retention);
+        Archiver::open(origin, place, recovered_lsn).map(|archiver| _ = self.archiver.set(archiver))
+    }
+
+    fn close_archiver(&self) -> Result<()> {
+        self.archiver.get().map_or(Ok(()), |archiver| {
+            let closed = archiver.close();
+            // The tables that it held. What stays goes at the next opening.
+            _ = self.garbage.collect();
+            closed
+        })
     }
 
     fn start_tasks(self: &Arc<Self>) -> Result<()> {

@@ -60,6 +60,8 @@ pub enum ErrorKind {
     Io,
     /// 500: Lumbung broke one of its own invariants. Please report it.
     Internal,
+    /// 500: A copy of the store has taken over its continuous backup. Stop one of the two.
+    Fenced,
     /// 503: The store has been closed.
     Closed,
 }
@@ -84,6 +86,7 @@ impl ErrorKind {
             | Self::Corrupt
             | Self::UnknownVersion
             | Self::Io
+            | Self::Fenced
             | Self::Internal => (500, 0),
             Self::Closed => (503, 0),
         }
@@ -393,7 +396,7 @@ impl From<lumbung_lsm::Error> for Error {
         use lumbung_lsm::Error as Engine;
         let message = error.to_string();
         let (kind, file, offset, source) = match error {
-            Engine::Stopped(cause) => {
+            Engine::Stopped(cause) | Engine::Unshipped(cause) => {
                 let mut error = Self::from(*cause);
                 error.0.message = message;
                 return error;
@@ -409,6 +412,11 @@ impl From<lumbung_lsm::Error> for Error {
             Engine::Locked(path) => (ErrorKind::Locked, Some(path), None, None),
             Engine::NoStore(path) => (ErrorKind::NotFound, Some(path), None, None),
             Engine::NotEmpty(path) => (ErrorKind::Conflict, Some(path), None, None),
+            Engine::CorruptObject { path, .. } => (ErrorKind::Corrupt, Some(path), None, None),
+            Engine::NoArchive(_) | Engine::NoMoment(..) => (ErrorKind::NotFound, None, None, None),
+            Engine::ForeignArchive(_) => (ErrorKind::Conflict, None, None, None),
+            Engine::Unconditional(_) => (ErrorKind::InvalidInput, None, None, None),
+            Engine::Fenced(_) => (ErrorKind::Fenced, None, None, None),
             Engine::ReadOnly => (ErrorKind::ReadOnly, None, None, None),
             Engine::Closed => (ErrorKind::Closed, None, None, None),
             Engine::Dropped => {

@@ -42,8 +42,10 @@
 //! | meter or limit a tenant | [`Charge`], [`Throughput`] |
 //! | test without files, or move the time | [`Store::in_memory`], [`TestClock`] |
 //! | verify, back up, salvage or count | [`inspect`] |
+//! | back up continuously, and restore any moment | [`archive`] |
 //! | answer the queries of Cosmos DB's SDKs | [`client_plan`] |
 
+pub mod archive;
 mod catalog;
 mod charge;
 pub mod client_plan;

@@ -17,6 +17,9 @@ use crate::options::Options;
 use crate::txn::{self, Pending, StoreTransaction, Transaction};
 use crate::units::Throughput;
 
+/// Time enough to finish a restore before its objects are collected.
+const RETENTION_MIN: Duration = Duration::from_hours(1);
+
 /// An open store.
 ///
 /// It closes cleanly when the last handle on it, or on anything that came from it, is
@@ -43,6 +46,11 @@ impl Options {
     }
 
     pub(crate) fn open_on_its_disk(self, path: &Path) -> Result<Store> {
+        if (self.engine.archive.as_ref()).is_some_and(|kept| kept.retention < RETENTION_MIN) {
+            return Err(Error::invalid(
+                "a continuous backup's retention must be an hour or more",
+            ));
+        }
         let store = StoreRef::new(Catalog::new(Services::open(path, self)?));
         store.load()?;
         let catalog = store.downgrade();

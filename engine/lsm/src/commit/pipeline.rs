@@ -243,6 +243,9 @@ impl<D: Definition> CommitPipeline<D> {
 
     fn append(&self, tail: &mut Tail, record: &Record<'_>) -> Result<()> {
         let appended = self.wal.append(record.stamp.lsn.0, &record.bytes)?;
+        if let Some(unshipped) = &self.context.unshipped {
+            unshipped.add_record(record, appended.segment);
+        }
         tail.stamp = record.stamp;
         tail.mark = WalMark {
             total_bytes: tail.mark.total_bytes + record.bytes.len() as u64,

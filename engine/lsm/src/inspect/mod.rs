@@ -22,3 +22,4 @@ pub use manifest::{EditSummary, Manifest};
 pub use salvage::{Loss, Lost, Note, Salvage};
 pub use table::{Found, StoredBlock, TableIdentity, TableReader};
 pub use verify::{Verified, verify};
+pub(crate) use verify_table::verify_table;

@@ -64,12 +64,16 @@ impl TableReader {
         let file = disk
             .map(path)
             .map_err(|cause| Corruption::of(path, Error::needed_file("map", path, cause)))?;
+        Ok(Self::of_bytes(path, file))
+    }
+
+    pub(crate) fn of_bytes(path: &Path, file: Bytes) -> Self {
         let table = Table::open(file.clone()).and_then(|table| table.blocks().map(|_| table));
-        Ok(Self {
+        Self {
             table: table.map_err(|corruption| locate(path, corruption)),
             path: path.to_owned(),
             file,
-        })
+        }
     }
 
     /// The file.

@@ -17,7 +17,7 @@ use crate::manifest::TableMeta;
 use crate::table::{DATA_ROWS, change_order};
 
 /// Checks a table, also against the manifest's `listing` of it. Returns the number of rows read.
-pub(super) fn verify_table<D: Definition>(
+pub(crate) fn verify_table<D: Definition>(
     reader: &TableReader,
     listing: Option<(KeyspaceId, &TableMeta)>,
     check_row: &impl Fn(&D, &Entry) -> Result<(), String>,

@@ -109,6 +109,18 @@ impl Change {
             _ => None,
         }
     }
+
+    /// The tables that it puts into a tree.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &TableMeta> {
+        let runs = match self {
+            Self::SetTree(_, tree) => &tree.runs[..],
+            Self::AddRuns { tables: run, .. } | Self::ReplaceTables { outputs: run, .. } => {
+                std::slice::from_ref(run)
+            }
+            _ => &[],
+        };
+        runs.iter().flatten().map(|table| &**table)
+    }
 }
 
 impl fmt::Display for Change {

@@ -10,12 +10,14 @@ use super::file::{ReadResources, TableFile};
 use crate::disk::{Dir, FileName};
 use crate::ids::FileId;
 
+/// Each with whether a manifest may have listed it, so that a reader may be using it.
+type Files = BTreeMap<FileId, (Arc<TableFile>, bool)>;
+
 /// Holds one reference to each file. Versions, snapshots and jobs hold the others, so a file with
 /// no other is garbage.
 pub(crate) struct TableCache {
     pub(crate) resources: Arc<ReadResources>,
-    /// Each with whether a manifest may have listed it, so that a reader may be using it.
-    files: Mutex<BTreeMap<FileId, (Arc<TableFile>, bool)>>,
+    files: Mutex<Files>,
     last_file: AtomicU64,
     /// Shared by each caller who is erasing deleted rows from the disk. Tables that are begun
     /// meanwhile inherit no dictionary, since one has pieces of old values.
@@ -39,18 +41,25 @@ impl TableCache {
     /// A file that a manifest lists, or may have listed.
     pub(crate) fn get(&self, id: FileId) -> Arc<TableFile> {
         self.observe(id);
-        self.insert(id, true)
+        self.insert(&mut self.files.lock(), id, true)
     }
 
     /// A file with a number that no other has had.
     pub(crate) fn allocate(&self) -> Arc<TableFile> {
+        let mut files = self.files.lock();
         let id = FileId(self.last_file.fetch_add(1, SeqCst).wrapping_add(1));
-        self.insert(id, false)
+        self.insert(&mut files, id, false)
     }
 
-    fn insert(&self, id: FileId, is_listed: bool) -> Arc<TableFile> {
+    /// No table that a manifest is still to list has a lower number.
+    pub(crate) fn first_unlisted(&self) -> FileId {
+        let files = self.files.lock();
+        let unlisted = files.iter().find(|(_, (_, was_listed))| !was_listed);
+        unlisted.map_or(FileId(self.last_file().0.saturating_add(1)), |(id, _)| *id)
+    }
+
+    fn insert(&self, files: &mut Files, id: FileId, is_listed: bool) -> Arc<TableFile> {
         let new = || (Arc::new(TableFile::new(id, self.resources.clone())), false);
-        let mut files = self.files.lock();
         let (file, was_listed) = files.entry(id).or_insert_with(new);
         *was_listed |= is_listed;
         file.clone()

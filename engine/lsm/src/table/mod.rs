@@ -11,5 +11,5 @@ pub(crate) use builder::TableBuilder;
 pub(crate) use cache::TableCache;
 pub(crate) use change_order::ChangeOrder;
 pub(crate) use cursor::TableCursor;
-pub(crate) use file::{DATA_ROWS, IDENTITY, MappedTable};
+pub(crate) use file::{DATA_ROWS, IDENTITY, MappedTable, TableFile};
 pub(crate) use run::{Run, Table};

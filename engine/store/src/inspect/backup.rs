@@ -7,7 +7,7 @@ use lumbung_lsm::{Definition, KeyRange, Transfer};
 use serde::Serialize;
 
 use super::{Directory, Verification};
-use crate::catalog::CompiledDefinition;
+use crate::catalog::{CompiledDefinition, Snapshot};
 use crate::error::Result;
 use crate::store::Store;
 use crate::ttl::DefaultTtl;
@@ -20,6 +20,8 @@ pub struct Restored {
     /// What the check of the new store found.
     #[serde(flatten)]
     pub verification: Verification,
+    /// The moment that the new store is of, since the Unix epoch.
+    pub moment_micros: u64,
     /// The items that were alive at the backup, and whose time to live has run out since.
     pub expired_items: u64,
 }
@@ -55,26 +57,6 @@ impl Store {
         let copy = Directory::with_options(destination, self.catalog().services.options.clone());
         copy.verify()?.require_sound("the copy is corrupt, so do not rely on it; verify the store, and salvage it if it is corrupt too")
     }
-
-    /// Counts the items that were alive at `then_micros`, and have expired by now.
-    fn count_expired_since(&self, then_micros: u64) -> Result<u64> {
-        let mut expired_items = 0;
-        for keyspace in self.engine().keyspaces() {
-            let snapshot = self.engine().snapshot(&keyspace)?;
-            let definition = snapshot.definition();
-            for entry in snapshot
-                .scan(KeyRange::default())
-                .take_while(|_| definition.can_expire())
-            {
-                let entry = entry?;
-                let expiry =
-                    definition.expiry_micros(entry.stamp.lsn, definition.lifespan(entry.row()));
-                expired_items +=
-                    u64::from(expiry > Some(then_micros) && snapshot.is_expired(&entry));
-            }
-        }
-        Ok(expired_items)
-    }
 }
 
 impl Directory {
@@ -98,16 +80,40 @@ impl Directory {
             "the backup is corrupt, so nothing was restored; use another, or salvage this one",
         )?;
         let backup = self.open()?;
-        let backup_micros = backup.engine().written_micros();
-        let without_ttl = |definition: &CompiledDefinition| {
-            let mut stored = definition.stored.clone();
-            let old = std::mem::replace(&mut stored.definition.default_ttl, DefaultTtl::Off);
-            stored.past_ttls.close(old, DefaultTtl::Off, backup_micros);
-            (!keeps_ttl && definition.has_ttl()).then(|| stored.encode())
-        };
+        let moment_micros = backup.engine().written_micros();
+        let redefine = |old: &_| without_ttl(old, moment_micros).filter(|_| !keeps_ttl);
+        let verification = backup.copy_to(destination, Transfer::Copy, redefine)?;
+        let snapshots = Vec::from_iter(backup.engine().snapshot_all()?.1.into_values());
         Ok(Restored {
-            verification: backup.copy_to(destination, Transfer::Copy, without_ttl)?,
-            expired_items: backup.count_expired_since(backup_micros)?,
+            verification,
+            moment_micros,
+            expired_items: count_expired_since(&snapshots, moment_micros)?,
         })
     }
+}
+
+/// The definition with TTL switched off at `then_micros`, if it has TTL.
+pub(crate) fn without_ttl(definition: &CompiledDefinition, then_micros: u64) -> Option<Vec<u8>> {
+    let mut stored = definition.stored.clone();
+    let old = std::mem::replace(&mut stored.definition.default_ttl, DefaultTtl::Off);
+    stored.past_ttls.close(old, DefaultTtl::Off, then_micros);
+    definition.has_ttl().then(|| stored.encode())
+}
+
+/// Counts the items that were alive at `then_micros`, and have expired by now.
+pub(crate) fn count_expired_since(snapshots: &[Snapshot], then_micros: u64) -> Result<u64> {
+    let mut expired_items = 0;
+    for snapshot in snapshots {
+        let definition = snapshot.definition();
+        for entry in snapshot
+            .scan(KeyRange::default())
+            .take_while(|_| definition.can_expire())
+        {
+            let entry = entry?;
+            let expiry =
+                definition.expiry_micros(entry.stamp.lsn, definition.lifespan(entry.row()));
+            expired_items += u64::from(expiry > Some(then_micros) && snapshot.is_expired(&entry));
+        }
+    }
+    Ok(expired_items)
 }

@@ -34,6 +34,7 @@ use std::path::{Path, PathBuf};
 
 pub use crate::catalog::activity::Work;
 pub use backup::Restored;
+pub(crate) use backup::{count_expired_since, without_ttl};
 pub use dump::{Filter, Part, Row, RowContent, dump_segment, dump_table};
 pub use lumbung_lsm::inspect::{Corruption, Corruptions};
 pub use salvage::{Finding, ItemName, Salvaged};
@@ -41,6 +42,7 @@ pub use stats::{
     ContainerStats, Contents, KeyStats, LogicalPartitionStats, PartitionStats, StoreStats,
 };
 pub use verify::Verification;
+pub(crate) use verify::check_row;
 
 use lumbung_lsm::Access;
 
@@ -63,7 +65,9 @@ impl Directory {
     }
 
     /// The same, within the memory budget of `options`.
-    pub fn with_options(path: impl AsRef<Path>, options: Options) -> Self {
+    pub fn with_options(path: impl AsRef<Path>, mut options: Options) -> Self {
+        // What is made of these files is another store.
+        options.engine.archive = None;
         Self {
             path: path.as_ref().into(),
             options: options.access(Access::Read),

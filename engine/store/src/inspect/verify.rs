@@ -53,7 +53,7 @@ impl Verification {
     }
 
     /// Turns the first corruption into an error that begins with `consequence`.
-    pub(super) fn require_sound(self, consequence: &str) -> Result<Self> {
+    pub(crate) fn require_sound(self, consequence: &str) -> Result<Self> {
         match self.corruptions.listed.first() {
             Some(corruption) => Err(Error::new(
                 ErrorKind::Corrupt,
@@ -205,7 +205,10 @@ pub(super) fn claims_of(
 }
 
 /// Checks one row of any age by itself.
-fn check_row(compiled: &CompiledDefinition, row: &Entry) -> std::result::Result<(), String> {
+pub(crate) fn check_row(
+    compiled: &CompiledDefinition,
+    row: &Entry,
+) -> std::result::Result<(), String> {
     let key = RowKey::decode(&row.key).map_err(|error| error.to_string())?;
     let is_deletion = |(header, body): (Header, &[u8])| {
         matches!(header.kind, ChangeKind::Delete | ChangeKind::Expire) && body.is_empty()

@@ -1,0 +1,107 @@
+//! Finds out whether a store may use a bucket, and where its log ends.
+
+use crate::bucket::{
+    Epoch, Name, Prefix, Slot, SlotBuilder, SlotHeader, SlotId, Stretch, stretches,
+};
+use crate::disk::Dir;
+use crate::entry::Stamp;
+use crate::error::{Error, Result};
+use crate::ids::Lsn;
+use crate::manifest::read_state;
+
+const RACING_CREATES: usize = 16;
+/// A put of the last opening may still arrive, and take the fence's slot. Only a live writer does
+/// so again and again.
+const CLAIM_ATTEMPTS: usize = 8;
+
+/// A fence that the bucket has, and what lay before it.
+pub(super) struct Claim {
+    pub(super) fence: Slot,
+    /// The last epoch that can be restored, with its last transaction and moment.
+    pub(super) previous: Option<(Epoch, Stamp)>,
+}
+
+/// Fails unless the store in `dir`, which may be still to be made, can be backed up to `prefix`.
+/// Neither of them is left changed.
+pub(crate) fn check_bucket(prefix: &Prefix, dir: &Dir, has_store: bool) -> Result<()> {
+    let stored = has_store.then(|| read_state(dir)).transpose()?;
+    last_slot(prefix, stored.map(|(state, _)| state.identity.store_id))?;
+
+    let name = Name::Probe(random_id(prefix)?);
+    let probe = SlotBuilder::new(Vec::new()).finish(SlotHeader::default());
+    let create = |_| prefix.create(name, &probe.bytes).map(usize::from);
+    let creates = Vec::from_iter(prefix.call_each(RACING_CREATES, 0..RACING_CREATES, create));
+    let deleted = prefix.delete([name]);
+    match creates.into_iter().sum::<Result<usize>>()? {
+        0 | 1 => deleted,
+        _ => Err(Error::Unconditional(prefix.url())),
+    }
+}
+
+/// Begins the next epoch, after which no earlier writer can add a slot.
+pub(super) fn claim(prefix: &Prefix, store_id: u64) -> Result<Claim> {
+    let writer_id = random_id(prefix)?;
+    for _ in 0..CLAIM_ATTEMPTS {
+        let last = last_slot(prefix, Some(store_id))?;
+        let (header, checksum) = last.map(|last| (last.header, last.checksum)).unzip();
+        let before = SlotHeader {
+            store_id,
+            writer_id,
+            ..header.unwrap_or_default()
+        };
+        let fence = fence_after(&before, checksum.unwrap_or(0));
+        if prefix.put(Name::Slot(fence.header.id), &fence.bytes)? {
+            // Only now is it certain where the last epoch ends.
+            let previous = newest_checkpoint(prefix)?.map(|slot| end_of_epoch(prefix, slot));
+            let previous = previous.transpose()?.flatten();
+            return Ok(Claim { fence, previous });
+        }
+    }
+    Err(Error::Fenced(prefix.url()))
+}
+
+pub(super) fn fence_after(last: &SlotHeader, checksum: u64) -> Slot {
+    SlotBuilder::new(Vec::new()).finish(SlotHeader {
+        id: SlotId(last.id.0 + 1),
+        epoch: Epoch(last.epoch.0 + 1),
+        previous_checksum: checksum,
+        last_lsn: Lsn(0),
+        through_micros: 0,
+        ..*last
+    })
+}
+
+fn newest_checkpoint(prefix: &Prefix) -> Result<Option<SlotId>> {
+    Ok(prefix.checkpoints()?.last().map(|(slot, _)| *slot))
+}
+
+/// Fails if the log is not that of the store with this id.
+fn last_slot(prefix: &Prefix, store_id: Option<u64>) -> Result<Option<Slot>> {
+    let checkpoint = newest_checkpoint(prefix)?;
+    let later = prefix.slots_after(checkpoint.unwrap_or_default())?;
+    let last = later.last().map(|slot| slot.id).or(checkpoint);
+    match last.map(|id| prefix.slot(id)).transpose()? {
+        Some(last) if Some(last.header.store_id) != store_id => {
+            Err(Error::ForeignArchive(prefix.url()))
+        }
+        last => Ok(last),
+    }
+}
+
+fn end_of_epoch(prefix: &Prefix, checkpoint: SlotId) -> Result<Option<(Epoch, Stamp)>> {
+    let end = |stretch: Stretch| {
+        let last = prefix.slot(stretch.last_slot)?.header;
+        let (lsn, time_micros) = (
+            last.last_lsn.max(stretch.head.lsn),
+            stretch.logged_micros(&last),
+        );
+        Ok((stretch.head.epoch, Stamp { lsn, time_micros }))
+    };
+    let mut stretches = stretches(prefix, &[prefix.checkpoint(checkpoint)?.head])?;
+    stretches.pop().map(end).transpose()
+}
+
+fn random_id(prefix: &Prefix) -> Result<u64> {
+    let failed = std::io::Error::other;
+    getrandom::u64().map_err(|e| Error::io("get random bytes for", &prefix.path(""), failed(e)))
+}

@@ -1,0 +1,222 @@
+//! A store's prefix in a bucket: the names of its objects, and calls whose errors say where.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, io, panic, thread};
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::checkpoint::Checkpoint;
+use super::seal::Unreadable;
+use super::seam::{Bucket, Object};
+use super::slot::{FENCE_BYTES, Slot, SlotId};
+use crate::error::{Error, Result};
+use crate::ids::{COUNTER_MAX, FileId};
+use crate::manifest::TableMeta;
+
+/// Every object that a store can have. No name comes from a user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Name {
+    Slot(SlotId),
+    Checkpoint(SlotId),
+    Table(TableName),
+    /// What a writer, by its id, tries the bucket with.
+    Probe(u64),
+}
+
+/// A table's number, and a fingerprint. A store that was put back from a copy of its files uses
+/// numbers again, for other tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TableName(pub(crate) FileId, u64);
+
+impl TableName {
+    pub(crate) fn of(table: &TableMeta) -> Self {
+        let numbers = [
+            table.file_bytes,
+            table.data_bytes,
+            table.last_lsn.0,
+            table.last_time_micros,
+        ];
+        let numbers = numbers.map(u64::to_le_bytes).concat();
+        let known = [&numbers[..], &table.first_key, &table.last_key].concat();
+        Self(table.file, xxh3_64(&known))
+    }
+}
+
+impl Name {
+    fn parse(text: &str) -> Option<Self> {
+        let number = |text: &str| text.parse().ok().filter(|number| *number <= COUNTER_MAX);
+        let parsed = match text.split_once('/')? {
+            ("log", slot) => Self::Slot(SlotId(number(slot)?)),
+            ("checkpoints", slot) => Self::Checkpoint(SlotId(number(slot)?)),
+            (_, table) => {
+                let (file, fingerprint) = table.split_once('-')?;
+                let fingerprint = u64::from_str_radix(fingerprint, 16).ok()?;
+                Self::Table(TableName(FileId(number(file)?), fingerprint))
+            }
+        };
+        (parsed.to_string() == text).then_some(parsed)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Slot(slot) => write!(out, "log/{:020}", slot.0),
+            Self::Checkpoint(slot) => write!(out, "checkpoints/{:020}", slot.0),
+            Self::Table(TableName(file, print)) => {
+                write!(out, "tables/{:020}-{print:016x}", file.0)
+            }
+            Self::Probe(writer_id) => write!(out, "probes/{writer_id:016x}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ListedSlot {
+    pub(crate) id: SlotId,
+    pub(crate) is_fence: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Prefix {
+    pub(crate) bucket: Arc<dyn Bucket>,
+    /// False in a run that must be repeatable.
+    pub(crate) has_threads: bool,
+}
+
+impl Prefix {
+    pub(crate) fn url(&self) -> String {
+        self.bucket.url().into()
+    }
+
+    pub(crate) fn path(&self, name: impl fmt::Display) -> PathBuf {
+        format!("{}/{name}", self.bucket.url()).into()
+    }
+
+    pub(crate) fn corrupt(&self, name: Name, reason: &'static str) -> Error {
+        let path = self.path(name);
+        Error::CorruptObject { path, reason }
+    }
+
+    fn unreadable(&self, name: Name, why: Unreadable) -> Error {
+        let path = self.path(name);
+        match why {
+            Unreadable::Corrupt(reason) => Error::CorruptObject { path, reason },
+            Unreadable::UnknownVersion(version) => Error::UnknownVersion { path, version },
+        }
+    }
+
+    /// Returns whether this call made the object.
+    pub(crate) fn create(&self, name: Name, bytes: &Bytes) -> Result<bool> {
+        match self.bucket.create(&name.to_string(), bytes.clone()) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            Err(cause) => Err(Error::io("write", &self.path(name), cause)),
+        }
+    }
+
+    /// Returns true if the object now has these bytes, and false if it has others. After an error,
+    /// call again with the same bytes: the first try may have got through.
+    pub(crate) fn put(&self, name: Name, bytes: &Bytes) -> Result<bool> {
+        let unknown = |cause| Error::io("read back", &self.path(name), cause);
+        let read_back = || self.bucket.get(&name.to_string()).map_err(unknown);
+        Ok(self.create(name, bytes)? || read_back()? == bytes)
+    }
+
+    pub(crate) fn get(&self, name: Name) -> Result<Bytes> {
+        let found = self.bucket.get(&name.to_string());
+        found.map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => self.corrupt(name, "it is missing"),
+            _ => Error::io("read", &self.path(name), cause),
+        })
+    }
+
+    pub(crate) fn slot(&self, id: SlotId) -> Result<Slot> {
+        let name = Name::Slot(id);
+        let slot = Slot::decode(self.get(name)?).map_err(|why| self.unreadable(name, why))?;
+        let misplaced = || self.corrupt(name, "it is another slot");
+        (slot.header.id == id).then_some(slot).ok_or_else(misplaced)
+    }
+
+    pub(crate) fn checkpoint(&self, slot: SlotId) -> Result<Checkpoint> {
+        let name = Name::Checkpoint(slot);
+        let found =
+            Checkpoint::decode(&self.get(name)?).map_err(|why| self.unreadable(name, why))?;
+        let misplaced = || self.corrupt(name, "it is another checkpoint");
+        ((found.head.slot == slot).then_some(found)).ok_or_else(misplaced)
+    }
+
+    pub(crate) fn delete(&self, names: impl IntoIterator<Item = Name>) -> Result<()> {
+        let names = Vec::from_iter(names.into_iter().map(|name| name.to_string()));
+        let failed = |cause| Error::io("delete from", &self.path(""), cause);
+        match names.is_empty() {
+            true => Ok(()),
+            false => self.bucket.delete(&names).map_err(failed),
+        }
+    }
+
+    /// The objects that `pick` takes, in order. One with a name of another form is not the store's.
+    fn list<T>(
+        &self,
+        (folder, after): (&str, Option<Name>),
+        pick: impl Fn(Name, &Object) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let after = after.map(|name| name.to_string());
+        let mut objects = (self.bucket.list(folder, after.as_deref()))
+            .map_err(|cause| Error::io("list", &self.path(folder), cause))?;
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        let later = (objects.iter()).filter(|object| Some(&object.name) > after.as_ref());
+        Ok(later
+            .filter_map(|object| pick(Name::parse(&object.name)?, object))
+            .collect())
+    }
+
+    pub(crate) fn slots_after(&self, after: SlotId) -> Result<Vec<ListedSlot>> {
+        self.list(("log", Some(Name::Slot(after))), |name, object| {
+            let Name::Slot(id) = name else { return None };
+            let is_fence = object.bytes == FENCE_BYTES;
+            Some(ListedSlot { id, is_fence })
+        })
+    }
+
+    /// Each with the time at which it was stored.
+    pub(crate) fn checkpoints(&self) -> Result<Vec<(SlotId, u64)>> {
+        self.list(("checkpoints", None), |name, object| match name {
+            Name::Checkpoint(slot) => Some((slot, object.created_micros)),
+            _ => None,
+        })
+    }
+
+    /// Each with the time at which it was stored.
+    pub(crate) fn tables(&self) -> Result<Vec<(TableName, u64)>> {
+        self.list(("tables", None), |name, object| match name {
+            Name::Table(table) => Some((table, object.created_micros)),
+            _ => None,
+        })
+    }
+
+    /// The results of `call` for each of `inputs`, in order. Since a bucket is slow to answer, it
+    /// is called for `width` of them at once.
+    pub(crate) fn call_each<I: Send, T: Send>(
+        &self,
+        width: usize,
+        inputs: impl IntoIterator<Item = I>,
+        call: impl Fn(I) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        let mut inputs = inputs.into_iter();
+        let next_results = move || match self.has_threads {
+            false => Vec::from_iter(inputs.next().map(&call)),
+            true => thread::scope(|scope| {
+                let spawn = |input| scope.spawn(|| call(input));
+                let calls = Vec::from_iter(inputs.by_ref().take(width).map(spawn));
+                let results = calls.into_iter().map(|call| call.join());
+                let results = results.map(|end| end.unwrap_or_else(|p| panic::resume_unwind(p)));
+                results.collect()
+            }),
+        };
+        let batches = std::iter::repeat_with(next_results);
+        batches.take_while(|results| !results.is_empty()).flatten()
+    }
+}
