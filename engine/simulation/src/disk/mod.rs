@@ -266,6 +266,11 @@ impl SimDisk {
         self.machine.lock().faults.insert(call, fault);
     }
 
+    /// Takes back the faults that are still planned.
+    pub fn forget_faults(&self) {
+        self.machine.lock().faults.clear();
+    }
+
     /// Limits the length of all files together. A write that would pass it is short, and fails.
     pub fn set_quota_bytes(&self, quota_bytes: Option<usize>) {
         self.machine.lock().quota_bytes = quota_bytes;

@@ -4,6 +4,7 @@
 //! every recovered store must pass is in `examine`.
 
 mod across;
+mod archive;
 mod backup;
 mod bank;
 mod crash;

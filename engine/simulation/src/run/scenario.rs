@@ -93,6 +93,10 @@ pub struct Report {
     pub survived_faults: u64,
     /// How many backups were restored and examined.
     pub restores: u64,
+    /// How many gaps a continuous backup reported.
+    pub gaps: u64,
+    /// How many writers found that a copy of their store had taken over their backup.
+    pub takeovers: u64,
     /// How often a snapshot was read after other operations.
     pub snapshots: u64,
     /// How many unique keys were added to containers in use.
@@ -121,6 +125,8 @@ impl Report {
         self.splits += other.splits;
         self.survived_faults += other.survived_faults;
         self.restores += other.restores;
+        self.gaps += other.gaps;
+        self.takeovers += other.takeovers;
         self.snapshots += other.snapshots;
         self.added_keys += other.added_keys;
         self.refused_keys += other.refused_keys;

@@ -1,5 +1,6 @@
 //! The long runs: simulated crashes by the thousand, real kills, and a really full disk.
 
+mod archive;
 mod crashes;
 mod supervisor;
 mod writers;
@@ -36,6 +37,15 @@ enum Command {
         seed: u64,
         #[command(flatten)]
         depth: Depth,
+    },
+    /// Simulates a continuous backup whose bucket fails, and restores it again and again.
+    Backup {
+        /// How many calls to the bucket to fail, at least.
+        #[arg(long, default_value_t = 100_000)]
+        faults: u64,
+        /// The seed of the first run. The others follow it.
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
     },
     /// Kills a process with concurrent writers again and again.
     Kill { kills: u32 },
@@ -85,6 +95,7 @@ fn main() -> Result<()> {
         Command::Replay { seed, depth } => {
             crashes::simulate(seed..seed.saturating_add(1), u64::MAX, depth)
         }
+        Command::Backup { faults, seed } => archive::simulate(seed, faults),
         Command::Kill { kills } => kill(kills),
         Command::FullDisk { dir } => {
             let mut supervisor = Supervisor::new(tempfile::tempdir_in(dir)?)?;

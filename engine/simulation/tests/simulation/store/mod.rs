@@ -1,6 +1,7 @@
 //! Whole stores: seeded runs against the model, and single misfortunes with a workload that is
 //! simple enough to count.
 
+mod archive;
 mod copy;
 mod damage;
 mod failures;
