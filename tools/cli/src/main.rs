@@ -2,6 +2,7 @@
 //!
 //! Each command is a module of [`commands`]. The other modules are what commands share.
 
+mod archive;
 mod arguments;
 mod chart;
 mod commands;

@@ -68,7 +68,7 @@ fn answer_operator(server: &Server, request: &Request<Incoming>) -> Option<Respo
             ),
         },
         (&Method::GET | &Method::HEAD, "/metrics") => {
-            match (server.metrics).render(&server.store.counters(), &server.admission) {
+            match (server.metrics).render(&server.store, &server.admission) {
                 Ok(page) => (StatusCode::OK, prometheus_text::CONTENT_TYPE, page),
                 Err(cause) => (StatusCode::INTERNAL_SERVER_ERROR, TEXT, cause.to_string()),
             }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use lumbung::Counters;
+use lumbung::Store;
+use lumbung::archive::ArchiveStatus;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -48,8 +49,9 @@ impl Metrics {
 
     /// Prometheus's text format. A counter's name gets the suffix `_total`.
     #[rustfmt::skip]
-    pub(crate) fn render(&self, store: &Counters, admission: &Admission) -> Result<String, fmt::Error> {
+    pub(crate) fn render(&self, store: &Store, admission: &Admission) -> Result<String, fmt::Error> {
         let mut all = Registry::with_prefix("lumbung");
+        let (backup, store) = (store.archive_status(), store.counters());
         all.register("requests", "Answered requests", self.requests.clone());
         all.register("request_units", "Request units charged", self.request_units.clone());
         all.register("request_seconds", "Time from a request's headers to its answer", self.request_seconds.clone());
@@ -78,7 +80,18 @@ impl Metrics {
         }
         let slowed = ConstCounter::new(Duration::from_micros(store.slowed_micros).as_secs_f64());
         all.register("write_slowed_seconds", "How long writes were delayed for flushes and compactions", slowed);
+        backup.inspect(|status| register_backup(all.sub_registry_with_prefix("backup"), status));
         let mut text = String::new();
         prometheus_text::encode(&mut text, &all).map(|()| text)
     }
+}
+
+#[rustfmt::skip]
+fn register_backup(all: &mut Registry, status: &ArchiveStatus) {
+    all.register("lag_seconds", "Age of the oldest write that a restore would lack", ConstGauge::new(status.lag.as_secs_f64()));
+    all.register("unshipped_bytes", "Memory in log that waits for the bucket", ConstGauge::new(status.unshipped_bytes));
+    all.register("failing", "1 while shipping or uploading fails", ConstGauge::new(u64::from(status.error.is_some())));
+    all.register("uploaded_bytes", "Bytes of tables that were uploaded", ConstCounter::new(status.uploaded_bytes));
+    all.register("gaps", "Times of which no moment can be restored", ConstCounter::new(status.gaps));
+    all.register("failures", "Steps of the backup that failed", ConstCounter::new(status.failures));
 }

@@ -1,38 +1,56 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
-use lumbung::inspect::Directory;
+use anyhow::{Context, Result};
+use lumbung::ErrorKind;
+use lumbung::archive::Archive;
+use lumbung::inspect::{Directory, Restored};
+use serde_json::json;
 
-use crate::arguments::FormatArgs;
-use crate::output::{Output, count};
+use crate::archive;
+use crate::arguments::{FormatArgs, WrongCall};
+use crate::output::{Output, count, note};
 use crate::progress::Progress;
 
-/// Verify a backup, and make a new store from it
+/// Make a new store from a backup, or from any moment of a continuous backup, and verify it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Nothing is overwritten, so move a corrupt store aside first. The backup stays as it is.
 
-Example:
-  lumbung restore /mnt/backups/monday data")]
+Examples:
+  lumbung restore /mnt/backups/monday data
+  lumbung restore s3://backups/shop --list
+  lumbung restore s3://backups/shop data --at 2026-03-01T08:00:00Z")]
 pub(crate) struct Args {
-    /// The backup's directory
+    /// The backup's directory, or the URL of a continuous backup
     backup: PathBuf,
     /// A new or empty directory
-    dir: PathBuf,
+    #[arg(required_unless_present = "list")]
+    dir: Option<PathBuf>,
+    /// The moment to restore from a URL, with its offset or as a _ts [default: the last]
+    #[arg(long, value_name = "TIME", value_parser = archive::moment)]
+    at: Option<SystemTime>,
     /// Switch TTL off in every container, to get back each item that was alive at the backup
     #[arg(long)]
     without_ttl: bool,
+    /// Only print which times a URL can restore, and the gaps between them
+    #[arg(long, conflicts_with_all = ["dir", "at", "without_ttl"])]
+    list: bool,
     #[command(flatten)]
     format: FormatArgs,
 }
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let backup = Directory::new(self.backup);
-        let copy = Progress::during("verifying and copying", || match self.without_ttl {
-            true => backup.restore_without_ttl(&self.dir),
-            false => backup.restore(&self.dir),
-        })?;
+        let copy = match (archive::at(&self.backup)?, &self.dir, self.at) {
+            (Some(archive), None, _) => return self.list(&archive, out),
+            (Some(archive), Some(dir), _) => self.fetch(&archive, dir, out)?,
+            (None, Some(dir), None) => self.copy(dir)?,
+            (None, ..) => {
+                let advice = "--at and --list need the URL of a continuous backup";
+                return None.context(WrongCall(advice));
+            }
+        };
         if self.format.json {
             return out.json(&copy);
         }
@@ -47,5 +65,39 @@ impl Args {
                 "TTL is off in every container, which kept {expired} from expiring"
             )),
         }
+    }
+
+    fn copy(&self, dir: &Path) -> lumbung::Result<Restored> {
+        let backup = Directory::new(&self.backup);
+        Progress::during("verifying and copying", || match self.without_ttl {
+            true => backup.restore_without_ttl(dir),
+            false => backup.restore(dir),
+        })
+    }
+
+    fn fetch(&self, archive: &Archive, dir: &Path, out: &mut Output) -> Result<Restored> {
+        let fetched = Progress::during("fetching and verifying", || match self.without_ttl {
+            true => archive.restore_without_ttl(self.at, dir),
+            false => archive.restore(self.at, dir),
+        });
+        let copy = fetched.inspect_err(|error| {
+            if error.kind() == ErrorKind::NotFound {
+                let history = archive::history(archive).unwrap_or_default();
+                history.iter().map(archive::describe).for_each(note);
+            }
+        })?;
+        if !self.format.json {
+            let moment = SystemTime::UNIX_EPOCH + Duration::from_micros(copy.moment_micros);
+            out.line(format_args!("restored: as of {}", archive::show(moment)?))?;
+        }
+        Ok(copy)
+    }
+
+    fn list(&self, archive: &Archive, out: &mut Output) -> Result<()> {
+        let history = Progress::during("listing", || archive::history(archive))?;
+        history.iter().try_for_each(|time| match self.format.json {
+            true => out.json(&json!({"restorable": time.0, "from": time.1, "until": time.2})),
+            false => out.line(archive::describe(time)),
+        })
     }
 }

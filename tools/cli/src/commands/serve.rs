@@ -7,6 +7,7 @@ use lumbung::Options;
 use lumbung_gateway::{AccountKey, Certificate, Gateway};
 use tokio::net::TcpSocket;
 
+use crate::archive::BackupArgs;
 use crate::arguments::WrongCall;
 use crate::output::{Output, note};
 use crate::seed::Seed;
@@ -82,6 +83,8 @@ pub(crate) struct Args {
     /// Log every request, and not only the refused ones
     #[arg(long)]
     pub(crate) log_requests: bool,
+    #[command(flatten)]
+    backup: BackupArgs,
 }
 
 impl Args {
@@ -117,7 +120,7 @@ impl Args {
         let stop = stop_signal::catch()?;
         // Before the store, so that a port that is taken leaves no new store behind.
         let socket = self.bind()?;
-        let options = Options::new().throttling(!self.no_throttle);
+        let options = (self.backup).add_to(Options::new().throttling(!self.no_throttle))?;
         let store = match &self.dir {
             Some(dir) => options.open(dir)?,
             None => options.in_memory()?,

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lumbung::inspect::{Directory, Verification};
+use lumbung::archive::Archive;
+use lumbung::inspect::{Corruptions, Directory, Verification};
 
+use crate::archive;
 use crate::arguments::FormatArgs;
 use crate::chart::size;
 use crate::output::{Output, count};
@@ -13,10 +15,11 @@ use crate::progress::Progress;
 #[command(after_help = "\
 Each corruption is printed with its file and offset, and makes the exit code 1. Nothing is changed.
 
-Example:
-  lumbung verify data")]
+Examples:
+  lumbung verify data
+  lumbung verify s3://backups/shop")]
 pub(crate) struct Args {
-    /// The store's directory
+    /// The store's directory, or the URL of a continuous backup
     dir: PathBuf,
     #[command(flatten)]
     format: FormatArgs,
@@ -24,18 +27,65 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
+        if let Some(archive) = archive::at(&self.dir)? {
+            return self.verify_archive(&archive, out);
+        }
         let found = Progress::during("verifying", || Directory::new(&self.dir).verify())?;
         // A closed pipe must not turn corruption into success.
         let printed = print(out, &found, self.format);
-        let corruptions = count(
-            found.corruptions.listed.len() as u64 + found.corruptions.unlisted,
-            "corruption",
-        );
+        let corruptions = total(&found.corruptions);
         ensure!(
             found.is_sound(),
             "found {corruptions}; restore a backup, or copy what can be read with `lumbung salvage`"
         );
         printed
+    }
+
+    fn verify_archive(&self, archive: &Archive, out: &mut Output) -> Result<()> {
+        let found = Progress::during("fetching and verifying", || archive.verify())?;
+        let mut print = || {
+            if self.format.json {
+                return out.json(&found);
+            }
+            print_corruptions(out, &found.corruptions)?;
+            out.line(format_args!(
+                "checked: {}, {} ({}), and {} with {}",
+                count(found.checkpoints, "checkpoint"),
+                count(found.tables, "table"),
+                size(found.table_bytes),
+                count(found.slots, "log slot"),
+                count(found.logged_transactions, "transaction"),
+            ))?;
+            match found.corruptions.is_empty() {
+                true => (archive::history(archive)?.iter())
+                    .try_for_each(|time| out.line(archive::describe(time))),
+                false => Ok(()),
+            }
+        };
+        let printed = print();
+        ensure!(
+            found.corruptions.is_empty(),
+            "found {}; some moments cannot be restored, so start a new backup under another prefix",
+            total(&found.corruptions)
+        );
+        printed
+    }
+}
+
+fn total(corruptions: &Corruptions) -> String {
+    count(
+        corruptions.listed.len() as u64 + corruptions.unlisted,
+        "corruption",
+    )
+}
+
+fn print_corruptions(out: &mut Output, corruptions: &Corruptions) -> Result<()> {
+    for corruption in &corruptions.listed {
+        out.line(format_args!("FAULT {corruption}"))?;
+    }
+    match corruptions.unlisted {
+        0 => Ok(()),
+        unlisted => out.line(format_args!("and {unlisted} more")),
     }
 }
 
@@ -44,12 +94,7 @@ pub(super) fn print(out: &mut Output, found: &Verification, format: FormatArgs) 
     if format.json {
         return out.json(found);
     }
-    for corruption in &found.corruptions.listed {
-        out.line(format_args!("FAULT {corruption}"))?;
-    }
-    if found.corruptions.unlisted > 0 {
-        out.line(format_args!("and {} more", found.corruptions.unlisted))?;
-    }
+    print_corruptions(out, &found.corruptions)?;
     out.line(format_args!(
         "checked: {} ({}) with {}, and {} in the WAL",
         count(found.tables, "table"),

@@ -1,6 +1,7 @@
 //! Runs the `lumbung` binary as a user would.
 #![cfg(test)]
 
+mod archive;
 mod changes;
 #[path = "../../../gateway/tests/gateway/client.rs"]
 #[expect(dead_code, reason = "the gateway's tests use the rest")]

@@ -12,13 +12,13 @@ use crate::sandbox::Sandbox;
 use crate::serving::{SERVE, Serving};
 use crate::signal::STOP_SIGNALS;
 
-fn create(address: SocketAddr, id: &str) -> Request {
+pub(crate) fn create(address: SocketAddr, id: &str) -> Request {
     Request::new(address, "POST /dbs/farm/colls/bags/docs")
         .key(id)
         .json(json!({"id": id}))
 }
 
-fn with_bags() -> Sandbox {
+pub(crate) fn with_bags() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.ok("create data farm/bags --partition-key /id");
     sandbox

@@ -1,0 +1,132 @@
+//! From a URL and variables to a client of the service that they name.
+
+use std::sync::Arc;
+
+use lumbung::{Error, ErrorKind, Result};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use url::Url;
+
+use crate::variables::Variables;
+
+const FORMS: &str = "write s3://BUCKET/PREFIX, az://CONTAINER/PREFIX or file:///FOLDER";
+
+pub(crate) struct Service {
+    pub(crate) client: Arc<dyn ObjectStore>,
+    pub(crate) prefix: Path,
+    pub(crate) url: String,
+}
+
+impl Service {
+    pub(crate) fn at(text: &str, variables: &Variables) -> Result<Self> {
+        // Until it is known to hold no credential, no message repeats the URL.
+        let url = Url::parse(text)
+            .map_err(|why| invalid(format!("the bucket's URL is not valid ({why}); {FORMS}")))?;
+        let has_user = !url.username().is_empty() || url.password().is_some();
+        if has_user || url.query().is_some() || url.fragment().is_some() {
+            return Err(invalid(format!(
+                "a bucket's URL takes no credentials or settings, which belong in the environment; {FORMS}"
+            )));
+        }
+        let unusable = |why: &dyn ToString| {
+            let why = variables.redact(&why.to_string());
+            invalid(format!("cannot use {url}: {why}"))
+        };
+        let in_bucket = || Path::from_url_path(url.path());
+        let (client, prefix) = match (url.scheme(), url.host_str().filter(|h| !h.is_empty())) {
+            ("s3", Some(bucket)) => (s3(bucket, variables), in_bucket()),
+            ("az", Some(container)) => (azure(container, variables), in_bucket()),
+            ("file", None) => {
+                let folder = url.to_file_path().map_err(|()| unusable(&FORMS))?;
+                let client: Arc<dyn ObjectStore> =
+                    Arc::new(LocalFileSystem::new().with_fsync(true));
+                (Ok(client), Path::from_absolute_path(folder))
+            }
+            _ => return Err(unusable(&FORMS)),
+        };
+        Ok(Self {
+            client: client.map_err(|why| unusable(&why))?,
+            prefix: prefix.map_err(|why| unusable(&why))?,
+            url: url.as_str().trim_end_matches('/').into(),
+        })
+    }
+}
+
+type Client = std::result::Result<Arc<dyn ObjectStore>, Box<dyn std::error::Error>>;
+
+fn s3(bucket: &str, variables: &Variables) -> Client {
+    use AmazonS3ConfigKey as Key;
+    let mut builder = AmazonS3Builder::new().with_client_options(client_options());
+    for (key, value) in variables.settings::<Key>("aws_") {
+        builder = builder.with_config(key, value);
+    }
+    let ways: [&[Key]; 5] = [
+        &[Key::AccessKeyId, Key::SecretAccessKey],
+        &[Key::WebIdentityTokenFile, Key::RoleArn],
+        &[Key::ContainerCredentialsRelativeUri],
+        &[
+            Key::ContainerCredentialsFullUri,
+            Key::ContainerAuthorizationTokenFile,
+        ],
+        &[Key::MetadataEndpoint],
+    ];
+    // With none of these, the client would ask the cloud's metadata address.
+    let is_set = |key| builder.get_config_value(key).is_some();
+    if !ways.iter().any(|keys| keys.iter().all(is_set)) {
+        return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_METADATA_ENDPOINT to use an instance's role".into());
+    }
+    let builder = builder.with_bucket_name(bucket).with_retry(no_retries());
+    Ok(Arc::new(builder.build()?))
+}
+
+fn azure(container: &str, variables: &Variables) -> Client {
+    use AzureConfigKey as Key;
+    let mut builder = MicrosoftAzureBuilder::new().with_client_options(client_options());
+    for (key, value) in variables.settings::<Key>("azure_") {
+        builder = builder.with_config(key, value);
+    }
+    let ways: [&[Key]; 5] = [
+        &[Key::AccessKey],
+        &[Key::SasKey],
+        &[Key::Token],
+        &[Key::ClientId, Key::AuthorityId, Key::ClientSecret],
+        &[Key::ClientId, Key::AuthorityId, Key::FederatedTokenFile],
+    ];
+    // With none of these, the client would ask the cloud's metadata address.
+    let value = |key: &Key| builder.get_config_value(key);
+    let is_set = |key| value(key).is_some();
+    let has_credentials = ways.iter().any(|keys| keys.iter().all(is_set))
+        || value(&Key::CredentialType).is_some_and(|kind| kind != "auto");
+    if !has_credentials || !is_set(&Key::AccountName) {
+        return Err("there are no credentials; set AZURE_STORAGE_ACCOUNT, and AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_CREDENTIAL_TYPE=managed_identity".into());
+    }
+    let builder = (builder.with_container_name(container)).with_retry(no_retries());
+    Ok(Arc::new(builder.build()?))
+}
+
+fn client_options() -> ClientOptions {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds in seconds"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if the program has chosen a provider itself.
+    _ = provider.install_default();
+    // One limit cannot suit both a slot and a table, so each call has its own.
+    ClientOptions::new().with_timeout_disabled()
+}
+
+/// The client's own retries would go on for minutes, and log each.
+fn no_retries() -> RetryConfig {
+    RetryConfig {
+        max_retries: 0,
+        ..RetryConfig::default()
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,81 @@
+//! The continuous backup, in a folder. `engine/cluster/buckets/run` tries real services.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::client::{KEY, Request};
+use crate::sandbox::Sandbox;
+use crate::serve::{create, with_bags};
+use crate::serving::{SERVE, Serving};
+
+fn url(sandbox: &Sandbox) -> String {
+    format!("'file://{}'", sandbox.path("bucket").display())
+}
+
+fn serve(sandbox: &Sandbox) -> Serving {
+    let line = format!("{SERVE} --backup-to {} --retain 2d", url(sandbox));
+    Serving::start(sandbox.command(&line).env("LUMBUNG_KEY", KEY))
+}
+
+#[test]
+fn a_dropped_container_comes_back_from_the_moment_before() {
+    let sandbox = with_bags();
+    let (url, serving) = (url(&sandbox), serve(&sandbox));
+    let rice = create(serving.address, "rice").gets(201).json();
+    let before = Timestamp::now();
+    Request::new(serving.address, "DELETE /dbs/farm/colls/bags").gets(204);
+    let metrics = Request::new(serving.address, "GET /metrics").gets(200).text;
+    assert!(metrics.contains("\nlumbung_backup_gaps_total 0\n"));
+    serving.terminate().exits(0);
+
+    (sandbox.ok(&format!("restore {url} then --at {before}")))
+        .prints(&format!("restored: as of {before:.6}"));
+    let restored = sandbox.ok("get then farm/bags rice --key rice");
+    assert_eq!(restored.value(), rice);
+    sandbox.ok(&format!("restore {url} last"));
+    sandbox.run("export last farm/bags").exits(1);
+    (sandbox.run(&format!(
+        "serve then --listen 127.0.0.1:0 --backup-to {url}"
+    )))
+    .exits(1)
+    .says("the backup of another store");
+}
+
+#[test]
+fn a_write_without_the_backup_makes_a_gap_and_damage_is_named() {
+    let sandbox = with_bags();
+    let url = url(&sandbox);
+    serve(&sandbox).terminate().exits(0);
+    (sandbox.pipe("import data farm/bags -", r#"{"id": "rice"}"#)).exits(0);
+    let in_gap = Timestamp::now();
+    serve(&sandbox).terminate().exits(0).says("a gap");
+
+    let history = sandbox.ok(&format!("restore {url} --list --json")).values();
+    let states = Vec::from_iter(history.iter().map(|time| &time["restorable"]));
+    assert_eq!(json!(states), json!([true, false, true]));
+    (sandbox.run(&format!("restore {url} then --at {in_gap}")))
+        .exits(1)
+        .says("in a gap")
+        .says(history[1]["until"].as_str().unwrap());
+    sandbox.ok(&format!("restore {url} then"));
+    assert_eq!(sandbox.ok("export then farm/bags").ids(), ["rice"]);
+
+    sandbox.ok(&format!("verify {url}")).prints("1 table");
+    let table = &sandbox.files("bucket/tables", "")[0];
+    sandbox.damage(table, 9);
+    sandbox.run(&format!("verify {url}")).exits(1).prints(table);
+}
+
+#[test]
+fn a_wrong_call_makes_nothing() {
+    let sandbox = Sandbox::new();
+    let url = url(&sandbox);
+    (sandbox.run(&format!("{SERVE} --backup-to {url} --retain 5m")))
+        .exits(2)
+        .says("an hour or more");
+    sandbox.run("restore monday data --at 5").exits(2);
+    (sandbox.run(&format!("restore {url} data")))
+        .exits(1)
+        .says("there is no backup at");
+    assert_eq!(sandbox.files("", ""), [""; 0]);
+}
