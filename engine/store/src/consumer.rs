@@ -218,7 +218,7 @@ pub(crate) fn count_lags(
     checkpoints.sort_by(|(a, _), (b, _)| a.cmp(b));
     let count = |(name, checkpoint): (String, Checkpoint)| {
         let feed = Feed::resume(container, checkpoint)?;
-        let (lag_changes, first_micros) = feed.backlog(snapshot)?;
+        let (lag_changes, first_micros) = feed.backlog(snapshot, u64::MAX)?;
         let age_micros =
             first_micros.map_or(0, |first| snapshot.time_micros().saturating_sub(first));
         Ok(ConsumerStats {

@@ -198,6 +198,7 @@ impl DefinitionArgs {
         let mut definition = ContainerDefinition::new(name, [""; 0]);
         apply(&mut definition);
         definition.validate()?;
+        input::container::note_if_keyless(&definition);
         Ok(definition)
     }
 }

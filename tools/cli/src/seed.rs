@@ -1,10 +1,11 @@
 //! Makes containers from a folder: `DATABASE/CONTAINER/` holds `container.json` and files of items.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use lumbung::{Container, ContainerDefinition, Database, Store};
 
 use crate::input;
@@ -76,12 +77,22 @@ impl ContainerSeed {
             "{} is missing; {LAYOUT}",
             path.display()
         );
-        item_files.retain(|file| *file != path);
+        item_files.retain(|file| {
+            let holds_items = is_data(file);
+            if !holds_items {
+                note(format_args!(
+                    "skipping {}, which is no JSON file",
+                    file.display()
+                ));
+            }
+            holds_items && *file != path
+        });
         let in_file = || format!("in {}", path.display());
         let mut definition =
             input::container::definition(&input::read_text(&path)?).with_context(in_file)?;
         definition.name = name_of(folder)?;
         definition.validate().with_context(in_file)?;
+        input::container::note_if_keyless(&definition);
         Ok(Self {
             definition,
             item_files,
@@ -126,18 +137,29 @@ fn fill(container: &Container, files: Vec<PathBuf>) -> Result<u64> {
 fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
     let (folders, files): (_, Vec<_>) =
         entries(folder)?.into_iter().partition(|path| path.is_dir());
-    for file in files {
-        let is_data = name_of(&file)?.to_lowercase().contains("json");
-        ensure!(!is_data, "{} is out of place; {LAYOUT}", file.display());
+    match files.iter().find(|file| is_data(file)) {
+        Some(file) => bail!("{} is out of place; {LAYOUT}", file.display()),
+        None => Ok(folders),
     }
-    Ok(folders)
+}
+
+/// CSV counts, so that it is refused by name and not passed over.
+fn is_data(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    let has_ending = [".json", ".jsonl", ".ndjson", ".csv"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    has_ending && !path.is_dir()
 }
 
 /// In the order of their names, without the hidden ones.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let read = || -> io::Result<Vec<_>> { fs::read_dir(folder)?.collect() };
     let mut entries = read().with_context(|| format!("cannot read {}", folder.display()))?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let is_hidden =
+        |name: OsString| name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX";
+    entries.retain(|entry| !is_hidden(entry.file_name()));
     entries.sort_by_key(fs::DirEntry::file_name);
     Ok(entries.iter().map(fs::DirEntry::path).collect())
 }

@@ -10,6 +10,8 @@ pub(crate) struct Account {
     pub(crate) key: AccountKey,
     pub(crate) read_only_key: Option<AccountKey>,
     pub(crate) certificate_pem: Option<String>,
+    /// Whether the listener is on IPv4, and the certificate is valid for 127.0.0.1.
+    pub(crate) serves_ipv4_loopback: bool,
 }
 
 impl Account {

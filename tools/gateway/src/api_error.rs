@@ -34,6 +34,8 @@ pub(crate) struct ApiError {
     pub(crate) status: StatusCode,
     pub(crate) sub_status: u16,
     pub(crate) message: String,
+    /// Whether a script wrote part of the message, which may then hold anything.
+    pub(crate) is_from_script: bool,
     pub(crate) charge: Charge,
     pub(crate) retry_after: Option<Duration>,
     /// The body's `additionalErrorInfo`.
@@ -46,6 +48,7 @@ impl ApiError {
             status,
             sub_status: 0,
             message: message.to_string(),
+            is_from_script: false,
             charge: Charge::ZERO,
             retry_after: None,
             plan: None,
@@ -130,7 +133,11 @@ impl ApiError {
             members.insert("additionalErrorInfo".into(), plan.into());
         }
         let mut reply = Reply::json(self.status, &body).charge(self.charge);
-        (reply.sub_status, reply.cause) = (self.sub_status, Some(self.message));
+        let cause = match self.is_from_script {
+            true => "a script failed; only the client is told why".into(),
+            false => self.message,
+        };
+        (reply.sub_status, reply.cause) = (self.sub_status, Some(cause));
         reply.header_if(
             "x-ms-retry-after-ms",
             self.retry_after.map(|wait| wait.as_millis()),
@@ -149,6 +156,8 @@ impl From<lumbung::Error> for ApiError {
                 ErrorKind::TokenExpired => sub_status::UNUSABLE_TOKEN,
                 _ => error.sub_status(),
             },
+            // A user-defined function fails its query, whose error then names it.
+            is_from_script: error.kind() == ErrorKind::Script || message.contains("udf."),
             charge: error.charge(),
             retry_after: error.retry_after(),
             ..Self::new(status_code(error.status()), message)

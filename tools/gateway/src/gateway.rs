@@ -57,11 +57,15 @@ impl Gateway {
     /// [`Limits::transfer_timeout`]. The store stays open.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = Server::new(self.store, self.limits);
+        let is_on_ipv4 = listener.local_addr().is_ok_and(|address| address.is_ipv4());
+        let is_for_loopback = |certificate: &Certificate| certificate.is_for("127.0.0.1");
         let account = Arc::new(Account {
             server: server.clone(),
             key: self.key,
             read_only_key: self.read_only_key,
             certificate_pem: self.certificate.as_ref().map(Certificate::to_pem),
+            serves_ipv4_loopback: is_on_ipv4
+                && self.certificate.as_ref().is_some_and(is_for_loopback),
         });
         let serve = move |connection| transport::serve(account.clone(), connection);
         server.listen(listener, self.certificate, stop, serve).await;

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use lumbung::Charge;
 
+/// Of a path or a refusal's cause, which anyone can make long.
+const FIELD_BYTES_MAX: usize = 512;
+
 /// An answered request, for the metrics and the log.
 pub struct RequestRecord<'a> {
     /// The kind of thing that it addressed, such as `items`.
@@ -34,43 +37,54 @@ pub enum Failure<'a> {
 
 impl RequestRecord<'_> {
     pub(crate) fn log(&self) {
-        let (action, path, status) = (self.action, self.path, self.status);
-        let (units, took) = (self.charge.units(), self.took);
+        let (action, status, units, took) =
+            (self.action, self.status, self.charge.units(), self.took);
+        let path = || shortened(format!("{:?}", self.path));
         match self.failure {
-            None => tracing::debug!(units, ?took, "{status} {action} {path:?}"),
+            None => tracing::debug!(units, ?took, "{status} {action} {}", path()),
             Some(Failure::Refusal(cause)) => {
-                tracing::warn!("{status} {action} {path:?}: {}", without_quotations(cause));
+                let cause = shortened(without_quotations(cause));
+                tracing::warn!("{status} {action} {}: {cause}", path());
             }
-            Some(Failure::Fault(cause)) => tracing::error!("{status} {action} {path:?}: {cause}"),
+            Some(Failure::Fault(cause)) => tracing::error!("{status} {action} {}: {cause}", path()),
         }
     }
 }
 
-/// The first line of `cause`, with `…` for whatever stands in quotes or brackets.
+fn shortened(mut text: String) -> String {
+    if text.len() > FIELD_BYTES_MAX {
+        text.truncate(text.floor_char_boundary(FIELD_BYTES_MAX));
+        text.push('…');
+    }
+    text
+}
+
+/// The first line of `cause`, with `…` for whatever stands in double quotes or brackets. What
+/// follows any other quote is dropped, since nothing in those is escaped.
 fn without_quotations(cause: &str) -> String {
     let mut characters = cause.chars().take_while(|next| !next.is_control());
     let mut kept = String::new();
     while let Some(character) = characters.next() {
-        let is_apostrophe = kept.ends_with(|last: char| last.is_alphanumeric() || last == '`');
-        kept.push(character);
+        let is_apostrophe = kept.ends_with(char::is_alphanumeric);
         match character {
-            '"' | '`' => skip_quoted(&mut characters, character),
-            '\'' if !is_apostrophe => skip_quoted(&mut characters, character),
-            '[' | '{' => skip_bracketed(&mut characters),
-            _ => continue,
+            '"' => {
+                skip_quoted(&mut characters);
+                kept.push_str("\"…\"");
+            }
+            '[' | '{' => {
+                skip_bracketed(&mut characters);
+                kept.push_str("[…]");
+            }
+            '\'' if is_apostrophe => kept.push(character),
+            '\'' | '`' => return kept + "…",
+            _ => kept.push(character),
         }
-        kept.push('…');
-        kept.push(match character {
-            '[' => ']',
-            '{' => '}',
-            quote => quote,
-        });
     }
     kept
 }
 
-fn skip_quoted(characters: &mut impl Iterator<Item = char>, quote: char) {
-    while let Some(character) = characters.next().filter(|&next| next != quote) {
+fn skip_quoted(characters: &mut impl Iterator<Item = char>) {
+    while let Some(character) = characters.next().filter(|&next| next != '"') {
         if character == '\\' {
             characters.next();
         }
@@ -83,7 +97,7 @@ fn skip_bracketed(characters: &mut impl Iterator<Item = char>) {
         && let Some(character) = characters.next()
     {
         match character {
-            '"' => skip_quoted(characters, character),
+            '"' => skip_quoted(characters),
             '[' | '{' => depth += 1,
             ']' | '}' => depth -= 1,
             _ => {}
@@ -103,7 +117,7 @@ mod tests {
                 r#"the key [7,["]"],{"a":1}] is taken"#,
                 "the key […] is taken",
             ),
-            ("the item's 'x' and `y`", "the item's '…' and `…`"),
+            ("the item's `x`y` is c.z", "the item's …"),
             ("syntax error\n  SELECT secret", "syntax error"),
             (r#"cut "short"#, r#"cut "…""#),
         ] {

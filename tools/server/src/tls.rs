@@ -82,17 +82,21 @@ impl Certificate {
     /// Like [`load_or_create`](Self::load_or_create), but also for these host names or addresses.
     /// A kept certificate that lacks one is replaced, and clients must then trust the new one.
     pub fn load_or_create_for(dir: &Path, names: &[&str]) -> Result<Self, Error> {
-        let parse = |&name: &&str| {
-            ServerName::try_from(name.to_owned()).map_err(|_| Error::InvalidName(name.into()))
-        };
-        let wanted: Vec<_> = names.iter().map(parse).collect::<Result<_, _>>()?;
+        if let Some(&name) = names
+            .iter()
+            .find(|name| ServerName::try_from(**name).is_err())
+        {
+            return Err(Error::InvalidName(name.into()));
+        }
         let (chain_path, key_path) = (dir.join(CHAIN_FILE_NAME), dir.join(KEY_FILE_NAME));
         if secret_file::exists(&chain_path)? {
             let kept = Self::load(&chain_path, &key_path)?;
-            if wanted.iter().all(|name| kept.is_for(name)) {
+            if names.iter().all(|name| kept.is_for(name)) {
                 return Ok(kept);
             }
-            tracing::warn!("replacing the certificate with one for more names; trust it anew");
+            tracing::warn!(
+                "replacing the certificate with one for the names now given; trust it anew"
+            );
             // A crash must not leave it beside another's key.
             fs::remove_file(&chain_path).map_err(|cause| Error::file(&chain_path, cause))?;
         }
@@ -114,10 +118,11 @@ impl Certificate {
         pem::encode_many(&Vec::from_iter(self.chain.iter().map(block)))
     }
 
-    fn is_for(&self, name: &ServerName<'_>) -> bool {
-        (self.chain.first())
-            .and_then(|own| ParsedCertificate::try_from(own).ok())
-            .is_some_and(|own| verify_server_name(&own, name).is_ok())
+    /// Whether it is valid for this host name or IP address.
+    pub fn is_for(&self, name: &str) -> bool {
+        let own = (self.chain.first()).and_then(|own| ParsedCertificate::try_from(own).ok());
+        (own.zip(ServerName::try_from(name).ok()))
+            .is_some_and(|(own, name)| verify_server_name(&own, &name).is_ok())
     }
 }
 

@@ -127,18 +127,28 @@ impl Feed {
         }
     }
 
-    /// Counts the changes that it has still to give of `snapshot`, and gives the commit time of the
-    /// first. Nothing is charged.
-    pub(crate) fn backlog(&self, snapshot: &Snapshot) -> Result<(u64, Option<u64>)> {
+    /// Counts the changes that it has still to give of `snapshot`, up to `changes_max`, and gives the
+    /// commit time of the first. Nothing is charged.
+    pub(crate) fn backlog(
+        &self,
+        snapshot: &Snapshot,
+        changes_max: u64,
+    ) -> Result<(u64, Option<u64>)> {
         let mut rows = snapshot.changes(&self.bounds.range, self.position.after)?;
         let (mut changes, mut first_micros) = (0, None);
-        while rows.peek_lsn().is_some() {
+        while changes < changes_max && rows.peek_lsn().is_some() {
             if let Some(change) = self.take(snapshot, &mut rows)? {
                 changes += 1;
                 first_micros.get_or_insert(change.row.stamp().time_micros);
             }
         }
         Ok((changes, first_micros))
+    }
+
+    /// How many changes it has still to give, or `changes_max` if that is less. Nothing is charged.
+    pub fn lag(&self, changes_max: u64) -> Result<u64> {
+        let snapshot = (self.container.engine()).durable_snapshot(&self.container.keyspace)?;
+        Ok(self.backlog(&snapshot, changes_max)?.0)
     }
 
     /// The next changes. A page ends with the transaction that brings it to `changes_max` or 4 MiB.

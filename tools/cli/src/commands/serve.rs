@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FOLDER")]
     seed: Option<PathBuf>,
     /// Stand in for Microsoft's emulator: HTTPS, with the key that everyone knows
-    #[arg(long, conflicts_with = "key")]
+    #[arg(long)]
     emulator: bool,
     /// Let --emulator listen beyond loopback, where whoever reaches the port can read and delete everything
     #[arg(long, requires = "emulator")]
@@ -93,6 +93,10 @@ impl Args {
     }
 
     async fn serve(self, out: &mut Output) -> Result<()> {
+        ensure!(
+            !self.emulator || self.key.is_none(),
+            WrongCall("--emulator has its own key; leave out --key, and unset LUMBUNG_KEY")
+        );
         ensure!(
             !self.emulator || self.allow_remote || self.listen.ip().to_canonical().is_loopback(),
             WrongCall(

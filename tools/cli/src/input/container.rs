@@ -5,6 +5,8 @@ use lumbung::{ContainerDefinition, Throughput};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::output::note;
+
 /// The system properties that `az` prints without their underscore.
 const SYSTEM_PROPERTIES: [&str; 3] = ["etag", "rid", "ts"];
 /// How the type of a container's ARM resource ends.
@@ -22,6 +24,17 @@ struct Options {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Autoscale {
     max_throughput: u32,
+}
+
+/// A key cannot be changed later, so one that was forgotten is pointed out.
+pub(crate) fn note_if_keyless(definition: &ContainerDefinition) {
+    let path = ContainerDefinition::SYSTEM_KEY_PATH;
+    if definition.partition_key == [path] {
+        let name = &definition.name;
+        note(format_args!(
+            "{name} is defined without a partition key: items that lack {path} share one logical partition"
+        ));
+    }
 }
 
 pub(crate) fn definition(text: &str) -> Result<ContainerDefinition> {

@@ -27,7 +27,13 @@ fn with_seed() -> Sandbox {
     sandbox.write(&format!("{SACKS}/1.json"), r#"[{"id": "rice"}, {"id": 7}]"#);
     sandbox.write(&format!("{SACKS}/2.jsonl"), r#"{"id": "oats"}"#);
     sandbox.write(&format!("{SACKS}/.DS_Store"), [0]);
-    sandbox.write("seed/README.md", "Sacks");
+    for other in [
+        "README.md",
+        "farm/sacks/Thumbs.db",
+        "farm/sacks/container.json.bak",
+    ] {
+        sandbox.write(&format!("seed/{other}"), "{}");
+    }
     sandbox
 }
 
@@ -104,12 +110,45 @@ fn the_log_has_causes_and_no_data() {
             feed.key("secret place").json(item)
         };
         create("a").gets(201);
+        let post = |path| {
+            Request::new(
+                serving.address,
+                &format!("POST /dbs/farm/colls/sacks/{path}"),
+            )
+        };
+        for (kind, body) in [
+            ("sprocs", "(a) => { throw a }"),
+            ("udfs", "(a) => { throw a }"),
+        ] {
+            post(kind).json(json!({"id": "f", "body": body})).gets(201);
+        }
+        post("sprocs/f")
+            .key("a")
+            .json(json!(["secret"]))
+            .gets(400)
+            .says("secret");
+        let query = post("docs")
+            .key("secret place")
+            .header("x-ms-documentdb-isquery", true);
+        for text in ["SELECT VALUE udf.f(c.phone) FROM c", "SELECT secret FROM c"] {
+            query
+                .clone()
+                .json(json!({"query": text}))
+                .gets(400)
+                .says("secret");
+        }
+        let batch = post("docs")
+            .key("a")
+            .header("x-ms-cosmos-is-batch-request", true);
+        batch
+            .json(json!([{"operationType": "Delete", "id": "secret"}]))
+            .gets(207);
         create("b").gets(409).says("secret number");
         Request::new(serving.address, "GET /dbs/a\nb").gets(404);
         let log = serving
             .terminate()
             .says("409 create /dbs/farm/colls/sacks/docs: unique key");
-        let log = log.says(r"404 read /dbs/a\nb").stderr;
+        let log = log.says("207 batch").says(r"404 read /dbs/a\nb").stderr;
         assert_eq!(log.contains("201 create"), logs_all);
         assert!(!log.contains("secret") && !log.contains("sig="), "{log}");
     }
@@ -119,8 +158,8 @@ fn the_log_has_causes_and_no_data() {
 fn a_log_that_nobody_reads_stalls_no_request() {
     let sandbox = Sandbox::new();
     let serving = serve(&sandbox, "");
-    let refused = Request::new(serving.address, &format!("GET /dbs/{}", "a".repeat(8000)));
-    for _ in 0..40 {
+    let refused = Request::new(serving.address, &format!("GET /dbs/{}", "a".repeat(500)));
+    for _ in 0..300 {
         refused.clone().header("authorization", "").gets(401);
     }
 }

@@ -18,7 +18,12 @@ pub(super) fn resolve(call: &Call) -> Result<Reply> {
         ));
     }
     let authority = call.request.authority()?;
-    let (host, port) = (authority.host(), authority.port_u16().unwrap_or(HTTPS_PORT));
+    let port = authority.port_u16().unwrap_or(HTTPS_PORT);
+    let host = match authority.host() {
+        // .NET picks one of a name's addresses at random, ::1 too, and tries no other.
+        "localhost" if call.account.serves_ipv4_loopback => "127.0.0.1",
+        host => host,
+    };
     let range_ids = match call.request.resource.kind {
         Kind::Item => living_range_ids(call)?,
         _ => vec![CATALOG_RANGE_ID.to_owned()],

@@ -143,10 +143,18 @@ impl Call {
     }
 
     /// Adds the session token, and the headers by which SDKs file it. Every read sees every
-    /// acknowledged write, so the tokens that they send back are never checked. SDKs compute a
-    /// feed's lag from the token's LSN, so that is the container's and not the store's.
+    /// acknowledged write, so the tokens that they send back are never checked.
     pub(super) fn add_session(&self, reply: Reply, container: &Container, range_id: u32) -> Reply {
-        let lsn = container.lsn();
+        self.add_session_at(container.lsn(), reply, container, range_id)
+    }
+
+    pub(super) fn add_session_at(
+        &self,
+        lsn: u64,
+        reply: Reply,
+        container: &Container,
+        range_id: u32,
+    ) -> Reply {
         reply
             .header("x-ms-session-token", format_args!("{range_id}:-1#{lsn}"))
             .header("lsn", lsn)

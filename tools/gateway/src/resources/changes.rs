@@ -1,7 +1,7 @@
 //! The change feed. Its position travels as an etag, which is a quoted LSN.
 
 use hyper::StatusCode;
-use lumbung::{Change, FeedMode, FeedStart};
+use lumbung::{Change, Feed, FeedMode, FeedStart};
 
 use super::call::Call;
 use super::scope::Target;
@@ -9,11 +9,20 @@ use crate::api_error::{ApiError, Result};
 use crate::reply::Reply;
 use crate::request::headers::Headers;
 
+/// A consumer may ask for one change at a time too, and must stay quick.
+const COUNTED_CHANGES_MAX: u64 = 2000;
+
 pub(super) fn page(call: &Call) -> Result<Reply> {
     let container = call.container()?;
     let (target, mode) = (Target::of(call, &container)?, mode(call.headers())?);
     let mut feed = container.changes(mode, target.scope, start(call.headers(), mode)?)?;
-    let changes = feed.next_page(call.headers().page_entries_max()?)?;
+    let changes_max = call.headers().page_entries_max()?;
+    let changes = feed.next_page(changes_max)?;
+    let estimated = match changes_max {
+        1 => lsn_for_estimator(&changes, &feed)?,
+        _ => None,
+    };
+    let lsn = estimated.unwrap_or(u64::MAX).min(container.lsn());
     let reply = if changes.is_empty() {
         // The .NET SDK parses the count of every page.
         Reply::empty(StatusCode::NOT_MODIFIED).header("x-ms-item-count", 0)
@@ -34,7 +43,17 @@ pub(super) fn page(call: &Call) -> Result<Reply> {
     let reply = reply
         .charge(changes.charge)
         .header("etag", format_args!("\"{}\"", feed.lsn()));
-    Ok(call.add_session(reply, &container, target.range_id))
+    Ok(call.add_session_at(lsn, reply, &container, target.range_id))
+}
+
+/// An SDK's estimator asks for one change, and takes the LSNs from that to the session token's for
+/// the lag. Other ranges and containers use LSNs too, so this gives the one that makes it the count.
+fn lsn_for_estimator(page: &[Change], feed: &Feed) -> Result<Option<u64>> {
+    let Some(first) = page.first() else {
+        return Ok(None);
+    };
+    let rest = feed.lag(COUNTED_CHANGES_MAX)?;
+    Ok((rest < COUNTED_CHANGES_MAX).then(|| first.lsn() + (page.len() as u64 - 1) + rest))
 }
 
 fn mode(headers: &Headers) -> Result<FeedMode> {

@@ -200,6 +200,8 @@ fn addresses_lead_back_to_the_port_that_was_called() {
             "physcialUri": "rntbd://mill:7/partitions/0/replicas/primary/"})
     );
     assert_eq!(addresses("5"), json!([]));
+    let local = direct.https(&feed.clone().header("host", "localhost:7").resolving("0"));
+    local.says("rntbd://127.0.0.1:7/");
     let unsigned = feed.resolving("0").header("authorization", "");
     assert_eq!(direct.https(&unsigned).status, 401);
 }

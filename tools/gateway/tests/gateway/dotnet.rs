@@ -80,3 +80,21 @@ fn an_offer_states_its_least_throughput() {
     let offer = format!("GET /offers/{}", created.json()["_rid"].as_str().unwrap());
     (server.request(&offer).gets(200)).has("x-ms-cosmos-min-throughput", "400");
 }
+
+#[test]
+fn the_estimator_counts_only_its_own_changes() {
+    let server = Server::start();
+    for id in ["a", "b", "c"] {
+        server.create(id).gets(201);
+        let other = json!({"id": id, "village": "west"});
+        server.sacks.create(&other).unwrap();
+    }
+    let feed = server
+        .feed("GET")
+        .key("east")
+        .header("a-im", "Incremental Feed");
+    let page = feed.header("x-ms-max-item-count", 1).gets(200);
+    let (_, newest) = page.headers["x-ms-session-token"].split_once('#').unwrap();
+    let first = page.json()["Documents"][0]["_lsn"].as_u64().unwrap();
+    assert_eq!(newest.parse::<u64>().unwrap() - first + 1, 3);
+}

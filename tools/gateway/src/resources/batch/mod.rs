@@ -87,7 +87,8 @@ pub(super) async fn run(call: Call) -> Result<Reply> {
         let json = serde_json::to_vec(&answers).map_err(ApiError::internal)?;
         Reply::text(status, json)
     };
-    let reply = reply.charge(answers.iter().map(|answer| answer.request_charge).sum());
+    let mut reply = reply.charge(answers.iter().map(|answer| answer.request_charge).sum());
+    reply.cause = answers.into_iter().find_map(|answer| answer.message);
     Ok(match range_id {
         Some(range_id) => call.add_session(reply, &container, range_id),
         None => reply,
