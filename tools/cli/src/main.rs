@@ -12,7 +12,6 @@ mod load;
 mod log;
 mod output;
 mod progress;
-mod seed;
 mod stop_signal;
 mod store;
 mod triggers;

@@ -18,7 +18,7 @@ const LAYOUT: &str = "a seed has a folder DATABASE/CONTAINER for each container,
 const UNFINISHED_NAME: &str = "(being seeded)";
 
 /// A folder whose layout and definitions are sound. Its items are not yet read.
-pub(crate) struct Seed {
+pub(super) struct Seed {
     databases: Vec<(String, Vec<ContainerSeed>)>,
 }
 
@@ -28,7 +28,7 @@ struct ContainerSeed {
 }
 
 impl Seed {
-    pub(crate) fn read(folder: &Path) -> Result<Self> {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
         let mut databases = Vec::new();
         for database in subfolders(folder)? {
             let folders = subfolders(&database)?;
@@ -44,7 +44,7 @@ impl Seed {
     }
 
     /// A container that exists is left as it is, so a restart brings back nothing that was deleted from it.
-    pub(crate) fn load(self, store: &Store) -> Result<()> {
+    pub(super) fn load(self, store: &Store) -> Result<()> {
         for (name, containers) in self.databases {
             let database = store.ensure_database(&name)?;
             let exists =

@@ -1,0 +1,51 @@
+//! The server's port, which is taken before the store opens, and listened on only afterwards.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Result, anyhow};
+use tokio::net::{TcpListener, TcpSocket};
+
+/// How many connections may wait to be accepted.
+const BACKLOG: u32 = 1024;
+
+pub(super) struct Port {
+    socket: TcpSocket,
+    address: SocketAddr,
+}
+
+impl Port {
+    pub(super) fn take(address: SocketAddr) -> Result<Self> {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4()?,
+            SocketAddr::V6(_) => TcpSocket::new_v6()?,
+        };
+        // A restart need not wait for old connections to time out. Windows would let others take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket
+            .bind(address)
+            .map_err(|cause| cannot_listen(address, &cause))?;
+        Ok(Self { socket, address })
+    }
+
+    pub(super) fn listen(self) -> Result<TcpListener> {
+        (self.socket.listen(BACKLOG)).map_err(|cause| cannot_listen(self.address, &cause))
+    }
+}
+
+fn cannot_listen(address: SocketAddr, cause: &io::Error) -> anyhow::Error {
+    match cause.kind() {
+        io::ErrorKind::AddrInUse => anyhow!(
+            "another program already listens on {address}; stop it, or choose another port with --listen"
+        ),
+        _ => anyhow!("cannot listen on {address}: {cause}"),
+    }
+}
+
+/// Where a client on this machine connects.
+pub(super) fn endpoint(mut address: SocketAddr, has_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{address}/", if has_tls { "https" } else { "http" })
+}
