@@ -8,7 +8,6 @@ mod error;
 mod item;
 mod key;
 mod limits;
-mod prefetch;
 mod schema;
 
 pub mod inverted;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_range;
 use crate::row::shared_bytes;
 
 const ENTRY_BYTES: usize = 16;
@@ -173,12 +173,12 @@ impl<'a> BlockIndex<'a> {
             (self.entries.get(block.wrapping_sub(1)))
                 .map_or(0, |entry| Ends::decode(entry).separator)
         };
-        prefetch(
+        prefetch_range(
             self.entries.as_flattened(),
             start * ENTRY_BYTES..end.min(start + NEAR_BLOCKS) * ENTRY_BYTES,
         );
         if end - start <= NEAR_BLOCKS {
-            prefetch(self.separators, separator_at(start)..separator_at(end));
+            prefetch_range(self.separators, separator_at(start)..separator_at(end));
         }
         self.search_from(start.midpoint(end), |block| match block {
             _ if (start..end).contains(&block) => Some(self.handle(block)?.separator < key),

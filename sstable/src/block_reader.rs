@@ -6,7 +6,7 @@ use crate::dictionary::{self, Dictionaries};
 use crate::error::{Error, Result};
 use crate::footer::Format;
 use crate::frame::{Frame, Kind};
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_range};
 use crate::row::{Fields, Head, Row, Rows, Stored};
 use crate::{block, lz4, v1, varint};
 
@@ -17,13 +17,13 @@ const HEADS_BYTES: usize = 896;
 /// Starts to fetch what is likely to be the heads of the block at `offset`.
 #[inline]
 pub(crate) fn prefetch_heads(file: &[u8], offset: usize) {
-    prefetch(file, offset..offset.saturating_add(HEADS_BYTES));
+    prefetch_range(file, offset..offset.saturating_add(HEADS_BYTES));
 }
 
 /// Starts to fetch the values of the block at `bytes`, and the heads of the next.
 #[inline]
-pub(crate) fn prefetch_ahead(file: &[u8], bytes: &Range<usize>) {
-    prefetch(
+pub(crate) fn prefetch_onward(file: &[u8], bytes: &Range<usize>) {
+    prefetch_range(
         file,
         bytes.start.saturating_add(HEADS_BYTES)..bytes.end.saturating_add(HEADS_BYTES),
     );
@@ -189,7 +189,7 @@ impl BlockReader {
         let stored = (file.get(fields.stored.clone()))
             .filter(|_| fields.stored.end <= self.bytes.end)
             .ok_or(outside)?;
-        prefetch(stored, 0..stored.len());
+        prefetch(stored);
         if crc32fast::hash(stored) != fields.checksum {
             return Err("a value's checksum does not match");
         }

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use crate::block_reader::{BlockReader, prefetch_ahead};
+use crate::block_reader::{BlockReader, prefetch_onward};
 use crate::error::Result;
 use crate::reader::Table;
 use crate::row::{Head, Row, Stored};
@@ -134,7 +134,7 @@ impl<T: Deref<Target: AsRef<Table>>> Cursor<T> {
         let view = table.view(self.walked_blocks > SHORT_WALK_BLOCKS);
         let handle = table.handle(block)?;
         if self.walked_blocks > 1 && block == self.block + 1 {
-            prefetch_ahead(view, &handle.bytes);
+            prefetch_onward(view, &handle.bytes);
         }
         (self.block, self.rows) = (block, handle.rows);
         let first_row = self.reader.open(view, handle.bytes)?;

@@ -31,7 +31,7 @@ mod footer;
 mod frame;
 mod lz4;
 pub mod packed;
-mod prefetch;
+pub mod prefetch;
 mod reader;
 pub mod rescue;
 mod row;

@@ -5,13 +5,14 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
+use lumbung_sstable::prefetch::prefetch_ahead;
+
 use super::error::Error;
 use super::format::{BLOCK_TERMS, NO_PARENT, SectionBytes, VERSION, VERSION_1, partition_point};
 use super::search::InvertedIndex;
 use super::stored::StoredIndex;
 use super::stored_column::{PostingLists, Ranks, StoredColumn, TermCursor};
 use super::writer::SectionWriter;
-use crate::prefetch::prefetch_ahead;
 
 /// Up to this many postings are quicker to test one by one than to search, or to decode terms for.
 const FEW_POSTINGS: u64 = 4 * BLOCK_TERMS as u64;

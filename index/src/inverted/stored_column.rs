@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use lumbung_json::Direction;
 use lumbung_sstable::packed;
+use lumbung_sstable::prefetch::prefetch_ahead;
 
 use super::error::Error;
 use super::format::{
@@ -12,7 +13,6 @@ use super::format::{
 };
 use super::search::Column;
 use super::term::{END, TermRange};
-use crate::prefetch::prefetch_ahead;
 
 /// A walk reads this many postings at a time, so that it verifies few pages beyond where it stops.
 const WALK_POSTINGS: u64 = 1024;

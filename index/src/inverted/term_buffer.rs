@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
+use lumbung_sstable::prefetch::prefetch;
 use lumbung_sstable::varint;
 
 use super::format::{PREFIX_BYTES, UNRANKED, prefix_key};
-use crate::prefetch::prefetch;
 
 /// The entries grow by this part at a time. Doubling would leave much of a budget unused.
 const GROWTH_DIVISOR: usize = 4;

@@ -9,11 +9,11 @@ mod wanted;
 use std::borrow::Cow;
 
 use lumbung_json::{Kind, Node, Number, Value, excerpt};
+use lumbung_sstable::prefetch::prefetch;
 
 use crate::error::{Error, Result};
 use crate::key::{KeyPath, KeyValue, PartitionKey, UniqueKey, UniqueValue};
 use crate::limits::{ID_BYTES_MAX, ITEM_BYTES_MAX};
-use crate::prefetch::prefetch;
 use validator::Validator;
 use wanted::{Slot, Wanted};
 

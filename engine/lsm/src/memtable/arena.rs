@@ -4,11 +4,10 @@
 
 use bytes::{Bytes, BytesMut};
 use lumbung_sstable::Row;
-use prefetch_index::prefetch_index;
+use lumbung_sstable::prefetch::prefetch;
 
 use crate::entry::Entry;
 
-const CACHE_LINE_BYTES: usize = 64;
 const CHUNK_BYTES_MAX: usize = 64 << 10;
 /// A new chunk is this part of all earlier ones, so that a small memtable stays small.
 const GROWTH_DIVISOR: usize = 8;
@@ -44,13 +43,6 @@ impl Arena {
     fn put(&mut self, bytes: &[u8]) -> Bytes {
         self.rest.extend_from_slice(bytes);
         self.rest.split().freeze()
-    }
-}
-
-/// Starts to fetch `bytes` into the processor's cache.
-pub(crate) fn prefetch<Byte>(bytes: &[Byte]) {
-    for at in (0..bytes.len().min(SHARED_ROW_BYTES_MAX)).step_by(CACHE_LINE_BYTES) {
-        prefetch_index(bytes, at);
     }
 }
 

@@ -8,7 +8,7 @@ mod order;
 mod rows;
 mod write_buffer;
 
-pub(crate) use arena::{detached, prefetch};
+pub(crate) use arena::detached;
 pub(crate) use liveness::{Hidden, Mark};
 pub(crate) use rows::{KeyDigest, Memtable};
 pub(crate) use write_buffer::WriteBuffer;

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use lumbung_sstable::prefetch::prefetch;
 use lumbung_sstable::{Head, Row, Stored};
 
 use crate::entry::{Entry, Flags, KeyRange};
 use crate::error::Result;
-use crate::memtable::{Memtable, detached, prefetch};
+use crate::memtable::{Memtable, detached};
 use crate::table::{MappedTable, Run, TableCursor};
 
 /// A memtable is read in portions, so that its lock is never held for long. They grow to this.

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use lumbung_search::vector::DistanceFunction;
+use lumbung_sstable::prefetch::{prefetch, prefetch_ahead};
 
 use super::arithmetic::vectorized;
 use super::bounds::{Bounder, Terms};
@@ -14,7 +15,6 @@ use super::ranking::{Ranking, SearchError};
 use super::regions::{OUT_OF_BOUNDS, Regions};
 use super::search::Source;
 use super::space::{Space, length};
-use crate::prefetch::{prefetch, prefetch_ahead};
 
 const FIRST_ROUND_CODES: u64 = 256;
 /// Beyond these, the processor sees the pattern by itself.

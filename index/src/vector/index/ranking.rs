@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use lumbung_search::vector::DistanceFunction;
+use lumbung_sstable::prefetch::prefetch;
 
 use super::format::Shape;
 use super::regions::Regions;
 use super::search::Source;
 use crate::inverted::Error;
-use crate::prefetch::prefetch;
 
 /// A search asks whether to stop once in this many comparisons, and once for each cluster.
 const COMPARISONS_PER_CHECK: u64 = 256;
