@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::frame::{self, Kind};
-use crate::row::{Fields, Row, shared_bytes};
+use crate::row::{Fields, Head, shared_bytes};
 use crate::varint;
 
 /// Gathers the rows of one block.
@@ -30,7 +30,7 @@ impl BlockBuilder {
     }
 
     /// Adds a row whose value is `stored` so, unless that takes the block past `bytes_max`.
-    pub(crate) fn add(&mut self, row: Row<'_>, stored: &[u8], bytes_max: usize) -> bool {
+    pub(crate) fn add(&mut self, row: Head<'_>, stored: &[u8], bytes_max: usize) -> bool {
         let (heads_bytes, heads) = (self.heads.len(), &mut self.heads);
         let shared = shared_bytes(&self.last_key, row.key);
         varint::put(heads, shared as u64);
@@ -38,8 +38,8 @@ impl BlockBuilder {
         put_step(heads, self.last_lsn, row.lsn);
         put_step(heads, self.last_time_micros, row.time_micros);
         heads.push(row.flags);
-        varint::put(heads, row.value.len() as u64);
-        if !row.value.is_empty() {
+        varint::put(heads, row.value_bytes as u64);
+        if row.value_bytes > 0 {
             varint::put(heads, stored.len() as u64);
             heads.extend(crc32fast::hash(stored).to_le_bytes());
         }

@@ -13,6 +13,7 @@ use crate::{block, lz4, v1, varint};
 /// Room for most keys.
 const KEY_BYTES: usize = 128;
 const HEADS_BYTES: usize = 896;
+const OUTSIDE: &str = "a value lies outside its block";
 
 /// Starts to fetch what is likely to be the heads of the block at `offset`.
 #[inline]
@@ -161,18 +162,30 @@ impl BlockReader {
             .ok_or_else(|| self.corrupt("a block lacks a row that it should hold"))
     }
 
-    /// The current row's value as it is stored, once unpacking has checked it.
+    /// The current row's value as it is stored, unless that is corrupt or of another format.
     #[inline]
     pub(crate) fn stored<'a>(
         &self,
         file: &'a [u8],
         dictionaries: &'a Dictionaries,
     ) -> Option<Stored<'a>> {
-        self.row().filter(|_| self.format == Format::V2)?;
+        self.head().filter(|_| self.format == Format::V2)?;
         Some(Stored {
             dictionary: dictionaries.get(self.dictionary)?,
-            value: file.get(self.fields.stored.clone())?,
+            value: self.checked_value(file).ok()?,
         })
+    }
+
+    #[inline]
+    fn checked_value<'a>(&self, file: &'a [u8]) -> std::result::Result<&'a [u8], &'static str> {
+        let stored = (file.get(self.fields.stored.clone()))
+            .filter(|_| self.fields.stored.end <= self.bytes.end)
+            .ok_or(OUTSIDE)?;
+        prefetch(stored);
+        match crc32fast::hash(stored) == self.fields.checksum {
+            true => Ok(stored),
+            false => Err("a value's checksum does not match"),
+        }
     }
 
     fn append_value(
@@ -180,19 +193,13 @@ impl BlockReader {
         file: &[u8],
         dictionaries: &Dictionaries,
     ) -> std::result::Result<(), &'static str> {
-        let (fields, outside) = (&self.fields, "a value lies outside its block");
+        let fields = &self.fields;
         if self.format == Format::V1 {
-            let value = self.heads.get(fields.stored.clone()).ok_or(outside)?;
+            let value = self.heads.get(fields.stored.clone()).ok_or(OUTSIDE)?;
             self.row.extend_from_slice(value);
             return Ok(());
         }
-        let stored = (file.get(fields.stored.clone()))
-            .filter(|_| fields.stored.end <= self.bytes.end)
-            .ok_or(outside)?;
-        prefetch(stored);
-        if crc32fast::hash(stored) != fields.checksum {
-            return Err("a value's checksum does not match");
-        }
+        let stored = self.checked_value(file)?;
         if stored.len() == fields.value_bytes {
             self.row.extend_from_slice(stored);
         } else {

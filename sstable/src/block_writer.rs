@@ -6,7 +6,7 @@ use crate::block::BlockBuilder;
 use crate::block_index::BlockIndexBuilder;
 use crate::dictionary;
 use crate::frame::{self, Kind};
-use crate::row::Row;
+use crate::row::Head;
 use crate::section::PAGE_BYTES;
 
 /// A row is found by walking its block's heads, so there are not many.
@@ -62,7 +62,7 @@ impl<W: Write> BlockWriter<W> {
     }
 
     /// Adds a row whose value is `stored` so.
-    pub(crate) fn add(&mut self, row: Row<'_>, stored: &[u8]) -> io::Result<()> {
+    pub(crate) fn add(&mut self, row: Head<'_>, stored: &[u8]) -> io::Result<()> {
         // A block ends with its page, or else with the one row that leaves the page.
         let bytes_max = PAGE_BYTES - (self.offset % PAGE_BYTES as u64) as usize;
         let is_open = !self.is_sealed && self.block.rows < BLOCK_ROWS_MAX;

@@ -6,7 +6,7 @@
 use bytes::Bytes;
 
 use crate::lz4::{DICTIONARY_BYTES_MAX, Encoder, ROW_BYTES_MAX};
-use crate::row::{Row, Rows, Stored};
+use crate::row::{Head, Row, Rows, Stored};
 use crate::training;
 
 /// A dictionary is this part of the rows that it is made from, so a small table has a small one.
@@ -53,8 +53,8 @@ impl Tally {
     }
 }
 
-fn leans_on_dictionary(row: &Row<'_>) -> bool {
-    row.value.len() >= VALUE_BYTES_MIN && row.key.len() + row.value.len() <= ROW_BYTES_MAX
+fn leans_on_dictionary(row: Head<'_>) -> bool {
+    row.value_bytes >= VALUE_BYTES_MIN && row.key.len() + row.value_bytes <= ROW_BYTES_MAX
 }
 
 /// Picks rows at even steps, so that they have one in `divisor` of the bytes of values.
@@ -72,7 +72,8 @@ impl Compressor {
     /// One for rows like `rows`. It has no dictionary unless that saves more than its two copies take.
     pub(crate) fn for_rows(rows: &Rows, inherited: &[u8]) -> Self {
         let (sample, mut others): (Vec<_>, Vec<_>) =
-            (rows.iter().filter(leans_on_dictionary)).partition(one_in(SAMPLE_DIVISOR));
+            (rows.iter().filter(|row| leans_on_dictionary(row.head())))
+                .partition(one_in(SAMPLE_DIVISOR));
         let value_bytes: usize = sample
             .iter()
             .chain(&others)
@@ -110,28 +111,31 @@ impl Compressor {
             stretches: 0,
             is_stale: false,
         };
-        trial.iter().for_each(|row| _ = new.compress(*row, None));
+        trial.iter().for_each(|row| _ = new.compress(*row));
         new.trial = std::mem::take(&mut new.stretch);
         new
     }
 
     /// The stored form of a row's value: compressed if that is shorter, and otherwise as it is.
-    pub(crate) fn compress<'a>(&'a mut self, row: Row<'a>, stored: Option<Stored<'a>>) -> &'a [u8] {
+    pub(crate) fn compress<'a>(&'a mut self, row: Row<'a>) -> &'a [u8] {
         if row.value.len() < VALUE_BYTES_MIN {
             return row.value;
         }
-        let copied = stored.filter(|stored| self.has_dictionary(stored.dictionary));
-        if copied.is_none() {
-            self.encoder.compress(row.key, row.value, &mut self.packed);
-        }
-        let packed_bytes = copied.map_or(self.packed.len(), |stored| stored.value.len());
-        if leans_on_dictionary(&row) {
-            self.count(row.value.len(), packed_bytes.min(row.value.len()));
-        }
-        match packed_bytes < row.value.len() {
-            true => copied.map_or(&self.packed, |stored| stored.value),
+        self.encoder.compress(row.key, row.value, &mut self.packed);
+        self.count(row.head(), self.packed.len().min(row.value.len()));
+        match self.packed.len() < row.value.len() {
+            true => &self.packed,
             false => row.value,
         }
+    }
+
+    /// Whether another table's `stored` form of a row's value can stand for its own.
+    pub(crate) fn takes_over(&mut self, row: Head<'_>, stored: Stored<'_>) -> bool {
+        let is_taken = self.has_dictionary(stored.dictionary);
+        if is_taken {
+            self.count(row, stored.value.len());
+        }
+        is_taken
     }
 
     fn has_dictionary(&mut self, other: &Bytes) -> bool {
@@ -144,8 +148,11 @@ impl Compressor {
         })
     }
 
-    fn count(&mut self, plain_bytes: usize, stored_bytes: usize) {
-        self.stretch.plain_bytes += plain_bytes;
+    fn count(&mut self, row: Head<'_>, stored_bytes: usize) {
+        if !leans_on_dictionary(row) {
+            return;
+        }
+        self.stretch.plain_bytes += row.value_bytes;
         self.stretch.stored_bytes += stored_bytes;
         if self.stretch.plain_bytes >= STRETCH_BYTES {
             self.stretches += 1;

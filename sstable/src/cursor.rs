@@ -72,7 +72,8 @@ impl<T: Deref<Target: AsRef<Table>>> Cursor<T> {
         self.reader.unpack(view, table.dictionaries())
     }
 
-    /// The current row's value as it is stored, once it has been [unpacked](Self::unpack).
+    /// The current row's value as it is stored, checked but not unpacked. If there is none,
+    /// [unpacking](Self::unpack) gives the value or says what is wrong with it.
     #[inline]
     pub fn stored(&self) -> Option<Stored<'_>> {
         let table = (*self.table).as_ref();

@@ -1,13 +1,13 @@
 //! Reads a table in place. Opening checks the footer; every other part is checked when first used.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
 
 use crate::block_index::{BlockHandle, BlockIndex, ROW_MAP_STEP};
 use crate::block_reader::{Block, BlockReader, prefetch_heads};
 use crate::bloom::KeyHash;
-use crate::dictionary::{self, Dictionaries};
+use crate::dictionary::{self, Dictionaries, DictionaryPool};
 use crate::error::{Error, Result};
 use crate::footer::Format;
 use crate::frame::{Frame, Kind};
@@ -22,6 +22,7 @@ pub struct Table {
     scattered: Bytes,
     pub(crate) format: Format,
     dictionaries: OnceLock<Dictionaries>,
+    dictionary_pool: Option<Arc<DictionaryPool>>,
     block_index: Section,
     bloom: Section,
     key_hashes: Section,
@@ -57,10 +58,17 @@ impl Table {
             dictionary_section: own(footer::DICTIONARIES),
             attached: sections.collect(),
             dictionaries: OnceLock::new(),
+            dictionary_pool: None,
             file,
             scattered,
             format,
         })
+    }
+
+    /// Lets it share its dictionaries with the other tables of `pool`.
+    pub fn sharing(mut self, pool: Arc<DictionaryPool>) -> Self {
+        self.dictionary_pool = Some(pool);
+        self
     }
 
     /// The version of the file's format.
@@ -123,6 +131,13 @@ impl Table {
             index.prefetch(u32::from_le_bytes(*block) as usize);
         }
         for handle in rows.flat_map(|row| self.handle(self.block_of_row(row)?)) {
+            prefetch_heads(&self.scattered, handle.bytes.start);
+        }
+    }
+
+    /// The same for the block in which a search for `key` begins.
+    pub fn prefetch_key(&self, key: &[u8]) {
+        if let Ok(handle) = self.block_of_key(key).and_then(|block| self.handle(block)) {
             prefetch_heads(&self.scattered, handle.bytes.start);
         }
     }
@@ -214,7 +229,8 @@ impl Table {
                 None => Dictionaries::default(),
                 Some(section) => (section.read_all().ok())
                     .and_then(|section| Dictionaries::decode(&self.file, section))
-                    .unwrap_or_else(|| Dictionaries::rescue(&self.file)),
+                    .unwrap_or_else(|| Dictionaries::rescue(&self.file))
+                    .shared_in(self.dictionary_pool.as_deref()),
             })
     }
 

@@ -124,6 +124,15 @@ impl Rows {
 }
 
 /// How many leading bytes two keys have in common.
-pub(crate) fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+#[inline]
+pub fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
+    let mut shared = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
+            0 => shared += size_of::<u64>(),
+            differing => return shared + (differing.trailing_zeros() / u8::BITS) as usize,
+        }
+    }
+    let rest = a.split_at(shared).1.iter().zip(b.split_at(shared).1);
+    shared + rest.take_while(|(a, b)| a == b).count()
 }

@@ -258,15 +258,46 @@ fn an_older_dictionary_is_taken_over_only_where_it_suits_and_copied_values_come_
         let mut cursor = Cursor::new(source);
         for number in 0..source.rows() {
             cursor.go_to(number).unwrap();
-            cursor.unpack().unwrap();
             // The rows that choose the dictionary offer none, and the later ones have another.
-            let stored = cursor.stored().filter(|_| number > 3_000);
-            writer.add_stored(cursor.row().unwrap(), stored).unwrap();
+            if number > 3_000 {
+                let copied = writer.copy(cursor.head().unwrap(), cursor.stored().unwrap());
+                if copied.unwrap().is_some() {
+                    assert!(!suits);
+                    continue;
+                }
+            }
+            writer.add(cursor.unpack().unwrap()).unwrap();
         }
         let copy = Table::open(writer.finish(&[]).unwrap().0.into()).unwrap();
         assert_eq!(copy.dictionary() == first.dictionary(), suits);
         assert_eq!(walk(&copy).unwrap(), walk(source).unwrap());
     }
+}
+
+#[test]
+fn values_are_copied_without_unpacking_unless_they_are_corrupt() {
+    let file = table_with(Vec::from_iter(prose(1, 20).take(10_000)));
+    let source = Table::open(file.clone().into()).unwrap();
+    let (mut writer, mut cursor) = (TableWriter::new(Vec::new()), Cursor::new(&source));
+    let mut copies = 0;
+    for number in 0..source.rows() {
+        cursor.go_to(number).unwrap();
+        match (writer.copy(cursor.head().unwrap(), cursor.stored().unwrap())).unwrap() {
+            Some(copied) => copies += u32::from(copied == number),
+            None => _ = writer.add(cursor.unpack().unwrap()).unwrap(),
+        }
+    }
+    assert!(copies > 0);
+    let copy = Table::open(writer.finish(&[]).unwrap().0.into()).unwrap();
+    assert_eq!(walk(&copy).unwrap(), walk(&source).unwrap());
+
+    let mut changed = file;
+    let value = cursor.stored().unwrap().value;
+    changed[value.as_ptr().addr() - source.view(true).as_ptr().addr()] ^= 1;
+    let changed = Table::open(changed.into()).unwrap();
+    let mut cursor = Cursor::new(&changed);
+    cursor.go_to(changed.rows() - 1).unwrap();
+    assert!(cursor.stored().is_none() && cursor.unpack().is_err());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::block_writer::BlockWriter;
 use crate::bloom::KeyHash;
 use crate::compressor::{Compressor, TRAINING_BYTES};
-use crate::row::{Row, Rows, Stored};
+use crate::row::{Head, Row, Rows, Stored};
 use crate::section::SectionName;
 use crate::{bloom, footer, section};
 
@@ -48,33 +48,46 @@ impl<W: Write> TableWriter<W> {
 
     /// Adds a row, and returns its number. A row that is out of order is refused.
     pub fn add(&mut self, row: Row<'_>) -> io::Result<u32> {
-        self.add_stored(row, None)
+        let number = self.number(row.head())?;
+        match &mut self.compressor {
+            Some(compressor) if !compressor.is_stale => {
+                self.blocks.add(row.head(), compressor.compress(row))?;
+            }
+            _ => {
+                self.compressor = None;
+                self.waiting.push(row);
+                if self.waiting.heap_bytes() >= TRAINING_BYTES {
+                    self.write_waiting()?;
+                }
+            }
+        }
+        Ok(number)
     }
 
-    /// The same, for a row that another table has `stored` so. That table's dictionary is
-    /// [offered](Self::inherit), and if it is taken the value is copied as it is.
-    pub fn add_stored(&mut self, row: Row<'_>, stored: Option<Stored<'_>>) -> io::Result<u32> {
+    /// The same for a row that another table has `stored` so, if this one is using that table's
+    /// dictionary. Otherwise that is [offered](Self::inherit), and the row is left to be added.
+    pub fn copy(&mut self, row: Head<'_>, stored: Stored<'_>) -> io::Result<Option<u32>> {
+        let Some(compressor) = (self.compressor.as_mut()).filter(|it| !it.is_stale) else {
+            if !stored.dictionary.is_empty() {
+                self.inherit(stored.dictionary.clone());
+            }
+            return Ok(None);
+        };
+        if !compressor.takes_over(row, stored) {
+            return Ok(None);
+        }
+        let number = self.number(row)?;
+        self.blocks.add(row, stored.value).map(|()| Some(number))
+    }
+
+    /// Gives `row` the next number, unless it is out of order.
+    fn number(&mut self, row: Head<'_>) -> io::Result<u32> {
         let number = u32::try_from(self.hashes.len() + 1).map_err(io::Error::other)? - 1;
         if number > 0 && (row.key, self.last_lsn) <= (self.last_key.as_slice(), row.lsn) {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "rows are out of order",
             ));
-        }
-        match &mut self.compressor {
-            Some(compressor) if !compressor.is_stale => {
-                self.blocks.add(row, compressor.compress(row, stored))?;
-            }
-            _ => {
-                self.compressor = None;
-                self.waiting.push(row);
-                if let Some(stored) = stored.filter(|stored| !stored.dictionary.is_empty()) {
-                    self.inherit(stored.dictionary.clone());
-                }
-                if self.waiting.heap_bytes() >= TRAINING_BYTES {
-                    self.write_waiting()?;
-                }
-            }
         }
         row.key.clone_into(&mut self.last_key);
         self.last_lsn = row.lsn;
@@ -128,6 +141,6 @@ impl<W: Write> TableWriter<W> {
             .compressor
             .insert(Compressor::for_rows(&rows, &self.inherited));
         self.blocks.switch_to(&compressor.dictionary);
-        (rows.iter()).try_for_each(|row| self.blocks.add(row, compressor.compress(row, None)))
+        (rows.iter()).try_for_each(|row| self.blocks.add(row.head(), compressor.compress(row)))
     }
 }

@@ -1,23 +1,15 @@
 //! Merges stored indexes into that of a compacted table, without reading any item.
 
-use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::ops::Range;
-
-use lumbung_sstable::prefetch::prefetch_ahead;
 
 use super::error::Error;
-use super::format::{BLOCK_TERMS, NO_PARENT, SectionBytes, VERSION, VERSION_1, partition_point};
+use super::format::{NO_PARENT, SectionBytes, VERSION, VERSION_1};
+use super::kept_terms::{KeptTerms, NewPosting, RowMap};
 use super::search::InvertedIndex;
 use super::stored::StoredIndex;
-use super::stored_column::{PostingLists, Ranks, StoredColumn, TermCursor};
 use super::writer::SectionWriter;
 
-/// Up to this many postings are quicker to test one by one than to search, or to decode terms for.
-const FEW_POSTINGS: u64 = 4 * BLOCK_TERMS as u64;
-/// No table has so many rows.
-const DROPPED: u32 = u32::MAX;
 const HEAP_BYTES_PER_POSTING: u64 = 24;
 const HEAP_BYTES_PER_PATH: u64 = 64;
 
@@ -30,15 +22,6 @@ pub struct MergeInput<'a, B> {
     pub first_row: u32,
     /// The number of each row in the output, or `None` to drop it. No number is given twice.
     pub new_rows: &'a [Option<u32>],
-}
-
-impl<B> MergeInput<'_, B> {
-    #[inline]
-    fn new_row(&self, old_row: u32) -> Option<u32> {
-        *self
-            .new_rows
-            .get(old_row.checked_sub(self.first_row)? as usize)?
-    }
 }
 
 /// Appends the section that [`MemoryIndex::write`](super::MemoryIndex::write) would for the kept
@@ -98,11 +81,13 @@ fn merge_as<B: SectionBytes>(
             .all(|input| input.index.fingerprint() == *first)
     };
     let fingerprint = fingerprint.filter(is_shared).ok_or(Error::MixedPolicies)?;
+    let row_map = |input: &MergeInput<'_, B>| RowMap::new(input.first_row, input.new_rows);
+    let row_maps = Vec::from_iter(inputs.iter().map(row_map));
     let mut last_row = None;
-    for input in inputs {
+    for (input, map) in inputs.iter().zip(&row_maps) {
         let rows = input.index.rows()?;
         let covered = rows.range(input.first_row..).take(input.new_rows.len());
-        last_row = last_row.max(covered.filter_map(|row| input.new_row(row)).max());
+        last_row = last_row.max(covered.filter_map(|row| map.new_row(row)).max());
     }
     let mut merger = Merger {
         writer: SectionWriter::new(version, last_row, out),
@@ -113,7 +98,7 @@ fn merge_as<B: SectionBytes>(
     };
 
     // Each input lists its paths by parent and label. So does the output, once parents are renumbered.
-    let mut cursors = Vec::from_iter(inputs.iter().map(PathCursor::at_root));
+    let mut cursors = Vec::from_iter(inputs.iter().zip(&row_maps).map(PathCursor::at_root));
     let (mut number, mut next) = (0, Some((NO_PARENT, &[][..])));
     while let Some((parent, label)) = next {
         let mut columns = BinaryHeap::new();
@@ -130,7 +115,8 @@ fn merge_as<B: SectionBytes>(
 
 /// Stands on one path of an input.
 struct PathCursor<'a, B> {
-    input: &'a MergeInput<'a, B>,
+    index: &'a StoredIndex<B>,
+    row_map: &'a RowMap,
     /// Its parent's number in the output, and its label. `None` past the last path.
     path: Option<(u32, &'a [u8])>,
     /// The output's number for each path that has been passed.
@@ -138,9 +124,10 @@ struct PathCursor<'a, B> {
 }
 
 impl<'a, B: SectionBytes> PathCursor<'a, B> {
-    fn at_root(input: &'a MergeInput<'a, B>) -> Self {
+    fn at_root((input, row_map): (&'a MergeInput<'a, B>, &'a RowMap)) -> Self {
         Self {
-            input,
+            index: &input.index,
+            row_map,
             path: Some((NO_PARENT, &[])),
             new_numbers: Vec::new(),
         }
@@ -148,7 +135,7 @@ impl<'a, B: SectionBytes> PathCursor<'a, B> {
 
     /// Moves past the path, which becomes the output's `number`, and returns what is kept of its column.
     fn take_column(&mut self, number: u32) -> Result<Option<Box<KeptTerms<'a, B>>>, B::Error> {
-        let (index, own) = (&self.input.index, self.new_numbers.len() as u32);
+        let (index, own) = (self.index, self.new_numbers.len() as u32);
         self.new_numbers.push(number);
         self.path = None;
         if let Some((parent, label)) = index.path(own + 1)? {
@@ -158,101 +145,9 @@ impl<'a, B: SectionBytes> PathCursor<'a, B> {
                 label,
             ));
         }
-        let Some(column) = index.column_at(own)? else {
-            return Ok(None);
-        };
-        let mut terms = Box::new(KeptTerms {
-            input: self.input,
-            postings: column.posting_lists(0..column.counts.postings.into())?,
-            ranks: column.ranks()?,
-            cursor: TermCursor::default(),
-            blocks: 0..column.blocks,
-            column,
-            new_rows: Vec::new(),
-        });
-        Ok(terms.advance()?.then_some(terms))
+        (index.column_at(own)?).map_or(Ok(None), |column| KeptTerms::first(column, self.row_map))
     }
 }
-
-/// Stands on a term of one input's column that has rows in the output.
-struct KeptTerms<'a, B> {
-    input: &'a MergeInput<'a, B>,
-    column: StoredColumn<'a, B>,
-    postings: PostingLists<'a>,
-    ranks: Ranks<'a>,
-    cursor: TermCursor<'a>,
-    /// The blocks after the cursor's.
-    blocks: Range<u32>,
-    /// Each with its rank.
-    new_rows: Vec<(u32, u8)>,
-}
-
-impl<B: SectionBytes> KeptTerms<'_, B> {
-    /// Moves to the next such term, or returns false.
-    fn advance(&mut self) -> Result<bool, B::Error> {
-        self.new_rows.clear();
-        while self.new_rows.is_empty() {
-            self.cursor.advance()?;
-            while !self.cursor.is_on_term() {
-                let Some(block) = self.blocks.next() else {
-                    return Ok(false);
-                };
-                let postings = self.column.postings_of_block(block)?;
-                self.postings.prefetch_after(postings.start);
-                let is_kept =
-                    |posting: &u64| self.input.new_row(self.postings.row(*posting)).is_some();
-                // Counting, where `any` would do, lets the cache misses of the block's rows overlap.
-                if postings.end - postings.start > FEW_POSTINGS
-                    || postings.filter(is_kept).count() > 0
-                {
-                    let block = self.column.block(block)?;
-                    prefetch_ahead(block.0, block.0.len());
-                    self.cursor.start(block)?;
-                }
-            }
-            let mut postings = self.column.checked(self.cursor.postings.clone())?;
-            if postings.end - postings.start > FEW_POSTINGS {
-                let first = u64::from(self.input.first_row);
-                postings = self.find(&postings, first)?
-                    ..self.find(&postings, first + self.input.new_rows.len() as u64)?;
-            }
-            // Two passes, so that no mispredicted branch waits for a cache miss.
-            self.new_rows.extend(postings.map(|posting| {
-                let new_row = self.input.new_row(self.postings.row(posting));
-                (new_row.unwrap_or(DROPPED), self.ranks.of(posting))
-            }));
-            self.new_rows.retain(|(row, _)| *row != DROPPED);
-        }
-        Ok(true)
-    }
-
-    /// The first posting of a list whose row is not below `row`.
-    fn find(&self, list: &Range<u64>, row: u64) -> Result<u64, Error> {
-        let is_before = |posting: u32| Ok(u64::from(self.postings.row(posting.into())) < row);
-        partition_point(list.start as u32..list.end as u32, is_before).map(u64::from)
-    }
-}
-
-/// The least term is the greatest, which puts it on top of the heap.
-impl<B> Ord for KeptTerms<'_, B> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.cursor.term.cmp(&self.cursor.term)
-    }
-}
-
-impl<B> PartialOrd for KeptTerms<'_, B> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<B> PartialEq for KeptTerms<'_, B> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl<B> Eq for KeptTerms<'_, B> {}
 
 struct Merger<'a> {
     writer: SectionWriter<'a>,
@@ -260,7 +155,7 @@ struct Merger<'a> {
     last_paths: Vec<u32>,
     term: Vec<u8>,
     previous_term: Vec<u8>,
-    posting_list: Vec<(u32, u8)>,
+    posting_list: Vec<NewPosting>,
 }
 
 impl Merger<'_> {
@@ -270,17 +165,18 @@ impl Merger<'_> {
         mut columns: BinaryHeap<Box<KeptTerms<'_, B>>>,
         number: u32,
     ) -> Result<usize, B::Error> {
+        let has_arrays = columns.iter().any(|column| column.repeats_rows());
         let mut row_count = 0;
         self.term.clear();
         while let Some(least) = columns.peek() {
+            let key = least.key();
             std::mem::swap(&mut self.term, &mut self.previous_term);
-            self.term.clone_from(&least.cursor.term);
+            least.term().clone_into(&mut self.term);
             self.posting_list.clear();
-            while let Some(mut column) = columns
-                .peek_mut()
-                .filter(|top| top.cursor.term == self.term)
+            while let Some(mut column) =
+                (columns.peek_mut()).filter(|top| top.is_on(key, &self.term))
             {
-                self.posting_list.extend_from_slice(&column.new_rows);
+                column.append_postings(&mut self.posting_list);
                 if !column.advance()? {
                     PeekMut::pop(column);
                 }
@@ -291,18 +187,28 @@ impl Merger<'_> {
             if !is_in_order || !self.posting_list.is_sorted_by(|a, b| a < b) {
                 return Err(Error::Corrupt("terms or postings are out of order").into());
             }
-            for &(row, _) in &self.posting_list {
-                let last_path = self.last_paths.get_mut(row as usize);
-                let last_path =
-                    last_path.ok_or(Error::Corrupt("a posting's row is not indexed"))?;
-                row_count += usize::from(std::mem::replace(last_path, number) != number);
+            let is_stray = |last: &NewPosting| last.row() as usize >= self.last_paths.len();
+            if self.posting_list.last().is_some_and(is_stray) {
+                return Err(Error::Corrupt("a posting's row is not indexed").into());
             }
-            self.writer.add_term(
-                &self.previous_term,
-                &self.term,
-                self.posting_list.iter().copied(),
-            );
+            row_count += match has_arrays {
+                true => self.count_new_rows(number),
+                false => self.posting_list.len(),
+            };
+            let posting_list =
+                (self.posting_list.iter()).map(|posting| (posting.row(), posting.rank()));
+            self.writer
+                .add_term(&self.previous_term, &self.term, posting_list);
         }
         Ok(row_count)
+    }
+
+    /// How many rows of the posting list have no earlier term at the path `number`.
+    fn count_new_rows(&mut self, number: u32) -> usize {
+        let is_new = |posting: &&NewPosting| {
+            (self.last_paths.get_mut(posting.row() as usize))
+                .is_some_and(|last_path| std::mem::replace(last_path, number) != number)
+        };
+        self.posting_list.iter().filter(is_new).count()
     }
 }

@@ -32,6 +32,7 @@ mod definition;
 mod error;
 mod flush;
 mod format;
+mod kept_terms;
 mod lookup;
 mod memory;
 mod memory_column;

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use lumbung_json::Direction;
 use lumbung_sstable::packed;
-use lumbung_sstable::prefetch::prefetch_ahead;
 
 use super::error::Error;
 use super::format::{
@@ -62,13 +61,6 @@ impl PostingLists<'_> {
         let first_bit = posting * self.row_bits - self.skipped_bits;
         packed::get(self.packed, first_bit, self.row_bits as u32) as u32
     }
-
-    #[inline]
-    pub(super) fn prefetch_after(&self, posting: u64) {
-        let first_bit = posting * self.row_bits - self.skipped_bits;
-        let rest = self.packed.get(first_bit as usize / 8..);
-        rest.into_iter().for_each(|rest| prefetch_ahead(rest, 0));
-    }
 }
 
 /// For each posting of a column, how many of its row's values at the path come before its own.
@@ -119,14 +111,7 @@ impl<'a> TermCursor<'a> {
             let (kept, fresh) = ((shared >> 1) as usize, self.rest.bytes(head >> 1)?);
             if shared & 1 == 1 {
                 let tail = self.term.len().saturating_sub(self.rest.varint()? as usize);
-                if let Some(same_length) =
-                    (self.term.get_mut(kept..tail)).filter(|replaced| replaced.len() == fresh.len())
-                {
-                    same_length.copy_from_slice(fresh);
-                } else {
-                    self.term
-                        .splice(kept.min(tail)..tail, fresh.iter().copied());
-                }
+                self.replace(kept.min(tail)..tail, fresh);
             } else {
                 self.term.truncate(kept);
                 self.term.extend_from_slice(fresh);
@@ -139,6 +124,21 @@ impl<'a> TermCursor<'a> {
             self.postings.end += u64::from(rows);
         }
         Ok(())
+    }
+
+    /// Puts `fresh` in the place of the term's `old` bytes. [`Vec::splice`] would go byte by byte.
+    #[inline]
+    fn replace(&mut self, old: Range<usize>, fresh: &[u8]) {
+        let (length, fresh_end) = (self.term.len(), old.start + fresh.len());
+        if fresh_end != old.end {
+            let new_length = fresh_end + length - old.end;
+            self.term.resize(length.max(new_length), 0);
+            self.term.copy_within(old.end..length, fresh_end);
+            self.term.truncate(new_length);
+        }
+        if let Some(place) = self.term.get_mut(old.start..fresh_end) {
+            place.copy_from_slice(fresh);
+        }
     }
 
     /// Moves to the first term that is not below `bound`.

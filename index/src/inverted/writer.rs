@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use lumbung_sstable::packed::{self, Packer};
-use lumbung_sstable::varint;
+use lumbung_sstable::{shared_bytes, varint};
 
 use super::error::{Error, offset};
 use super::format::{
@@ -197,10 +197,6 @@ impl<'a> SectionWriter<'a> {
             .splice(self.section_start..self.section_start, head);
         Ok(())
     }
-}
-
-fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 /// Appends `term` without the start and the end that it shares with `previous`, and returns where

@@ -311,7 +311,7 @@ impl<D: Definition> Compactor<D> {
             ..
         } = &job.pick;
         let write = |merges_indexes| {
-            let rows = Merge::new(&[], inputs, range.clone())?;
+            let rows = Merge::of_heads(&[], inputs, range.clone())?;
             let mut rows = CompactionIterator::new(
                 &job.filter,
                 rows,
@@ -352,7 +352,7 @@ impl<D: Definition> Compactor<D> {
         let frees_space =
             job.subcompactions.len() == 1 && *kept_bytes < inputs.iter().map(Run::data_bytes).sum();
         let (table, rows) = self.pipeline.write_tables(frees_space, merge_or_build)?;
-        *rest = rows.row().map(|(row, _)| KeyRange {
+        *rest = rows.head().map(|(row, _)| KeyRange {
             start: row.key.to_vec(),
             end: range.end.clone(),
         });

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use lumbung_sstable::Row;
+use lumbung_sstable::{Head, Row};
 
 use crate::definition::{Definition, Lifespan};
 use crate::entry::{Flags, Stamp};
@@ -60,7 +60,7 @@ impl CompactionFilter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kept {
     /// It is its key's newest, and no tombstone.
-    Live(Lifespan),
+    Live,
     /// It is a superseded row or a tombstone, within the time for which history is kept.
     History,
     /// The same, but the row that replaced it is in a newer table, so it stays marked as dead.
@@ -117,25 +117,22 @@ impl<'a> CompactionIterator<'a> {
         iterator.skip_dropped().map(|()| iterator)
     }
 
-    /// The current row as it is to be written.
-    pub(super) fn row(&self) -> Option<(Row<'_>, Kept)> {
-        let (row, kept) = self.rows.row().zip(self.kept)?;
-        let flags = Flags {
-            tombstone: true,
-            ..Flags::of(row)
+    /// The current row as it is to be written, without its value.
+    pub(super) fn head(&self) -> Option<(Head<'_>, Kept)> {
+        let (mut head, kept) = self.rows.head().zip(self.kept)?;
+        if kept == Kept::Tombstone {
+            (head.flags, head.value_bytes) = (as_tombstone(head.flags), 0);
         }
-        .bits();
-        Some(match kept {
-            Kept::Tombstone => (
-                Row {
-                    flags,
-                    value: &[],
-                    ..row
-                },
-                kept,
-            ),
-            _ => (row, kept),
-        })
+        Some((head, kept))
+    }
+
+    /// The same with its value. There must be one.
+    pub(super) fn unpack(&mut self) -> Result<Row<'_>> {
+        let mut row = self.rows.unpack()?;
+        if self.kept == Some(Kept::Tombstone) {
+            (row.flags, row.value) = (as_tombstone(row.flags), &[]);
+        }
+        Ok(row)
     }
 
     pub(super) fn advance(&mut self) -> Result<()> {
@@ -150,7 +147,7 @@ impl<'a> CompactionIterator<'a> {
     }
 
     fn skip_dropped(&mut self) -> Result<()> {
-        while let Some(row) = self.rows.row() {
+        while let Some(row) = self.rows.head() {
             if self.is_cancelled.load(Relaxed) {
                 return Err(Error::Closed);
             }
@@ -158,15 +155,20 @@ impl<'a> CompactionIterator<'a> {
                 row.key.clone_into(&mut self.key);
                 self.newer = None;
             }
-            let stamp = Stamp::of(row);
+            let flags = Flags::from_bits(row.flags);
+            let stamp = Stamp {
+                lsn: Lsn(row.lsn),
+                time_micros: row.time_micros,
+            };
             if stamp.lsn <= self.last_lsn {
                 let replaced = self
                     .newer
                     .map(|(newer, _)| newer)
                     .or_else(|| self.marked_by());
-                (self.kept, self.is_newest) = (self.decide(row, replaced), self.newer.is_none());
+                (self.kept, self.is_newest) =
+                    (self.decide(flags, stamp, replaced)?, self.newer.is_none());
                 let is_whole = self.kept.is_some_and(|kept| kept != Kept::Tombstone);
-                if !is_whole && !Flags::of(row).auxiliary {
+                if !is_whole && !flags.auxiliary {
                     self.history_gc_lsn = self.history_gc_lsn.max(replaced.unwrap_or(stamp).lsn);
                 }
                 self.newer = Some((stamp, is_whole));
@@ -189,27 +191,41 @@ impl<'a> CompactionIterator<'a> {
         })
     }
 
-    fn decide(&self, row: Row<'_>, replaced: Option<Stamp>) -> Option<Kept> {
-        let (filter, flags) = (self.filter, Flags::of(row));
+    fn decide(
+        &mut self,
+        flags: Flags,
+        stamp: Stamp,
+        replaced: Option<Stamp>,
+    ) -> Result<Option<Kept>> {
+        let filter = self.filter;
         let is_history = |changed_micros| !flags.auxiliary && filter.is_in_history(changed_micros);
         // Times do not ascend across a step of the clock, so an older row could be in history while
         // a newer one is not. Kept without it, it would become the key's newest.
         if let Some(replaced) = replaced {
-            return match self.newer {
+            return Ok(match self.newer {
                 _ if !is_history(replaced.time_micros) => None,
                 Some((_, is_kept)) => is_kept.then_some(Kept::History),
                 None => Some(Kept::Dead),
-            };
+            });
         }
         if !flags.tombstone {
-            let lifespan = filter.definition.lifespan(row);
-            match filter.drops(flags, Lsn(row.lsn), lifespan) {
+            let row = (filter.definition.can_expire()).then(|| self.rows.unpack());
+            let drops = |row| filter.drops(flags, stamp.lsn, filter.definition.lifespan(row));
+            match row.transpose()?.and_then(drops) {
                 Some(expiry_micros) => filter.clock.note_expired(expiry_micros),
-                None => return Some(Kept::Live(lifespan)),
+                None => return Ok(Some(Kept::Live)),
             }
-        } else if is_history(row.time_micros) {
-            return Some(Kept::History);
+        } else if is_history(stamp.time_micros) {
+            return Ok(Some(Kept::History));
         }
-        self.may_hide_older(row.key).then_some(Kept::Tombstone)
+        Ok(self.may_hide_older(&self.key).then_some(Kept::Tombstone))
     }
+}
+
+fn as_tombstone(bits: u8) -> u8 {
+    let flags = Flags {
+        tombstone: true,
+        ..Flags::from_bits(bits)
+    };
+    flags.bits()
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use lumbung_sstable::{Row, Stored};
+use lumbung_sstable::Row;
 
 use super::iterator::{CompactionFilter, CompactionIterator, Kept};
 use crate::definition::Lifespan;
+use crate::disk::Pages;
 use crate::entry::Flags;
 use crate::error::{Error, Result};
 use crate::index::{Index, IndexBuilder, IndexId, MergeInput, Sections};
@@ -23,9 +24,13 @@ pub(crate) struct IndexedTableBuilder {
 }
 
 impl IndexedTableBuilder {
-    pub(crate) fn create(tables: &TableCache, indexes: &[Arc<dyn Index>]) -> Result<Self> {
+    pub(crate) fn create(
+        tables: &TableCache,
+        pages: Pages,
+        indexes: &[Arc<dyn Index>],
+    ) -> Result<Self> {
         Ok(Self {
-            table: TableBuilder::create(tables)?,
+            table: TableBuilder::create(tables, pages)?,
             indexes: indexes
                 .iter()
                 .map(|index| (index.id(), index.builder()))
@@ -38,13 +43,12 @@ impl IndexedTableBuilder {
     pub(crate) fn add(
         &mut self,
         row: Row<'_>,
-        stored: Option<Stored<'_>>,
         lifespan: Option<Lifespan>,
         unindexable: impl Fn(String) -> Error,
     ) -> Result<u32> {
-        let number = self.table.add(row, stored, lifespan)?;
-        for (_, index) in self.indexes.iter_mut().filter(|_| lifespan.is_some()) {
-            index.add(number, row).map_err(&unindexable)?;
+        let number = self.table.add(row, lifespan)?;
+        if lifespan.is_some() {
+            self.index(number, row).map_err(unindexable)?;
         }
         Ok(number)
     }
@@ -75,36 +79,44 @@ impl IndexedTableBuilder {
     }
 
     /// Adds the current row of `rows`. Returns its number, if it is one to index.
-    fn add_current(
-        &mut self,
-        rows: &CompactionIterator<'_>,
-        row: Row<'_>,
-        kept: Kept,
-    ) -> Result<Option<u32>> {
-        let flags = Flags::of(row);
-        let lifespan = match kept {
-            Kept::Live(lifespan) if flags.is_data() => Some(lifespan),
-            _ => None,
+    fn add_current(&mut self, rows: &mut CompactionIterator<'_>) -> Result<Option<u32>> {
+        let Some((head, kept)) = rows.head() else {
+            return Ok(None);
         };
-        let stored = rows.rows.stored().filter(|_| kept != Kept::Tombstone);
-        let number = self.add(row, stored, lifespan, |reason| {
-            match rows.rows.place_in_table() {
-                Some((table, row)) => table.corrupt_row(row, reason),
-                None => Error::Internal(reason),
-            }
-        })?;
-        let (meta, bytes) = (
-            &mut self.table.meta,
-            (row.key.len() + row.value.len()) as u64,
-        );
+        let bytes = (head.key.len() + head.value_bytes) as u64;
+        let is_indexed = kept == Kept::Live && Flags::from_bits(head.flags).is_data();
+        let needs_value = kept == Kept::Tombstone || (is_indexed && !self.indexes.is_empty());
+        let stored = (!needs_value).then(|| rows.rows.stored()).flatten();
+        let copied = stored.map(|stored| self.table.copy(head, stored, is_indexed));
+        let number = match copied.transpose()?.flatten() {
+            Some(number) => number,
+            None => self.add_unpacked(rows, is_indexed)?,
+        };
+        let meta = &mut self.table.meta;
         meta.history_rows += u64::from(matches!(kept, Kept::History | Kept::Dead));
         match kept {
-            Kept::Live(_) => {}
+            Kept::Live => {}
             Kept::History => meta.history_bytes += bytes,
             Kept::Dead => Arc::make_mut(&mut meta.dead).mark(number, bytes),
             Kept::Tombstone => meta.tombstone_bytes += bytes,
         }
-        Ok(lifespan.map(|_| number))
+        Ok(is_indexed.then_some(number))
+    }
+
+    fn add_unpacked(&mut self, rows: &mut CompactionIterator<'_>, is_indexed: bool) -> Result<u32> {
+        let (definition, row) = (&rows.filter.definition, rows.unpack()?);
+        let lifespan = is_indexed.then(|| definition.lifespan(row));
+        let number = self.table.add(row, lifespan)?;
+        let indexed = is_indexed.then(|| self.index(number, row));
+        (indexed.transpose()).map_err(|reason| match rows.rows.place_in_table() {
+            Some((table, row)) => table.corrupt_row(row, reason),
+            None => Error::Internal(reason),
+        })?;
+        Ok(number)
+    }
+
+    fn index(&mut self, number: u32, row: Row<'_>) -> std::result::Result<(), String> {
+        (self.indexes.iter_mut()).try_for_each(|(_, index)| index.add(number, row))
     }
 }
 
@@ -161,7 +173,7 @@ pub(super) fn write_next_table(
     tables: &TableCache,
     options: &Options,
 ) -> std::result::Result<Option<Table>, OutputError> {
-    if rows.row().is_none() {
+    if rows.head().is_none() {
         return Ok(None);
     }
     let inputs = || inputs.iter().flat_map(|run| run.0.iter());
@@ -171,15 +183,16 @@ pub(super) fn write_next_table(
         .partition(|index| {
             merges_indexes && inputs().all(|table| table.meta.indexes.contains(&index.id()))
         });
-    let mut builder = IndexedTableBuilder::create(tables, &built)?;
+    let mut builder = IndexedTableBuilder::create(tables, Pages::Huge, &built)?;
     let mut dead = DeadRows::default();
     inputs().for_each(|table| dead.add(&table.meta.dead.emptied()));
     builder.table.meta.dead = Arc::new(dead);
 
     let (mut maps, mut merge_heap_bytes) = (BTreeMap::new(), 0.0);
     // A table ends only between keys, so that a key's rows always move together.
-    while let Some((row, kept)) = rows.row() {
-        if let Some(number) = builder.add_current(rows, row, kept)? {
+    while let Some((head, _)) = rows.head() {
+        let row_bytes = head.key.len() + head.value_bytes;
+        if let Some(number) = builder.add_current(rows)? {
             let unlisted = || Error::Internal("a compacted row is not of an input".into());
             let (table, old) = rows.rows.place_in_table().ok_or_else(unlisted)?;
             let map = match maps.entry(table.id) {
@@ -191,7 +204,7 @@ pub(super) fn write_next_table(
             };
             map.new_rows.resize((old - map.first_row) as usize, None);
             map.new_rows.push(Some(number));
-            merge_heap_bytes += map.heap_per_byte * (row.key.len() + row.value.len()) as f64;
+            merge_heap_bytes += map.heap_per_byte * row_bytes as f64;
         }
         rows.advance()?;
         let is_index_full = merge_heap_bytes >= options.merge_heap_bytes_max() as f64;
@@ -220,14 +233,14 @@ pub(crate) fn write_memtable(
     memtable: &Memtable,
     tables: &TableCache,
 ) -> Result<Option<Table>> {
-    if rows.row().is_none() {
+    if rows.head().is_none() {
         return Ok(None);
     }
-    let mut builder = IndexedTableBuilder::create(tables, &[])?;
+    let mut builder = IndexedTableBuilder::create(tables, Pages::Small, &[])?;
     builder.table.inherit_from(rows.older);
     let mut new_numbers = vec![None; memtable.row_count() as usize];
-    while let Some((row, kept)) = rows.row() {
-        let number = builder.add_current(rows, row, kept)?;
+    while rows.head().is_some() {
+        let number = builder.add_current(rows)?;
         let slot =
             (rows.rows.number_in_memtable()).and_then(|old| new_numbers.get_mut(old as usize));
         *slot.ok_or_else(|| Error::Internal("a flushed row is not its memtable's".into()))? =

@@ -378,6 +378,10 @@ impl OpenFile {
         (self.file.truncate(bytes)).map_err(failed("cut", &self.path))
     }
 
+    pub(crate) fn start_writeback(&self) {
+        self.file.start_writeback();
+    }
+
     #[track_caller]
     pub(crate) fn sync(&self) -> Result<()> {
         self.file.sync().map_err(failed("sync", &self.path))

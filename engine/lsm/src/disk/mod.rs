@@ -13,7 +13,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub(crate) use appender::Appender;
+pub(crate) use appender::{Appender, Pages};
 pub(crate) use dir::{Dir, FileName, OpenFile, ReaderLocks};
 pub use memory::MemoryDisk;
 pub(crate) use reserve::SpaceReserve;

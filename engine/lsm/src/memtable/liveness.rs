@@ -89,10 +89,14 @@ pub(crate) struct HiddenRows {
 }
 
 impl HiddenRows {
-    pub(crate) fn push(&mut self, mark: Mark) {
-        Arc::make_mut(&mut self.rows).insert(mark.row);
-        self.marks.push(mark);
-        self.row_count = mark.by + 1;
+    /// Adds all `marks` that the memtable's further rows up to `row_count` make, in any order.
+    pub(crate) fn extend(&mut self, mut marks: Vec<Mark>, row_count: u32) {
+        for mark in &marks {
+            Arc::make_mut(&mut self.rows).insert(mark.row);
+        }
+        marks.sort_unstable_by_key(|mark| mark.by);
+        self.marks.append(&mut marks);
+        self.row_count = self.row_count.max(row_count);
     }
 
     /// The marks that the memtable's first `row_count` rows make.

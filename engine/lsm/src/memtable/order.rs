@@ -5,11 +5,14 @@ use std::cmp::Reverse;
 use bytes::Bytes;
 use itertools::Itertools;
 use lumbung_sstable::key_prefix;
+use lumbung_sstable::prefetch::prefetch;
 
 use crate::entry::KeyRange;
 
 /// Each run is over this many times as long as the next, so there are few.
 const RUN_LENGTH_RATIO: usize = 4;
+/// Keys lie all over the memtable, so a sort fetches each this many places ahead of its use.
+const PREFETCH_PLACES: usize = 16;
 
 /// Sorts as a table's rows do. The prefix settles most comparisons without touching the key.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +45,7 @@ impl KeyOrder {
     }
 
     pub(super) fn extend(&mut self, mut run: Vec<SortKey>) {
-        run.sort_unstable();
+        sort(&mut run);
         while let Some(older) =
             (self.runs).pop_if(|older| older.len() <= RUN_LENGTH_RATIO * run.len())
         {
@@ -54,9 +57,16 @@ impl KeyOrder {
     /// The numbers of all rows of the first `keys_max` keys in `range`, and the next key if any.
     pub(super) fn walk(&self, range: &KeyRange, keys_max: usize) -> (Vec<u32>, Option<Bytes>) {
         let start = (key_prefix(&range.start), range.start.as_slice());
+        let end_prefix = range.end.as_deref().map_or(u64::MAX, key_prefix);
         let runs = self.runs.iter().map(|run| {
             let before = run.partition_point(|place| (place.prefix, &*place.key) < start);
-            run.split_at(before).1
+            let rest = run.split_at(before).1;
+            let likely = rest
+                .iter()
+                .take(keys_max)
+                .take_while(|place| place.prefix <= end_prefix);
+            likely.for_each(|place| prefetch(&place.key));
+            rest
         });
         let (mut numbers, mut keys, mut last_key) = (Vec::new(), 0, None);
         for place in runs
@@ -72,6 +82,22 @@ impl KeyOrder {
             numbers.push(place.number.0);
         }
         (numbers, None)
+    }
+}
+
+/// By prefix first, so that the keys which must then be compared can be fetched ahead.
+fn sort(mut places: &mut [SortKey]) {
+    places.sort_unstable_by_key(|place| place.prefix);
+    while let Some(first) = places.first() {
+        let ties = places
+            .iter()
+            .take_while(|place| place.prefix == first.prefix)
+            .count();
+        let ahead = places.iter().skip(PREFETCH_PLACES).take(ties);
+        ahead.for_each(|place| prefetch(&place.key));
+        let tied;
+        (tied, places) = places.split_at_mut(ties);
+        tied.sort_unstable();
     }
 }
 

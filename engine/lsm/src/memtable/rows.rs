@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use bytes::Bytes;
+use lumbung_sstable::prefetch::prefetch;
 use lumbung_sstable::{KeyHash, Row, key_prefix};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use prefetch_index::prefetch_index;
@@ -97,6 +98,15 @@ pub(crate) struct KeyDigest {
 impl Rows {
     fn entry(&self, number: u32) -> Option<&Entry> {
         self.slots.get(number as usize).map(|slot| &slot.entry)
+    }
+
+    /// A clone's atomic step is a barrier, so without this the slots are fetched one after another.
+    fn prefetch_slots(&self, numbers: impl Iterator<Item = u32>) {
+        for number in numbers {
+            // Each reaches into the next one's first cache line.
+            prefetch_index(&self.slots, number as usize);
+            prefetch_index(&self.slots, number as usize + 1);
+        }
     }
 
     fn newest_row(&self, key: &[u8], hash: KeyHash) -> Option<u32> {
@@ -205,6 +215,15 @@ impl Memtable {
 
     pub(crate) fn entry(&self, number: u32) -> Option<Entry> {
         self.rows.read().entry(number).cloned()
+    }
+
+    /// The keys of the rows `numbers`, each with its number, and on its way into the processor's cache.
+    pub(crate) fn keys(&self, numbers: impl Iterator<Item = u32> + Clone) -> Vec<(u32, Bytes)> {
+        let rows = self.rows.read();
+        rows.prefetch_slots(numbers.clone());
+        let keys = numbers.filter_map(|number| Some((number, &rows.entry(number)?.key)));
+        keys.clone().for_each(|(_, key)| prefetch(key));
+        keys.map(|(number, key)| (number, key.clone())).collect()
     }
 
     /// How many of the first rows satisfy `is_early`.
@@ -374,12 +393,7 @@ impl Memtable {
     ) -> (Vec<(u32, Entry)>, Option<Bytes>) {
         let (numbers, next_key) = self.sorted().walk(range, keys_max);
         let rows = self.rows.read();
-        // A clone's atomic step is a barrier, so the slots would otherwise be fetched one after
-        // another. Each reaches into the next one's first cache line.
-        for number in &numbers {
-            prefetch_index(&rows.slots, *number as usize);
-            prefetch_index(&rows.slots, *number as usize + 1);
-        }
+        rows.prefetch_slots(numbers.iter().copied());
         let found = numbers
             .into_iter()
             .filter_map(|number| Some((number, rows.entry(number)?.clone())));

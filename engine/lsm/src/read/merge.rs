@@ -7,7 +7,7 @@ use lumbung_sstable::prefetch::prefetch;
 use lumbung_sstable::{Head, Row, Stored};
 
 use crate::entry::{Entry, Flags, KeyRange};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memtable::{Memtable, detached};
 use crate::table::{MappedTable, Run, TableCursor};
 
@@ -15,11 +15,12 @@ use crate::table::{MappedTable, Run, TableCursor};
 const PORTION_KEYS: std::ops::RangeInclusive<usize> = 16..=512;
 const PREFETCH_ROWS: usize = 3;
 
-/// Only the row in front is unpacked. After an error the walk must not be used again.
+/// At most the row in front is unpacked. After an error the walk must not be used again.
 pub(crate) struct Merge {
     range: KeyRange,
     /// Whether the caller wants no auxiliary row but tombstones, so that a table's need not be unpacked.
     skips_auxiliary: bool,
+    unpacks_each: bool,
     /// Those that have a row, with the next row's last.
     #[expect(clippy::vec_box, reason = "cursors are large, and move on every step")]
     cursors: Vec<Box<Cursor>>,
@@ -27,9 +28,21 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(crate) fn new(memtables: &[Arc<Memtable>], runs: &[Run], range: KeyRange) -> Result<Self> {
+        let mut merge = Self::of_heads(memtables, runs, range)?;
+        merge.unpacks_each = true;
+        merge.unpack_front().map(|()| merge)
+    }
+
+    /// One that has a [`row`](Self::row) only where it is told to [`unpack`](Self::unpack).
+    pub(crate) fn of_heads(
+        memtables: &[Arc<Memtable>],
+        runs: &[Run],
+        range: KeyRange,
+    ) -> Result<Self> {
         let mut merge = Self {
             range,
             skips_auxiliary: false,
+            unpacks_each: false,
             cursors: Vec::new(),
         };
         for memtable in memtables {
@@ -44,7 +57,7 @@ impl Merge {
                 &merge.range,
             )?)));
         }
-        merge.unpack_front().map(|()| merge)
+        Ok(merge)
     }
 
     /// Lets the walk leave out auxiliary rows that are not tombstones. It may still give some.
@@ -55,6 +68,17 @@ impl Merge {
     #[inline]
     pub(crate) fn row(&self) -> Option<Row<'_>> {
         self.cursors.last()?.row()
+    }
+
+    #[inline]
+    pub(crate) fn head(&self) -> Option<Head<'_>> {
+        self.cursors.last()?.head()
+    }
+
+    /// The current row, of which there must be one.
+    pub(crate) fn unpack(&mut self) -> Result<Row<'_>> {
+        self.unpack_front()?;
+        (self.row()).ok_or_else(|| Error::Internal("a walk is read past its end".into()))
     }
 
     pub(crate) fn entry(&self) -> Option<Entry> {
@@ -107,7 +131,10 @@ impl Merge {
             }
         }
         self.insert(cursor);
-        self.unpack_front()
+        match self.unpacks_each {
+            true => self.unpack_front(),
+            false => Ok(()),
+        }
     }
 
     fn unpack_front(&mut self) -> Result<()> {

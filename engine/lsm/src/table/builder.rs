@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lumbung_sstable::{Row, Stored, TableWriter};
+use lumbung_sstable::{Head, Row, Stored, TableWriter};
 use roaring::RoaringBitmap;
 
 use super::cache::TableCache;
@@ -10,7 +10,7 @@ use super::change_order;
 use super::file::{DATA_ROWS, IDENTITY, TableFile};
 use super::run::{Run, Table};
 use crate::definition::Lifespan;
-use crate::disk::{Appender, FileName, OpenFile};
+use crate::disk::{Appender, FileName, OpenFile, Pages};
 use crate::entry::Flags;
 use crate::error::Result;
 use crate::ids::{KeyspaceId, Lsn};
@@ -34,11 +34,11 @@ pub(crate) struct TableBuilder {
 }
 
 impl TableBuilder {
-    pub(crate) fn create(tables: &TableCache) -> Result<Self> {
+    pub(crate) fn create(tables: &TableCache, pages: Pages) -> Result<Self> {
         let file = tables.allocate();
         let out = Arc::new(tables.dir().create(FileName::Table(file.id))?);
         Ok(Self {
-            writer: TableWriter::new(Appender::new(out.clone())),
+            writer: TableWriter::new(Appender::new(out.clone(), pages)),
             may_inherit: !tables.erasing.is_locked(),
             out,
             meta: TableMeta {
@@ -68,33 +68,47 @@ impl TableBuilder {
     }
 
     /// Adds a row and returns its number. A data row that is live has a `lifespan`.
-    pub(crate) fn add(
+    pub(crate) fn add(&mut self, row: Row<'_>, lifespan: Option<Lifespan>) -> Result<u32> {
+        let number = (self.writer.add(row)).map_err(|cause| self.out.failed("write", cause))?;
+        self.note(number, row.head(), lifespan.is_some());
+        lifespan
+            .into_iter()
+            .for_each(|lifespan| self.sampler.offer(lifespan));
+        Ok(number)
+    }
+
+    /// The same for a row that another table has `stored` so, unless its value must be unpacked.
+    pub(crate) fn copy(
         &mut self,
-        row: Row<'_>,
-        stored: Option<Stored<'_>>,
-        lifespan: Option<Lifespan>,
-    ) -> Result<u32> {
-        let number = self
-            .writer
-            .add_stored(row, stored.filter(|_| self.may_inherit))
-            .map_err(|cause| self.out.failed("write", cause))?;
-        let (meta, bytes) = (&mut self.meta, (row.key.len() + row.value.len()) as u64);
+        row: Head<'_>,
+        stored: Stored<'_>,
+        is_live_data: bool,
+    ) -> Result<Option<u32>> {
+        if !self.may_inherit || (is_live_data && self.sampler.is_due_after(data_bytes(row))) {
+            return Ok(None);
+        }
+        let number =
+            (self.writer.copy(row, stored)).map_err(|cause| self.out.failed("write", cause))?;
+        Ok(number.inspect(|number| self.note(*number, row, is_live_data)))
+    }
+
+    fn note(&mut self, number: u32, row: Head<'_>, is_live_data: bool) {
+        let (meta, bytes) = (&mut self.meta, data_bytes(row));
         if number == 0 {
             meta.first_key = row.key.into();
         }
         meta.data_bytes += bytes;
         meta.last_lsn = meta.last_lsn.max(Lsn(row.lsn));
         meta.last_time_micros = meta.last_time_micros.max(row.time_micros);
-        if let Some(lifespan) = lifespan {
+        if is_live_data {
             meta.data_rows += 1;
             self.data_rows.insert(number);
-            self.sampler.offer(lifespan, bytes);
+            self.sampler.seen_bytes += bytes;
         }
-        if !Flags::of(row).auxiliary {
+        if !Flags::from_bits(row.flags).auxiliary {
             self.order.push((Lsn(row.lsn), number));
         }
         self.rows += 1;
-        Ok(number)
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
@@ -146,6 +160,10 @@ impl TableBuilder {
     }
 }
 
+fn data_bytes(row: Head<'_>) -> u64 {
+    (row.key.len() + row.value_bytes) as u64
+}
+
 /// Keeps the row at every so many bytes, and doubles that step whenever it has too many.
 #[derive(Default)]
 struct Sampler {
@@ -155,9 +173,13 @@ struct Sampler {
 }
 
 impl Sampler {
-    fn offer(&mut self, sample: Lifespan, bytes: u64) {
-        self.seen_bytes += bytes;
-        while (self.samples.len() as u64) << (8 + self.doublings) < self.seen_bytes {
+    fn is_due_after(&self, bytes: u64) -> bool {
+        (self.samples.len() as u64) << (8 + self.doublings) < self.seen_bytes + bytes
+    }
+
+    /// Takes the row that was last seen, if it is due.
+    fn offer(&mut self, sample: Lifespan) {
+        while self.is_due_after(0) {
             self.samples.push(sample);
             if self.samples.len() == SAMPLES_MAX {
                 self.samples = self.samples.iter().step_by(2).copied().collect();

@@ -26,15 +26,12 @@ impl MappedTable {
         Ok(None)
     }
 
-    /// The number of the newest row of `key`, and the length of its key and value.
+    /// See [`TableCursor::find`]. This asks the filter first.
     pub(crate) fn find(&self, key: &[u8]) -> Result<Option<(u32, u32)>> {
-        if !self.may_hold(KeyHash::of(key))? {
-            return Ok(None);
+        match self.may_hold(KeyHash::of(key))? {
+            true => TableCursor::new(self).find(key),
+            false => Ok(None),
         }
-        let mut cursor = TableCursor::new(self);
-        cursor.seek(key)?;
-        let head = cursor.head().filter(|head| head.key == key);
-        Ok(head.map(|head| (cursor.number(), (key.len() + head.value_bytes) as u32)))
     }
 
     /// The rows that were live data rows when the table was written. There are `count` of them.
@@ -114,6 +111,13 @@ impl<T: Deref<Target = MappedTable>> TableCursor<T> {
     #[inline]
     pub(crate) fn seek(&mut self, key: &[u8]) -> Result<()> {
         self.0.seek(key).map_err(|e| self.table().located(e))
+    }
+
+    /// The number of the newest row of `key`, and the length of its key and value.
+    pub(crate) fn find(&mut self, key: &[u8]) -> Result<Option<(u32, u32)>> {
+        self.seek(key)?;
+        let head = self.head().filter(|head| head.key == key);
+        Ok(head.map(|head| (self.number(), (key.len() + head.value_bytes) as u32)))
     }
 
     #[inline]

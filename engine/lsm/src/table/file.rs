@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use arc_swap::{ArcSwapOption, Guard};
-use lumbung_sstable::{Error as TableError, KeyHash, SectionName, Table};
+use lumbung_sstable::{DictionaryPool, Error as TableError, KeyHash, SectionName, Table};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 
@@ -26,10 +26,11 @@ const MAPPED_FILES_MAX: usize = 16_384;
 /// The operating system reads so small a table in one go, so it needs no second map.
 const READ_WHOLE_BYTES_MAX: usize = 128 << 10;
 
-/// What all tables of a store share: the bounded set of mapped files.
+/// What all tables of a store share: the bounded set of mapped files, and their dictionaries.
 pub(crate) struct ReadResources {
     pub(super) dir: Dir,
     pub(crate) read_bytes: AtomicU64,
+    dictionaries: Arc<DictionaryPool>,
     /// In the order they were mapped.
     mapped: Mutex<VecDeque<Weak<TableFile>>>,
 }
@@ -39,6 +40,7 @@ impl ReadResources {
         Self {
             dir,
             read_bytes: AtomicU64::new(0),
+            dictionaries: Arc::default(),
             mapped: Mutex::default(),
         }
     }
@@ -106,7 +108,8 @@ impl TableFile {
             file.clone()
         };
         let table = Table::open_with(file, scattered)
-            .map_err(|error| Error::in_table(dir.path(name), error))?;
+            .map_err(|error| Error::in_table(dir.path(name), error))?
+            .sharing(self.resources.dictionaries.clone());
         let mapped = Arc::new(MappedTable {
             id: self.id,
             table,

@@ -55,7 +55,12 @@ impl lumbung_wal::File for SegmentFile {
     }
 
     fn sync(&self) -> Result<()> {
-        self.with(|file| file.sync().and_then(|()| file.check_in_place()))
+        self.with(|file| {
+            // Once the disk is at work, the check takes no time of its own.
+            file.start_writeback();
+            file.check_in_place()?;
+            file.sync()
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use itertools::Itertools;
 
 use super::remains::rank;
-use crate::disk::FileName;
+use crate::disk::{FileName, Pages};
 use crate::entry::{Entry, Flags};
 use crate::error::Result;
 use crate::ids::{FileId, KeyspaceId};
@@ -65,9 +65,9 @@ impl<'a> Claims<'a> {
 
     fn spill(&mut self) -> Result<()> {
         self.sort_buffer();
-        let mut builder = TableBuilder::create(self.tables)?;
+        let mut builder = TableBuilder::create(self.tables, Pages::Small)?;
         for claim in self.buffer.drain(..) {
-            builder.add(claim.row(), None, None)?;
+            builder.add(claim.row(), None)?;
         }
         let id = builder.finish(KeyspaceId(0), &[], Vec::new())?.meta.file;
         let path = self.tables.dir().path(FileName::Table(id));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::compaction::{CompactionFilter, IndexedTableBuilder};
+use crate::disk::Pages;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::ids::{Lsn, TreeId};
@@ -52,7 +53,7 @@ impl<'a> Loader<'a> {
         let (builder, _) = match &mut self.open {
             Some(open) => open,
             None => (self.open).insert((
-                IndexedTableBuilder::create(self.tables, definition.indexes())?,
+                IndexedTableBuilder::create(self.tables, Pages::Huge, definition.indexes())?,
                 place,
             )),
         };
@@ -61,7 +62,7 @@ impl<'a> Loader<'a> {
             .is_data()
             .then(|| definition.lifespan(entry.row()));
         builder
-            .add(entry.row(), None, lifespan, Error::Internal)
+            .add(entry.row(), lifespan, Error::Internal)
             .map(drop)
     }
 

@@ -3,7 +3,7 @@
 use lumbung_wal::{Frame, Position, SegmentHeader};
 
 use super::*;
-use crate::disk::{Dir, FileName};
+use crate::disk::{Dir, FileName, Pages};
 use crate::manifest::{
     KeyspaceMeta, ManifestState, ManifestWriter, SegmentMeta, Watermarks, read_state,
 };
@@ -43,9 +43,9 @@ fn assert_shows(page: &str, written: &[u8]) {
 }
 
 fn write_table(dir: &Dir) -> Arc<TableMeta> {
-    let mut builder = TableBuilder::create(&TableCache::new(dir.clone())).unwrap();
+    let mut builder = TableBuilder::create(&TableCache::new(dir.clone()), Pages::Small).unwrap();
     builder
-        .add(ROW, None, Some(Lifespan(ROW.time_micros, Lifetime(0))))
+        .add(ROW, Some(Lifespan(ROW.time_micros, Lifetime(0))))
         .unwrap();
     builder.finish(KEYSPACE, b"{}", Vec::new()).unwrap().meta
 }

@@ -185,7 +185,7 @@ fn the_compaction_filter_takes_nothing_from_a_snapshot() {
 }
 
 #[test]
-fn a_damaged_block_fails_a_scan_for_ever_and_aborts_a_compaction() {
+fn a_damaged_block_fails_a_scan_for_ever_and_aborts_a_compaction_until_its_row_is_replaced() {
     let disk = SimDisk::default();
     let trees = Trees::open(options(&disk, &SimClock::default(), 4 << 20), &[]).unwrap();
     let mut rng = fastrand::Rng::with_seed(1);
@@ -210,9 +210,16 @@ fn a_damaged_block_fails_a_scan_for_ever_and_aborts_a_compaction() {
                 .all(|result| result.as_ref().is_err_and(is_damage))
     );
 
-    (0..40).for_each(|key| _ = trees.put(&format!("{key:02}"), "new"));
+    let replace = |key| _ = trees.put(&format!("{key:02}"), "new");
+    (22..40).for_each(replace);
     assert!(is_damage(&trees.engine.settle().unwrap_err()));
     assert_eq!(trees.snapshot().trees()[0].meta().runs.len(), 2);
+
+    // A dead row's value is dropped unread.
+    (0..22).for_each(replace);
+    trees.engine.settle().unwrap();
+    let rows = live_rows(&trees.snapshot());
+    assert!(rows.len() == 40 && rows.values().all(|value| value == "new"));
 }
 
 #[test]
