@@ -12,7 +12,7 @@ use crate::disk::Dir;
 use crate::error::{Error, Result};
 use crate::ids::{KeyspaceId, Lsn};
 use crate::manifest::{Identity, ManifestState};
-use crate::memtable::WriteBuffer;
+use crate::memory_budget::MemoryLedger;
 use crate::options::Options;
 use crate::read::Snapshot;
 use crate::store_clock::StoreClock;
@@ -68,7 +68,7 @@ impl<D: Definition> Context<D> {
         Self {
             resources: Resources {
                 tables: TableCache::new(dir.clone()),
-                buffer: WriteBuffer::new(options.write_buffer_bytes()),
+                memory: MemoryLedger::new(&options),
                 clock: Arc::new(StoreClock::new(options.clock.clone())),
                 wake: Arc::default(),
             },
@@ -165,10 +165,10 @@ impl<D: Definition> Context<D> {
     }
 
     pub(crate) fn counters(&self) -> Counters {
-        let Resources { tables, buffer, .. } = &self.resources;
+        let Resources { tables, memory, .. } = &self.resources;
         Counters {
-            buffered_bytes: buffer.bytes() as u64,
-            pinned_bytes: buffer.pinned_bytes() as u64,
+            buffered_bytes: memory.buffered_bytes() as u64,
+            pinned_bytes: memory.pinned_bytes() as u64,
             read_bytes: tables.resources.read_bytes.load(Relaxed),
             ..*self.counters.lock()
         }

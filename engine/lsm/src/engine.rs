@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::follower::Follower;
 use crate::ids::{KeyspaceId, Lsn, TreeId};
 use crate::manifest::{Identity, ManifestState};
+use crate::memory_budget::MemoryLedger;
 use crate::options::{Access, Background, Options};
 use crate::read::Snapshot;
 use crate::version::Keyspace;
@@ -278,6 +279,11 @@ impl<D: Definition> Engine<D> {
             writer.pipeline.check()?;
         }
         Ok(newer)
+    }
+
+    /// Where the caller's queries enter the memory that they hold.
+    pub fn memory(&self) -> &MemoryLedger {
+        &self.context.resources.memory
     }
 
     /// What the engine holds and has done.

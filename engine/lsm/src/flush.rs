@@ -218,7 +218,7 @@ impl<D: Definition> Flusher<D> {
             return Ok(false);
         }
         self.flush_candidates(candidates)?;
-        if !is_due && self.context.resources.buffer.bytes() == 0 {
+        if !is_due && self.context.resources.memory.buffered_bytes() == 0 {
             // The store is idle, so the space of the retired segments is worth more than their reuse.
             self.garbage.stop_recycling();
         }

@@ -71,6 +71,11 @@ pub trait IndexBuilder: Any + Send + Sync {
     /// The memory in use, and what [`sections`](Self::sections) will need if that is more than the rows take.
     fn heap_bytes(&self) -> usize;
 
+    /// About what else [`sections`](Self::sections) will need.
+    fn write_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
+
     /// The sections for a table, in which each row has the number that `renumber` gives, if any.
     fn sections(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Result<Sections, String>;
 }

@@ -9,6 +9,8 @@ use crate::disk::{Disk, SystemDisk};
 
 const COMPACTION_THREADS_MAX: usize = 4;
 const MEMORY_BYTES_PER_COMPACTION: usize = 256 << 20;
+/// What writing a table takes whatever its size, to train a dictionary and to buffer its file.
+pub(crate) const TABLE_WRITER_BYTES: usize = 4 << 20;
 
 /// When a write returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +63,7 @@ pub struct Options {
     pub access: Access,
     /// When a write returns.
     pub durability: Durability,
-    /// The budget for memtables and background work together.
+    /// The budget for memtables, queries and background work together.
     pub memory_bytes: usize,
     /// A tree is split once it holds this much, before compression.
     pub tree_bytes_max: u64,
@@ -98,15 +100,20 @@ impl Options {
         }
     }
 
-    /// Writes stall when the memtables hold this much. A flush begins at nearly half of it.
+    /// Writes stall when the memtables hold this much, at the latest. A flush begins at nearly half of it.
     pub(crate) fn write_buffer_bytes(&self) -> usize {
         // The cap keeps the WAL, which a reopening must read, short.
         (self.memory_bytes / 2).clamp(2 << 10, 512 << 20)
     }
 
-    /// What all queries together may hold before they spill to disk.
-    pub fn query_bytes(&self) -> usize {
+    /// What all queries together may hold before they spill to disk, at the most.
+    pub(crate) fn query_bytes(&self) -> usize {
         (self.memory_bytes / 4).max(1 << 20)
+    }
+
+    /// What all compactions together may take.
+    pub(crate) fn compaction_bytes(&self) -> usize {
+        self.memory_bytes / 4
     }
 
     /// Memtables that hold back this much of the WAL are flushed.
@@ -135,10 +142,11 @@ impl Options {
 
     /// Or once building it takes this much heap. Sorting and writing its index then takes as much again.
     pub(crate) fn table_heap_bytes_max(&self) -> usize {
-        (self.memory_bytes / 12 / self.compaction_threads()).max(64 << 10)
+        let bytes = self.compaction_bytes() / self.compaction_threads();
+        ((bytes - TABLE_WRITER_BYTES.min(bytes / 2)) / 3).max(64 << 10)
     }
 
-    /// Or once merging its indexes would take this much.
+    /// Or once that and merging its indexes would take this much together.
     pub(crate) fn merge_heap_bytes_max(&self) -> usize {
         3 * self.table_heap_bytes_max()
     }

@@ -125,7 +125,7 @@ impl<D: Definition> Replay<D> {
                 Some(keyspace) => {
                     let version =
                         Version::new(meta, Some(&keyspace.version.load_full()), resources)?;
-                    keyspace.install(version, &resources.buffer);
+                    keyspace.install(version, &resources.memory);
                 }
                 None => {
                     _ = self
@@ -198,7 +198,7 @@ impl<D: Definition> Replay<D> {
         for part in record.parts() {
             // The rows of a keyspace that is not there were dropped with it.
             if let Some(keyspace) = self.keyspaces.get(&part.keyspace) {
-                keyspace.apply(part, &context.resources.buffer, mark)?;
+                keyspace.apply(part, &context.resources.memory, mark)?;
                 keyspace.raise_last_lsn(lsn);
             }
         }

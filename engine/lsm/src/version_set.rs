@@ -358,7 +358,7 @@ impl<D: Definition> VersionSet<D> {
             (Some(meta), Some(keyspace)) => {
                 let version = Version::new(meta, Some(&keyspace.version.load_full()), resources)?;
                 (self.pipeline)
-                    .between_commits(|_, _| keyspace.install(version, &resources.buffer));
+                    .between_commits(|_, _| keyspace.install(version, &resources.memory));
             }
             (Some(meta), None) => {
                 let keyspace = Keyspace::new(id, Version::new(meta, None, resources)?);

@@ -36,7 +36,7 @@ impl<D: Definition> WriteStall<D> {
             && !(transaction.only_deletes && self.flusher.failure().is_some())
         {
             self.context.counters.lock().stalls += 1;
-            let buffered_bytes = self.context.resources.buffer.bytes();
+            let buffered_bytes = self.context.resources.memory.buffered_bytes();
             tracing::info!(buffered_bytes, "write stall: a write waits for a flush");
             match self.flusher.relieve_stall() {
                 Err(_) if transaction.only_deletes => break,

@@ -111,42 +111,15 @@ impl<'a> Budget<'a> {
 }
 
 /// The memory that all queries of a store share, and the disk that they spill to beyond it.
-pub struct MemoryPool {
-    bytes_max: usize,
-    reserved_bytes: AtomicUsize,
-    disk: Box<dyn SpillDisk>,
-}
+pub trait MemoryPool: SpillDisk + fmt::Debug {
+    /// The most that it can give.
+    fn bytes_max(&self) -> usize;
 
-impl MemoryPool {
-    /// A pool of which nothing is reserved yet.
-    pub fn new(bytes_max: usize, disk: Box<dyn SpillDisk>) -> Self {
-        Self {
-            bytes_max,
-            reserved_bytes: AtomicUsize::new(0),
-            disk,
-        }
-    }
+    /// Whether it can give this much more now.
+    fn has_room(&self, bytes: usize) -> bool;
 
-    /// Its size.
-    pub fn bytes_max(&self) -> usize {
-        self.bytes_max
-    }
-
-    /// How much of it is in use. Small reservations are left out.
-    pub fn reserved_bytes(&self) -> usize {
-        self.reserved_bytes.load(Relaxed)
-    }
-}
-
-impl fmt::Debug for MemoryPool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "MemoryPool({} of {})",
-            self.reserved_bytes(),
-            self.bytes_max
-        )
-    }
+    /// Takes note that a reservation has changed its size. Small ones are left out.
+    fn resize(&self, old_bytes: usize, new_bytes: usize);
 }
 
 /// The memory that all operators of one query may hold together, and the most that one value may
@@ -155,7 +128,7 @@ impl fmt::Debug for MemoryPool {
 pub struct MemoryBudget {
     bytes_max: usize,
     reserved_bytes: Arc<AtomicUsize>,
-    pool: Option<Arc<MemoryPool>>,
+    pool: Option<Arc<dyn MemoryPool>>,
 }
 
 impl MemoryBudget {
@@ -172,7 +145,7 @@ impl MemoryBudget {
     }
 
     /// The same, drawn from `pool`. Operators spill to its disk when either runs short.
-    pub fn within(pool: Arc<MemoryPool>, bytes_max: usize) -> Self {
+    pub fn within(pool: Arc<dyn MemoryPool>, bytes_max: usize) -> Self {
         Self {
             pool: Some(pool),
             ..Self::new(bytes_max)
@@ -200,7 +173,7 @@ impl MemoryBudget {
 
     /// The most that the query can hold without spilling, if no other runs beside it.
     pub fn share_bytes(&self) -> usize {
-        (self.pool.as_ref()).map_or(self.bytes_max, |pool| pool.bytes_max.min(self.bytes_max))
+        (self.pool.as_ref()).map_or(self.bytes_max, |pool| pool.bytes_max().min(self.bytes_max))
     }
 }
 
@@ -242,13 +215,17 @@ impl Reservation {
         };
         // The last quarter of the budget is left to what cannot spill.
         self.bytes + bytes <= SPILL_BYTES_MIN.min(budget.bytes_max / 8)
-            || total <= budget.bytes_max / 4 * 3 && pool.reserved_bytes() + bytes <= pool.bytes_max
+            || total <= budget.bytes_max / 4 * 3 && pool.has_room(bytes)
     }
 
     /// Where to spill. Without a disk, this is the error that the budget is used up.
     pub(crate) fn disk(&self) -> Result<&dyn SpillDisk> {
-        (self.budget.pool.as_ref().map(|pool| &*pool.disk))
-            .ok_or_else(|| over_memory(self.holder, self.budget.bytes_max, self.remedy))
+        (self
+            .budget
+            .pool
+            .as_ref()
+            .map(|pool| &**pool as &dyn SpillDisk))
+        .ok_or_else(|| over_memory(self.holder, self.budget.bytes_max, self.remedy))
     }
 
     pub(crate) fn can_spill(&self) -> bool {
@@ -274,8 +251,7 @@ impl Reservation {
     fn set_bytes(&mut self, bytes: usize) {
         let [old, new] = [self.bytes, bytes].map(|bytes| bytes - bytes % POOL_UNIT_BYTES);
         if let Some(pool) = self.budget.pool.as_ref().filter(|_| old != new) {
-            pool.reserved_bytes
-                .fetch_add(new.wrapping_sub(old), Relaxed);
+            pool.resize(old, new);
         }
         self.bytes = bytes;
     }

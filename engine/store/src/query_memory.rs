@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use lumbung_index::inverted::{GroupKey, OrderedScan};
-use lumbung_lsm::{Disk, KeyRange, Lsn, TemporaryFile, TreeId};
+use lumbung_lsm::{Definition, Disk, Engine, KeyRange, Lsn, MemoryLedger, TemporaryFile, TreeId};
 use lumbung_sql::{Leftover, MemoryBudget, MemoryPool, Reservation, SpillDisk, SpillFile};
 use parking_lot::Mutex;
 
@@ -17,7 +17,7 @@ use crate::item::Item;
 const SAVED_PAGES_MAX: usize = 256;
 
 pub(crate) struct QueryMemory {
-    pool: Arc<MemoryPool>,
+    pool: Arc<Pool>,
     saved: Mutex<SavedPages>,
     /// The newest last. Like saved pages, they only save work.
     pub(crate) dead_prefixes: Mutex<VecDeque<DeadPrefix>>,
@@ -70,12 +70,12 @@ impl SavedPage {
 }
 
 impl QueryMemory {
-    pub(crate) fn new(dir: &Path, options: &lumbung_lsm::Options) -> Self {
-        let spill = SpillDir {
-            disk: options.disk.clone(),
-            dir: dir.to_owned(),
-        };
-        let pool = Arc::new(MemoryPool::new(options.query_bytes(), Box::new(spill)));
+    pub(crate) fn new<D: Definition>(engine: &Engine<D>) -> Self {
+        let pool = Arc::new(Pool {
+            ledger: engine.memory().clone(),
+            disk: engine.options().disk.clone(),
+            dir: engine.path(),
+        });
         let budget = MemoryBudget::within(pool.clone(), usize::MAX);
         let saved = SavedPages {
             pages: VecDeque::new(),
@@ -118,12 +118,28 @@ impl QueryMemory {
     }
 }
 
-struct SpillDir {
+#[derive(Debug)]
+struct Pool {
+    ledger: MemoryLedger,
     disk: Arc<dyn Disk>,
     dir: PathBuf,
 }
 
-impl SpillDisk for SpillDir {
+impl MemoryPool for Pool {
+    fn bytes_max(&self) -> usize {
+        self.ledger.query_bytes_max()
+    }
+
+    fn has_room(&self, bytes: usize) -> bool {
+        self.ledger.has_query_room(bytes)
+    }
+
+    fn resize(&self, old_bytes: usize, new_bytes: usize) {
+        self.ledger.resize_query_bytes(old_bytes, new_bytes);
+    }
+}
+
+impl SpillDisk for Pool {
     fn create(&self) -> io::Result<Box<dyn SpillFile>> {
         Ok(Box::new(Temporary(self.disk.create_temporary(&self.dir)?)))
     }

@@ -80,10 +80,15 @@ impl MemoryIndex {
         self.buffer.heap_bytes() + self.trie.heap_bytes() + self.sorted.heap_bytes()
     }
 
-    /// What [`write`](Self::write) may need beyond twice the rows' length. Only items that are
-    /// little but short values have any.
+    /// What [`write`](Self::write) may need besides.
+    pub fn write_bytes(&self) -> usize {
+        self.buffer.entry_count * WRITE_BYTES_PER_ENTRY
+    }
+
+    /// How much of that is beyond twice the rows' length. Only items that are little but short
+    /// values have any.
     pub fn excess_write_bytes(&self) -> usize {
-        (self.buffer.entry_count * WRITE_BYTES_PER_ENTRY).saturating_sub(2 * self.row_bytes)
+        self.write_bytes().saturating_sub(2 * self.row_bytes)
     }
 
     /// Indexes `body`, a JSON object without system properties. Rows must ascend, and may have

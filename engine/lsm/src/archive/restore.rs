@@ -85,7 +85,7 @@ impl<D: Definition> Restoration<D> {
             let Context {
                 resources, options, ..
             } = &self.context;
-            match resources.buffer.bytes() > options.write_buffer_bytes() {
+            match resources.memory.buffered_bytes() > options.write_buffer_bytes() {
                 true => self.flush(),
                 false => Ok(()),
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use event_listener::Event;
 
-use crate::memtable::WriteBuffer;
+use crate::memory_budget::MemoryLedger;
 use crate::options::Options;
 
 /// A flush begins at this share of the write buffer, and writers are slowed from twice that on.
@@ -23,7 +23,7 @@ const SLEEP_NANOS: std::ops::RangeInclusive<u64> = 500_000..=20_000_000;
 
 /// Tells when to flush and when to hold writers back. It takes no lock.
 pub(crate) struct WriteController {
-    buffer: WriteBuffer,
+    memory: MemoryLedger,
     wal_bytes_max: u64,
     /// Two marks in the WAL's bytes: where the part begins that a recovery would read, and its end.
     wal_needed_bytes: AtomicU64,
@@ -35,9 +35,9 @@ pub(crate) struct WriteController {
 }
 
 impl WriteController {
-    pub(crate) fn new(options: &Options, buffer: WriteBuffer, wal_bytes: u64) -> Self {
+    pub(crate) fn new(options: &Options, memory: MemoryLedger, wal_bytes: u64) -> Self {
         Self {
-            buffer,
+            memory,
             wal_bytes_max: options.wal_bytes_max(),
             wal_needed_bytes: AtomicU64::new(0),
             wal_end_bytes: AtomicU64::new(wal_bytes),
@@ -65,8 +65,8 @@ impl WriteController {
 
     /// How much of the write buffer a flush should free now.
     pub(crate) fn bytes_to_flush(&self) -> Option<usize> {
-        let bytes = self.buffer.bytes();
-        (bytes as f64 >= self.buffer.bytes_max() as f64 * FLUSH_FROM).then_some(bytes / 4)
+        let bytes = self.memory.buffered_bytes();
+        (bytes as f64 >= self.memory.buffered_bytes_max() as f64 * FLUSH_FROM).then_some(bytes / 4)
     }
 
     /// If the WAL is too long, the mark before which no memtable should go on holding it back.
@@ -81,7 +81,7 @@ impl WriteController {
 
     /// How near the write buffer or the WAL is to its limit, which is 1.
     fn fullness(&self) -> f64 {
-        let buffer = self.buffer.bytes() as f64 / self.buffer.bytes_max() as f64;
+        let buffer = self.memory.buffered_bytes() as f64 / self.memory.buffered_bytes_max() as f64;
         buffer.max(self.wal_bytes() as f64 / (2 * self.wal_bytes_max) as f64)
     }
 

@@ -81,7 +81,7 @@ impl<D: Definition> CommitPipeline<D> {
             wal: WalWriter::new(first, tail.stamp.lsn.0, mode),
             controller: WriteController::new(
                 &context.options,
-                context.resources.buffer.clone(),
+                context.resources.memory.clone(),
                 wal_bytes,
             ),
             context,
@@ -133,7 +133,7 @@ impl<D: Definition> CommitPipeline<D> {
         // Memory comes first: once the WAL has the record, another thread's sync can make it visible.
         self.or_stop(|| {
             for (keyspace, part) in keyspaces.iter().zip(record.parts()) {
-                keyspace.apply(part, &self.context.resources.buffer, tail.mark)?;
+                keyspace.apply(part, &self.context.resources.memory, tail.mark)?;
             }
             self.append(&mut tail, &record)
         })?;

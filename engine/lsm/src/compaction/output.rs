@@ -54,13 +54,13 @@ impl IndexedTableBuilder {
     }
 
     pub(crate) fn is_full(&self, options: &Options) -> bool {
-        let index_bytes: usize = self
-            .indexes
-            .iter()
-            .map(|(_, index)| index.heap_bytes())
-            .sum();
         self.table.meta.data_bytes >= options.table_bytes_max()
-            || self.table.heap_bytes() + index_bytes >= options.table_heap_bytes_max()
+            || self.heap_bytes() >= options.table_heap_bytes_max()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let indexes = self.indexes.iter().map(|(_, index)| index.heap_bytes());
+        self.table.heap_bytes() + indexes.sum::<usize>()
     }
 
     /// Completes the table with its own indexes, and with `others`.
@@ -207,7 +207,8 @@ pub(super) fn write_next_table(
             merge_heap_bytes += map.heap_per_byte * row_bytes as f64;
         }
         rows.advance()?;
-        let is_index_full = merge_heap_bytes >= options.merge_heap_bytes_max() as f64;
+        let is_index_full =
+            merge_heap_bytes as usize + 2 * builder.heap_bytes() >= options.merge_heap_bytes_max();
         if rows.is_newest && (is_index_full || builder.is_full(options)) {
             break;
         }

@@ -14,15 +14,16 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use prefetch_index::prefetch_index;
 use roaring::RoaringBitmap;
 
+use super::account::Account;
 use super::arena::{Arena, detached};
 use super::hints::Hints;
 use super::keys::NewestRows;
 use super::liveness::{Hidden, LiveRows, RangeRows, RecentRanges};
 use super::order::{KeyOrder, SortKey};
-use super::write_buffer::{Account, WriteBuffer};
 use crate::entry::{Entry, KeyRange};
 use crate::ids::Lsn;
 use crate::index::{Index, IndexBuilder, IndexId};
+use crate::memory_budget::MemoryLedger;
 use crate::wal::WalMark;
 
 /// What a row costs beyond its key and value, with the slack of the growing collections.
@@ -67,8 +68,9 @@ struct MemtableIndex {
     builder: RwLock<Option<Box<dyn IndexBuilder>>>,
     /// Raised under `builder`.
     indexed_rows: AtomicU32,
-    /// How much of the account is this index's.
+    /// How much of the account is this index's, and how much is set aside to write it.
     charged_bytes: AtomicUsize,
+    write_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -148,12 +150,17 @@ impl Rows {
 }
 
 impl Memtable {
-    pub(crate) fn new(indexes: &[Arc<dyn Index>], buffer: &WriteBuffer, wal_mark: WalMark) -> Self {
+    pub(crate) fn new(
+        indexes: &[Arc<dyn Index>],
+        memory: &MemoryLedger,
+        wal_mark: WalMark,
+    ) -> Self {
         let empty = |index: &Arc<dyn Index>| MemtableIndex {
             id: index.id(),
             builder: RwLock::new(Some(index.builder())),
             indexed_rows: AtomicU32::new(0),
             charged_bytes: AtomicUsize::new(0),
+            write_bytes: AtomicUsize::new(0),
         };
         Self {
             rows: RwLock::default(),
@@ -166,7 +173,7 @@ impl Memtable {
             hidden: Mutex::default(),
             skipped_rows: AtomicU64::new(0),
             sealed: AtomicBool::new(false),
-            account: buffer.open_account(),
+            account: Account::open(memory),
             wal_mark,
         }
     }
@@ -448,7 +455,7 @@ impl Memtable {
         let builder = index.builder.read();
         let result = borrower(builder.as_deref());
         // A lookup may have sorted a column.
-        (builder.iter()).for_each(|builder| self.charge(index, builder.heap_bytes()));
+        (builder.iter()).for_each(|builder| self.charge(index, &**builder));
         result
     }
 
@@ -458,10 +465,16 @@ impl Memtable {
         }
     }
 
-    fn charge(&self, index: &MemtableIndex, heap_bytes: usize) {
-        if heap_bytes > index.charged_bytes.load(SeqCst) {
-            let charged_bytes = index.charged_bytes.fetch_max(heap_bytes, SeqCst);
-            self.account.add(heap_bytes.saturating_sub(charged_bytes));
+    fn charge(&self, index: &MemtableIndex, builder: &dyn IndexBuilder) {
+        let growth = |charged: &AtomicUsize, bytes: usize| {
+            (bytes > charged.load(SeqCst))
+                .then(|| bytes.saturating_sub(charged.fetch_max(bytes, SeqCst)))
+        };
+        if let Some(bytes) = growth(&index.charged_bytes, builder.heap_bytes()) {
+            self.account.add(bytes);
+        }
+        if let Some(bytes) = growth(&index.write_bytes, builder.write_bytes()) {
+            self.account.add_for_flush(bytes);
         }
     }
 
@@ -501,11 +514,11 @@ impl Memtable {
                 );
             }
             if entry.value.len() >= INDEX_BATCH_BYTES {
-                self.charge(index, builder.heap_bytes());
+                self.charge(index, &*builder);
             }
             index.indexed_rows.store(number + 1, SeqCst);
         }
-        self.charge(index, builder.heap_bytes());
+        self.charge(index, &*builder);
         *slot = Some(builder);
     }
 }

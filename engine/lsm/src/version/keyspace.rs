@@ -14,7 +14,8 @@ use crate::disk::{FileName, Lock};
 use crate::error::{Error, Result};
 use crate::ids::{KeyspaceId, Lsn, TreeId};
 use crate::manifest::{KeyspaceMeta, TreeMeta};
-use crate::memtable::{Memtable, WriteBuffer};
+use crate::memory_budget::MemoryLedger;
+use crate::memtable::Memtable;
 use crate::scheduler::Wakeup;
 use crate::store_clock::StoreClock;
 use crate::table::TableCache;
@@ -25,7 +26,7 @@ pub(crate) type Keyspaces<D> = BTreeMap<KeyspaceId, Arc<Keyspace<D>>>;
 /// What all keyspaces of a store draw on.
 pub(crate) struct Resources {
     pub(crate) tables: TableCache,
-    pub(crate) buffer: WriteBuffer,
+    pub(crate) memory: MemoryLedger,
     pub(crate) clock: Arc<StoreClock>,
     pub(crate) wake: Arc<Wakeups>,
 }
@@ -78,7 +79,7 @@ impl<D: Definition> Keyspace<D> {
 
     /// Puts a record's rows into memtables, except those that are in tables already. A commit, a
     /// recovery and a follower all do this, one record at a time and in LSN order.
-    pub(crate) fn apply(&self, part: Part<'_>, buffer: &WriteBuffer, mark: WalMark) -> Result<()> {
+    pub(crate) fn apply(&self, part: Part<'_>, memory: &MemoryLedger, mark: WalMark) -> Result<()> {
         let mut version = self.version.load();
         for (row, hint) in part.hinted_rows() {
             let no_tree = || Error::Internal("a key lies in no tree".into());
@@ -90,7 +91,7 @@ impl<D: Definition> Keyspace<D> {
                 memtable.insert(row, hint);
                 continue;
             }
-            let memtable = Arc::new(Memtable::new(version.definition.indexes(), buffer, mark));
+            let memtable = Arc::new(Memtable::new(version.definition.indexes(), memory, mark));
             memtable.insert(row, hint);
             self.version
                 .store(Arc::new(version.with_memtable(tree, memtable)));
@@ -101,7 +102,11 @@ impl<D: Definition> Keyspace<D> {
 
     /// Publishes `version`, which takes over the rows of the memtables that are not in its tables.
     /// No record may be applied meanwhile. Returns the old version, which can be slow to drop.
-    pub(crate) fn install(&self, mut version: Version<D>, buffer: &WriteBuffer) -> Arc<Version<D>> {
+    pub(crate) fn install(
+        &self,
+        mut version: Version<D>,
+        memory: &MemoryLedger,
+    ) -> Arc<Version<D>> {
         let old = self.version.load_full();
         for tree in &mut version.trees {
             if let Some(previous) = old.tree_of(&tree.meta.range.start) {
@@ -111,7 +116,7 @@ impl<D: Definition> Keyspace<D> {
                     if previous.meta.id != tree.meta.id || !memtable.has_indexes(indexes) {
                         memtable.seal();
                     }
-                    unflushed_part(memtable, &tree.meta, &*version.definition, buffer)
+                    unflushed_part(memtable, &tree.meta, &*version.definition, memory)
                 });
                 *tree = tree.with_memtables(memtables.collect());
             }
@@ -144,14 +149,14 @@ fn unflushed_part(
     memtable: &Arc<Memtable>,
     tree: &TreeMeta,
     definition: &impl Definition,
-    buffer: &WriteBuffer,
+    memory: &MemoryLedger,
 ) -> Option<Arc<Memtable>> {
     if memtable.last_lsn() <= tree.flushed_lsn {
         return None;
     } else if memtable.first_lsn() > Some(tree.flushed_lsn) {
         return Some(memtable.clone());
     }
-    let copy = Memtable::new(definition.indexes(), buffer, memtable.wal_mark);
+    let copy = Memtable::new(definition.indexes(), memory, memtable.wal_mark);
     let first = memtable.rows_while(|entry| entry.stamp.lsn <= tree.flushed_lsn);
     let entries = (first..).map_while(|number| memtable.entry(number));
     (entries.filter(|entry| tree.range.contains(&entry.key)))

@@ -47,7 +47,7 @@ impl Services {
     pub(crate) fn open(path: &Path, options: Options) -> Result<Self> {
         let engine = Engine::open(path, options.engine.clone())?;
         Ok(Self {
-            query_memory: QueryMemory::new(&engine.path(), &options.engine),
+            query_memory: QueryMemory::new(&engine),
             engine,
             query_threads: QueryThreads::new(options.engine.background),
             options,

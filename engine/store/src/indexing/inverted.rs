@@ -231,6 +231,10 @@ impl lumbung_lsm::IndexBuilder for IndexBuilder {
         self.columns.heap_bytes() + self.columns.excess_write_bytes() + summary_bytes
     }
 
+    fn write_bytes(&self) -> usize {
+        self.columns.write_bytes() - self.columns.excess_write_bytes()
+    }
+
     fn sections(&self, renumber: &dyn Fn(u32) -> Option<u32>) -> Result<Sections, String> {
         let mut section = Vec::new();
         (self.columns.write(renumber, &mut section)).map_err(|error| error.to_string())?;

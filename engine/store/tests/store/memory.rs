@@ -77,7 +77,7 @@ fn memtables_that_snapshots_pin_leave_less_for_new_ones_and_never_stop_a_writer(
         write_until_flushed();
     }
     let pinned_bytes = bench.store.counters().pinned_bytes;
-    let bytes_max = BUFFER_BYTES * 5 / 4 + SNAPSHOTS * BUFFER_BYTES / 16;
+    let bytes_max = BUDGET_BYTES * 3 / 4 + SNAPSHOTS * BUFFER_BYTES / 16;
     assert!((BUFFER_BYTES..bytes_max).contains(&pinned_bytes));
     drop(scans);
     assert_eq!(bench.store.counters().pinned_bytes, 0);
