@@ -81,6 +81,7 @@ mod ttl;
 mod txn;
 mod typed;
 mod units;
+mod v1;
 
 pub use catalog::{ComputedProperty, ContainerDefinition, Record};
 pub use charge::{Charge, Response};

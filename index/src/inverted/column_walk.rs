@@ -8,7 +8,7 @@
 use lumbung_json::{Step, Token};
 
 use super::error::Error;
-use super::format::{BLOCK_TERMS, Fields, OUT_OF_BOUNDS, SectionBytes, VERSION_1};
+use super::format::{BLOCK_TERMS, Fields, OUT_OF_BOUNDS, SectionBytes};
 use super::memory::MemoryIndex;
 use super::path::ColumnName;
 use super::search::ColumnSource;
@@ -48,7 +48,7 @@ impl<B: SectionBytes> StoredIndex<B> {
     /// Calls `visit` for each term at `path`. Returns false instead if the path leads through an array
     /// and the section is too old to have ranks.
     pub fn walk(&self, path: &[Step], visit: impl FnMut(TermRows<'_>)) -> Result<bool, B::Error> {
-        if self.version == VERSION_1 && path.contains(&Step::AnyElement) {
+        if !self.version.has_ranks() && path.contains(&Step::AnyElement) {
             return Ok(false);
         }
         if let Some(column) = self.column(&ColumnName::Path(path.to_vec()))? {

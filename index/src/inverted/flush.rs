@@ -10,7 +10,7 @@ use std::iter::repeat;
 use lumbung_sstable::prefetch::prefetch;
 
 use super::error::Error;
-use super::format::{NO_PARENT, VERSION};
+use super::format::{NO_PARENT, Version};
 use super::path_trie::{PathTrie, ROOT};
 use super::term_buffer::{Posting, RowEntries, TermBuffer};
 use super::writer::SectionWriter;
@@ -34,7 +34,7 @@ pub(super) fn flush(
     let mut rows = Vec::from_iter(buffer.rows.iter().filter_map(renumber));
     let (mut postings, column_ends) = sort_by_column(buffer, &mut rows, trie.len());
 
-    let mut writer = SectionWriter::new(VERSION, rows.last().map(|last| last.row), out);
+    let mut writer = SectionWriter::new(Version::V2, rows.last().map(|last| last.row), out);
     let mut terms = Vec::new();
     for (node, parent) in trie.breadth_first() {
         let start = if node == ROOT {

@@ -6,9 +6,6 @@ use lumbung_sstable::varint;
 
 use super::error::Error;
 
-pub(super) const VERSION: u8 = 2;
-/// Its posting lists name a row only once, and have no ranks.
-pub(super) const VERSION_1: u8 = 1;
 /// The rank of every value in a row that has more than this many at one path. Those are listed once
 /// for each term, so that a long array of few values stays small.
 pub const UNRANKED: u8 = 63;
@@ -20,6 +17,27 @@ pub(super) const VARINT_BYTES_MAX: usize = 5;
 pub(super) const NO_PARENT: u32 = u32::MAX;
 /// How many bytes of a term a [`prefix_key`] holds.
 pub(super) const PREFIX_BYTES: usize = 7;
+
+/// The versions of a section that this release reads. It writes the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Version {
+    V1 = 1,
+    V2 = 2,
+}
+
+impl Version {
+    pub(super) fn of(byte: u8) -> Result<Self, Error> {
+        let found = [Self::V1, Self::V2]
+            .into_iter()
+            .find(|it| *it as u8 == byte);
+        found.ok_or(Error::UnknownVersion(byte))
+    }
+
+    /// All that the versions differ in. Without ranks, a posting list names a row only once.
+    pub(super) fn has_ranks(self) -> bool {
+        self != Self::V1
+    }
+}
 
 /// Where a section's bytes come from. Only the ranges that an answer needs are asked for.
 pub trait SectionBytes {

@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use super::error::Error;
-use super::format::{NO_PARENT, SectionBytes, VERSION, VERSION_1};
+use super::format::{NO_PARENT, SectionBytes, Version};
 use super::kept_terms::{KeptTerms, NewPosting, RowMap};
 use super::search::InvertedIndex;
 use super::stored::StoredIndex;
@@ -37,7 +37,7 @@ pub fn merge<B: SectionBytes>(
     out: &mut Vec<u8>,
 ) -> Result<(), B::Error> {
     let versions = inputs.iter().map(|input| input.index.version);
-    merge_as(versions.fold(VERSION, u8::min), inputs, out)
+    merge_as(versions.fold(Version::V2, Version::min), inputs, out)
 }
 
 /// About how much memory a merge of all of `index` takes besides its output: the posting list of one
@@ -52,25 +52,8 @@ pub fn merge_heap_bytes<B: SectionBytes>(index: &StoredIndex<B>) -> Result<u64, 
     Ok(u64::from(postings_max) * HEAP_BYTES_PER_POSTING + u64::from(paths) * HEAP_BYTES_PER_PATH)
 }
 
-/// Whether `stored` is the index of the same rows as `fresh`, which this release has written.
-pub fn is_same_index(stored: &[u8], fresh: &[u8]) -> Result<bool, Error> {
-    if stored.first() != Some(&VERSION_1) {
-        return Ok(stored == fresh);
-    }
-    let index = StoredIndex::open(fresh)?;
-    let rows = index.rows()?.max().into_iter().flat_map(|last| 0..=last);
-    let input = MergeInput {
-        index,
-        first_row: 0,
-        new_rows: &Vec::from_iter(rows.map(Some)),
-    };
-    let mut older = Vec::new();
-    merge_as(VERSION_1, &[input], &mut older)?;
-    Ok(stored == older)
-}
-
-fn merge_as<B: SectionBytes>(
-    version: u8,
+pub(super) fn merge_as<B: SectionBytes>(
+    version: Version,
     inputs: &[MergeInput<'_, B>],
     out: &mut Vec<u8>,
 ) -> Result<(), B::Error> {

@@ -49,6 +49,7 @@ mod term;
 mod term_buffer;
 #[cfg(test)]
 mod tests;
+mod v1;
 mod visitor;
 mod writer;
 
@@ -58,7 +59,7 @@ pub use error::Error;
 pub use format::{Counts, SectionBytes, UNRANKED};
 pub use lookup::Lookup;
 pub use memory::{Extras, MemoryIndex};
-pub use merge::{MergeInput, is_same_index, merge, merge_heap_bytes};
+pub use merge::{MergeInput, merge, merge_heap_bytes};
 pub use ordered_scan::{Group, GroupKey, OrderedScan};
 pub use path::ColumnName;
 pub(crate) use path::parse_path;
@@ -66,6 +67,7 @@ pub use policy::{Composite, Policy};
 pub use roaring::RoaringBitmap;
 pub use search::{Hits, InvertedIndex};
 pub use stored::StoredIndex;
+pub use v1::is_same_index;
 #[cfg(feature = "search")]
 pub(crate) use {
     error::offset,

@@ -7,8 +7,7 @@ use roaring::RoaringBitmap;
 
 use super::error::Error;
 use super::format::{
-    Counts, Fields, HEADER_BYTES, RECORD_BYTES, SectionBytes, VERSION, VERSION_1, partition_point,
-    read,
+    Counts, Fields, HEADER_BYTES, RECORD_BYTES, SectionBytes, Version, partition_point, read,
 };
 use super::lookup::Lookup;
 use super::ordered_scan::{Group, OrderedScan};
@@ -23,7 +22,7 @@ use super::stored_column::StoredColumn;
 #[derive(Debug, Clone, Copy)]
 pub struct StoredIndex<B> {
     bytes: B,
-    pub(super) version: u8,
+    pub(super) version: Version,
     row_bits: u8,
     fingerprint: u64,
     paths: u32,
@@ -40,9 +39,7 @@ impl<B: SectionBytes> StoredIndex<B> {
     pub fn open(bytes: B) -> Result<Self, B::Error> {
         let mut header = Fields(read(&bytes, 0..HEADER_BYTES as u64)?);
         let [version, row_bits] = header.array()?;
-        if !(VERSION_1..=VERSION).contains(&version) {
-            return Err(Error::UnknownVersion(version).into());
-        }
+        let version = Version::of(version)?;
         let (fingerprint, paths) = (u64::from_le_bytes(header.array()?), header.u32()?);
         if !(1..=32).contains(&row_bits) || paths == 0 {
             return Err(Error::Corrupt("the header is impossible").into());

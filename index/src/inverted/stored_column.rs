@@ -7,8 +7,8 @@ use lumbung_sstable::packed;
 
 use super::error::Error;
 use super::format::{
-    BLOCK_TERMS, Counts, Fields, OUT_OF_BOUNDS, SectionBytes, UNRANKED, VARINT_BYTES_MAX,
-    VERSION_1, partition_point, prefix_key, read,
+    BLOCK_TERMS, Counts, Fields, OUT_OF_BOUNDS, SectionBytes, UNRANKED, VARINT_BYTES_MAX, Version,
+    partition_point, prefix_key, read,
 };
 use super::search::Column;
 use super::term::{END, TermRange};
@@ -154,7 +154,7 @@ impl<'a, B: SectionBytes> StoredColumn<'a, B> {
     pub(super) fn open(
         bytes: &'a B,
         range: Range<u64>,
-        version: u8,
+        version: Version,
         row_bits: u8,
     ) -> Result<Self, B::Error> {
         let head_end = range.end.min(range.start + 3 * VARINT_BYTES_MAX as u64 + 1);
@@ -164,9 +164,9 @@ impl<'a, B: SectionBytes> StoredColumn<'a, B> {
             postings: head.varint()?,
             rows: head.varint()?,
         };
-        let rank_bits = match version {
-            VERSION_1 => 0,
-            _ => u8::from_le_bytes(head.array()?).into(),
+        let rank_bits = match version.has_ranks() {
+            true => u8::from_le_bytes(head.array()?).into(),
+            false => 0,
         };
         let (row_bits, blocks) = (
             u64::from(row_bits),

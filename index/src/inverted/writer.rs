@@ -13,14 +13,14 @@ use lumbung_sstable::{shared_bytes, varint};
 
 use super::error::{Error, offset};
 use super::format::{
-    BLOCK_TERMS, HEADER_BYTES, NO_PARENT, RECORD_BYTES, UNRANKED, VERSION_1, prefix_key,
+    BLOCK_TERMS, HEADER_BYTES, NO_PARENT, RECORD_BYTES, UNRANKED, Version, prefix_key,
 };
 
 pub(super) struct SectionWriter<'a> {
     /// The columns go here as they end. The header and the paths are put before them at the last.
     out: &'a mut Vec<u8>,
     section_start: usize,
-    version: u8,
+    version: Version,
     row_bits: u32,
     paths: Vec<PathEntry<'a>>,
     // The parts of the column that is being written.
@@ -41,7 +41,7 @@ struct PathEntry<'a> {
 }
 
 impl<'a> SectionWriter<'a> {
-    pub(super) fn new(version: u8, last_row: Option<u32>, out: &'a mut Vec<u8>) -> Self {
+    pub(super) fn new(version: Version, last_row: Option<u32>, out: &'a mut Vec<u8>) -> Self {
         Self {
             section_start: out.len(),
             out,
@@ -69,7 +69,7 @@ impl<'a> SectionWriter<'a> {
         let (mut rows, mut last_row) = (0, None);
         for (row, rank) in posting_list {
             let is_repeated = last_row.replace(row) == Some(row);
-            if !is_repeated || (rank != UNRANKED && self.version != VERSION_1) {
+            if !is_repeated || (rank != UNRANKED && self.version.has_ranks()) {
                 self.postings.push(row.into(), self.row_bits);
                 self.ranks.push(rank);
                 rows += 1;
@@ -127,7 +127,7 @@ impl<'a> SectionWriter<'a> {
     /// Appends the width of the ranks, the postings and the ranks.
     fn put_postings(&mut self) {
         let mut rank_bits = 0;
-        if self.version != VERSION_1 {
+        if self.version.has_ranks() {
             rank_bits = packed::bits_for(self.ranks.iter().fold(0, |all, rank| all | rank).into());
             self.out.push(rank_bits as u8);
         }
@@ -172,7 +172,7 @@ impl<'a> SectionWriter<'a> {
         let mut column_start =
             label_start + live.iter().map(|path| path.label.len()).sum::<usize>();
         let mut head = Vec::with_capacity(column_start);
-        head.extend([self.version, self.row_bits as u8]);
+        head.extend([self.version as u8, self.row_bits as u8]);
         head.extend(fingerprint.to_le_bytes());
         head.extend(offset(live.len())?.to_le_bytes());
         // The last record names no path: it only ends the one before.

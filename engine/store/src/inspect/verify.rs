@@ -10,8 +10,8 @@ use crate::catalog::{CompiledDefinition, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::feed::Checkpoint;
 use crate::item::{ChangeKind, Header, RowTtl, UniqueEntry};
-use crate::read::row_key_of;
 use crate::store::Store;
+use crate::v1::{rounded, row_key_of};
 
 /// Finding a row's place reads the WAL, so the check of a container ends at this many corruptions.
 const DISAGREEMENTS_MAX: usize = 100;
@@ -231,17 +231,6 @@ pub(crate) fn check_row(
     } else {
         Err(format!("a row of transaction {} is corrupt", row.stamp.lsn))
     }
-}
-
-/// The key that format 1 gave a row.
-fn rounded(row_key: &[u8]) -> Result<Vec<u8>> {
-    let exact = LogicalKey::of_row(row_key)?;
-    let (start, rest) = row_key.split_at(exact.as_bytes().len());
-    Ok([
-        exact.rounded().as_ref().map_or(start, LogicalKey::as_bytes),
-        rest,
-    ]
-    .concat())
 }
 
 /// Whether `entry` names `item` and expires with it. It was written with the item, or later, when

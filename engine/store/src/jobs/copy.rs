@@ -15,10 +15,11 @@ use crate::catalog::{CompiledDefinition, ContainerRef, Snapshot};
 use crate::charge::Charge;
 use crate::error::{Error, ErrorKind, Result};
 use crate::item::{Item, Json};
-use crate::read::{Bounds, LiveItems, Scope, live_item, row_key_of};
+use crate::read::{Bounds, LiveItems, Scope, live_item};
 use crate::txn;
 use crate::txn::Transaction;
 use crate::units::cost;
+use crate::v1::row_key_of;
 
 /// A pass with no more changes than this has caught up.
 const CAUGHT_UP_CHANGES: usize = 100;

@@ -19,6 +19,7 @@ use crate::catalog::ContainerState;
 use crate::error::{Error, ErrorDetail, ErrorKind, Result};
 use crate::item::Item;
 use crate::read::{Bounds, Scope};
+use crate::v1;
 
 /// A token's first byte. Scans of format 1 had 1, the feed has 2, and queries of format 1 had 3.
 const KIND: u8 = 4;
@@ -106,7 +107,7 @@ impl Token {
         let cipher = Cipher::of(container)?;
         let decode = || match URL_SAFE_NO_PAD.decode(text).ok()?.as_slice() {
             [KIND, sealed @ ..] => postcard::from_bytes(&cipher.decrypt(sealed)?).ok(),
-            bytes => Self::of_format_1(bytes, container),
+            bytes => v1::Token::decode(bytes, container).map(Self::of_format_1),
         };
         decode().ok_or_else(|| {
             Error::invalid(
@@ -117,54 +118,24 @@ impl Token {
         })
     }
 
-    /// Format 1 has the position in the clear, after the store's and the container's id and before a
-    /// CRC-32. Its ranks were others than today's, so a token among groups is not taken.
-    fn of_format_1(bytes: &[u8], container: &ContainerState) -> Option<Self> {
-        #[derive(Deserialize)]
-        enum Plain {
-            Key(Vec<u8>, u64),
-            /// Each value is JSON, or empty for undefined.
-            Sort(Vec<Vec<u8>>, u64, u64),
-        }
-        let (covered, checksum) = bytes.split_last_chunk()?;
-        let ((kind, owner), rest): ((u8, ([u8; 8], u32)), _) =
-            postcard::take_from_bytes(covered).ok()?;
-        let own = (
-            container.engine().identity().store_id.to_le_bytes(),
-            container.keyspace.id().0,
-        );
-        if owner != own || crc32fast::hash(covered).to_le_bytes() != *checksum {
-            return None;
-        }
+    fn of_format_1(token: v1::Token) -> Self {
         let value = |json: Vec<u8>| match json.is_empty() {
             true => StoredValue::Undefined,
             false => StoredValue::Json(json),
         };
-        let (position, skip, take) = match kind {
-            1 => (
-                StoredPosition::Key(postcard::from_bytes(rest).ok()?, 0),
-                0,
-                None,
-            ),
-            3 => match postcard::from_bytes(rest).ok()? {
-                (Plain::Key(key, place), skip, take) => {
-                    (StoredPosition::Key(key, place.checked_add(1)?), skip, take)
-                }
-                (Plain::Sort(values, tiebreak, place), skip, take) => {
-                    let values = values.into_iter().map(value).collect();
-                    (StoredPosition::Sort(values, tiebreak, place), skip, take)
+        Self {
+            query_digest: None,
+            position: match token.position {
+                v1::Position::Key(key, place) => StoredPosition::Key(key, place),
+                v1::Position::Sort(values, tiebreak, place) => {
+                    StoredPosition::Sort(values.into_iter().map(value).collect(), tiebreak, place)
                 }
             },
-            _ => return None,
-        };
-        Some(Self {
-            query_digest: None,
-            position,
-            skip,
-            take,
+            skip: token.skip,
+            take: token.take,
             choice_digest: None,
             join_mark: None,
-        })
+        }
     }
 
     /// Refuses a token that was given for another query than that of `digest`.

@@ -1,5 +1,4 @@
-//! Keeps apart the partition keys whose integers round to the same doubles: where a caller gives
-//! only the doubles, and where format 1 stored only those.
+//! Finds the exact partition key that a caller means who gives its integers rounded to doubles.
 
 use std::borrow::Cow;
 
@@ -10,35 +9,6 @@ use crate::catalog::{ContainerState, Snapshot};
 use crate::error::{Error, Result};
 
 const UNAMBIGUOUS_KEYS_MAX: usize = 4096;
-
-/// The row key of the item `id`, or the one that it would get if it were created.
-#[inline]
-pub(crate) fn row_key_of(snapshot: &Snapshot, logical: &LogicalKey, id: &str) -> Result<Vec<u8>> {
-    let exact = logical.item_key(id);
-    match rounded_row_key(snapshot, logical, id)? {
-        // An exact row is newer: the rounded one was deleted, or expired, before it was created.
-        Some(rounded) if snapshot.get(&exact)?.is_none() => Ok(rounded),
-        _ => Ok(exact),
-    }
-}
-
-/// The rounded row key of `id`, if that has a tombstone or an item of this partition.
-#[inline]
-pub(crate) fn rounded_row_key(
-    snapshot: &Snapshot,
-    logical: &LogicalKey,
-    id: &str,
-) -> Result<Option<Vec<u8>>> {
-    let Some(row_key) = logical.rounded().map(|rounded| rounded.item_key(id)) else {
-        return Ok(None);
-    };
-    let Some(entry) = snapshot.get(&row_key)? else {
-        return Ok(None);
-    };
-    let is_own = entry.flags.tombstone
-        || snapshot.definition().item(entry)?.partition_key() == logical.partition_key();
-    Ok(is_own.then_some(row_key))
-}
 
 /// The one exact key, or prefix, that `key` may mean and that has items. A key that is exact, or
 /// that means no item, comes back as it is.

@@ -5,7 +5,7 @@ mod point;
 mod scan;
 mod scope;
 
-pub(crate) use exact_key::{resolve, rounded_row_key, row_key_of};
+pub(crate) use exact_key::resolve;
 pub(crate) use point::{live_item, point, point_in, points};
 pub use scan::{Items, Page};
 pub(crate) use scan::{LiveItems, PAGE_BYTES_MAX, scan};

@@ -2,12 +2,13 @@
 
 use lumbung_index::PartitionKey;
 
-use super::exact_key::{resolve, row_key_of};
+use super::exact_key::resolve;
 use crate::catalog::{ContainerState, Snapshot};
 use crate::charge::{Charge, Response};
 use crate::error::Result;
 use crate::item::Item;
 use crate::units::cost;
+use crate::v1::row_key_of;
 
 /// The item at `row_key`, unless it is deleted or has expired. Nothing is charged.
 #[inline]

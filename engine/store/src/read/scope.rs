@@ -7,6 +7,7 @@ use super::exact_key::resolve;
 use crate::catalog::{ContainerState, Snapshot};
 use crate::error::{Error, Result};
 use crate::item::Item;
+use crate::v1;
 
 /// The bound above every hash.
 const END_HEX: &str = "FF";
@@ -140,13 +141,7 @@ impl Bounds {
         let is_whole = key.values().len() == definition.schema.partition_paths().len();
         if is_whole && key.is_exact() && !definition.keeps_history() {
             let logical = definition.schema.logical(key)?;
-            if let Some(rounded) = logical.rounded()
-                && snapshot
-                    .scan(range(rounded.items_range()))
-                    .next()
-                    .transpose()?
-                    .is_none()
-            {
+            if logical.rounded().is_some() && !v1::has_rounded_items(snapshot, &logical)? {
                 (bounds.range, bounds.prefix) = (range(logical.items_range()), None);
                 return Ok(bounds);
             }

@@ -12,7 +12,8 @@ use crate::catalog::{Handle, NewKey, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::item::{ChangeKind, Header, Item, RowTtl};
 use crate::query::Staged;
-use crate::read::{PAGE_BYTES_MAX, rounded_row_key};
+use crate::read::PAGE_BYTES_MAX;
+use crate::v1::rounded_row_key;
 
 /// The most that one transaction may write.
 const WRITTEN_BYTES_MAX: usize = 32 << 20;

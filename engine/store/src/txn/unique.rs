@@ -8,7 +8,7 @@ use super::staging::{Staging, UNIQUE, UNIQUE_TOMBSTONE};
 use super::transaction::Transaction;
 use crate::error::{Duplicate, Error, ErrorKind, Result, UniqueConflict};
 use crate::item::{Item, RowTtl, UniqueEntry};
-use crate::read::rounded_row_key;
+use crate::v1;
 
 /// The values that a stored item has.
 fn values_of(staging: &Staging<'_>, item: Option<&Item>) -> Result<Vec<UniqueValue>> {
@@ -143,7 +143,7 @@ fn holder_of(
         && let Some(rounded) = logical.rounded()
         && let Some(id) = entry_holder(staging, &rounded, value)?
     {
-        return Ok(rounded_row_key(&staging.snapshot, logical, &id)?.map(|_| id));
+        return Ok(v1::rounded_row_key(&staging.snapshot, logical, &id)?.map(|_| id));
     }
     Ok(holder_id)
 }
@@ -161,8 +161,7 @@ fn entry_holder(
     Ok(Some(entry.holder_id.into()))
 }
 
-/// Deletes the entries that format 1 wrote for `old` under a rounded key. Any other entry there
-/// may be another partition's, whatever its value.
+/// Deletes the entries that format 1 wrote for `old` under a rounded key.
 pub(super) fn release_rounded(
     staging: &mut Staging<'_>,
     logical: &LogicalKey,
@@ -170,12 +169,9 @@ pub(super) fn release_rounded(
     held: &[UniqueValue],
 ) -> Result<()> {
     if let Some(rounded) = logical.rounded().filter(|_| old.exact_key.is_some()) {
-        let mut own = Vec::new();
-        for value in held {
-            if entry_holder(staging, &rounded, value)?.is_some_and(|id| id == old.id()) {
-                own.push(value.clone());
-            }
-        }
+        let own = v1::own_entries(old.id(), held, |value| {
+            entry_holder(staging, &rounded, value)
+        })?;
         release(staging, &rounded, &own, &[]);
     }
     Ok(())
