@@ -41,6 +41,12 @@ impl Service {
             ("az", Some(container)) => (azure(container, variables), in_bucket()),
             ("file", None) => {
                 let folder = url.to_file_path().map_err(|()| unusable(&FORMS))?;
+                // Otherwise a disk that is not mounted would get a backup on the store's own.
+                if folder.parent().is_some_and(|parent| !parent.is_dir()) {
+                    return Err(unusable(
+                        &"the folder above it does not exist; make or mount that",
+                    ));
+                }
                 let client: Arc<dyn ObjectStore> =
                     Arc::new(LocalFileSystem::new().with_fsync(true));
                 (Ok(client), Path::from_absolute_path(folder))

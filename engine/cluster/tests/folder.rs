@@ -51,6 +51,13 @@ fn a_url_of_another_form_is_refused_without_repeating_a_credential() {
 }
 
 #[test]
+fn a_folder_on_a_disk_that_is_not_mounted_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let url = url::Url::from_file_path(dir.path().join("mnt/farm")).unwrap();
+    assert!(refusal(url.as_str(), &[]).contains("make or mount"));
+}
+
+#[test]
 fn without_whole_credentials_no_client_is_made() {
     let partial = [
         ("AWS_ROLE_ARN", "role"),

@@ -87,6 +87,11 @@ pub enum Error {
         "{0} holds the backup of another store; give each store a prefix of its own, a restored one too"
     )]
     ForeignArchive(String),
+    /// The backup at this URL has later writes than the store.
+    #[error(
+        "{0} has later writes than this store, which must be an older copy; restore from there, or give this copy a prefix of its own"
+    )]
+    OlderCopy(String),
     /// The bucket at this URL let two calls create one object.
     #[error(
         "{0} lets one put overwrite another, so a backup there would not be safe; use a bucket with conditional puts"

@@ -414,7 +414,9 @@ impl From<lumbung_lsm::Error> for Error {
             Engine::NotEmpty(path) => (ErrorKind::Conflict, Some(path), None, None),
             Engine::CorruptObject { path, .. } => (ErrorKind::Corrupt, Some(path), None, None),
             Engine::NoArchive(_) | Engine::NoMoment(..) => (ErrorKind::NotFound, None, None, None),
-            Engine::ForeignArchive(_) => (ErrorKind::Conflict, None, None, None),
+            Engine::ForeignArchive(_) | Engine::OlderCopy(_) => {
+                (ErrorKind::Conflict, None, None, None)
+            }
             Engine::Unconditional(_) => (ErrorKind::InvalidInput, None, None, None),
             Engine::Fenced(_) => (ErrorKind::Fenced, None, None, None),
             Engine::ReadOnly => (ErrorKind::ReadOnly, None, None, None),

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::claim::{Claim, claim};
+use super::claim::{Claim, check_not_behind, claim};
 use super::collector::Collection;
 use super::shipper::{Origin, Shipper};
 use super::uploader::Uploader;
-use crate::bucket::{Prefix, SlotId};
+use crate::bucket::{Name, Prefix, SlotId};
 use crate::definition::Definition;
 use crate::error::{Error, Result};
 use crate::ids::Lsn;
@@ -18,6 +18,7 @@ use crate::scheduler::{Scheduler, Task, Wakeup};
 /// Each slot is a put that costs money, so writes are gathered for this long.
 const SHIP_INTERVAL: Duration = Duration::from_millis(500);
 const COLLECTION_INTERVAL_MICROS: u64 = 3_600_000_000;
+const PROBE_INTERVAL_MICROS: u64 = 60_000_000;
 
 /// How the continuous backup is doing. Counts are of this opening.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +58,8 @@ struct Progress {
     /// A checkpoint that has been stored since the last collection.
     checkpoint: Option<SlotId>,
     collected_micros: Option<u64>,
+    /// The last checkpoint that was stored, and when it was last known to be there.
+    probed: Option<(SlotId, u64)>,
 }
 
 impl<D: Definition> Archiver<D> {
@@ -66,6 +69,7 @@ impl<D: Definition> Archiver<D> {
         (prefix, retention): (Prefix, Duration),
         last_lsn: Lsn,
     ) -> Result<Arc<Self>> {
+        check_not_behind(&prefix, last_lsn)?;
         let Claim { fence, previous } = claim(&prefix, origin.context.identity.load().store_id)?;
         tracing::info!(url = prefix.url(), "backing up");
         let uploader = Uploader::new(prefix.clone())?;
@@ -138,10 +142,38 @@ impl<D: Definition> Archiver<D> {
         if matches!(shipped, Err(Error::Fenced(_))) {
             self.origin.unshipped.abandon(self.now_micros());
         }
-        let progress = &mut *self.progress.lock();
-        progress.checkpoint = shipper.stored_checkpoint.take().or(progress.checkpoint);
+        let mut guard = self.progress.lock();
+        let progress = &mut *guard;
+        if let Some(checkpoint) = shipper.stored_checkpoint.take() {
+            progress.checkpoint = Some(checkpoint);
+            progress.probed = Some((checkpoint, self.monotonic_micros()));
+        }
         progress.status.failures += note_outcome("shipping", &mut progress.ship_error, &shipped);
+        drop(guard);
+        if matches!(shipped, Ok(true)) {
+            self.probe(PROBE_INTERVAL_MICROS);
+        }
         shipped
+    }
+
+    /// A put succeeds in a folder that was emptied or unmounted, too. So this reads the last
+    /// checkpoint back, and if it is gone calls for a collection, which starts the backup again.
+    fn probe(&self, interval_micros: u64) {
+        let now_micros = self.monotonic_micros();
+        let is_due = |(_, last): &mut (_, u64)| now_micros.abs_diff(*last) >= interval_micros;
+        let Some((checkpoint, _)) = self.progress.lock().probed.take_if(is_due) else {
+            return;
+        };
+        let found = self.prefix.get(Name::Checkpoint(checkpoint));
+        let mut progress = self.progress.lock();
+        progress.probed = Some((checkpoint, now_micros));
+        if matches!(found, Err(Error::CorruptObject { .. })) {
+            (progress.checkpoint, progress.collected_micros) = (Some(checkpoint), None);
+        }
+    }
+
+    fn monotonic_micros(&self) -> u64 {
+        self.origin.context.options.clock.monotonic_micros()
     }
 
     fn upload(&self) -> Result<bool> {
@@ -159,7 +191,7 @@ impl<D: Definition> Archiver<D> {
     /// Returns whether it ran.
     fn collect(&self) -> bool {
         let mut uploader = self.uploader.lock();
-        let now_micros = self.origin.context.options.clock.monotonic_micros();
+        let now_micros = self.monotonic_micros();
         let mut progress = self.progress.lock();
         let is_due = (progress.collected_micros)
             .is_none_or(|last| now_micros.abs_diff(last) >= COLLECTION_INTERVAL_MICROS);
@@ -220,6 +252,7 @@ impl<D: Definition> Archiver<D> {
                 Err(_) => Ok(()),
             }
         });
+        self.probe(0);
         let drained = drained.and_then(|()| {
             // The last try is for an edit whose tables that upload found in the bucket already.
             while self.ship()? || self.upload()? || self.ship()? || self.collect() {}

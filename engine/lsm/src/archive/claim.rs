@@ -1,7 +1,7 @@
 //! Finds out whether a store may use a bucket, and where its log ends.
 
 use crate::bucket::{
-    Epoch, Name, Prefix, Slot, SlotBuilder, SlotHeader, SlotId, Stretch, stretches,
+    Epoch, Name, Prefix, Slot, SlotBuilder, SlotHeader, SlotId, Stretch, last_lsn_after, stretches,
 };
 use crate::disk::Dir;
 use crate::entry::Stamp;
@@ -35,6 +35,19 @@ pub(crate) fn check_bucket(prefix: &Prefix, dir: &Dir, has_store: bool) -> Resul
     match creates.into_iter().sum::<Result<usize>>()? {
         0 | 1 => deleted,
         _ => Err(Error::Unconditional(prefix.url())),
+    }
+}
+
+/// Fails if the bucket has a transaction after the store's `last_lsn`. It gets only durable ones, so
+/// the store is then an older copy, whose backup would hide the later writes.
+pub(super) fn check_not_behind(prefix: &Prefix, last_lsn: Lsn) -> Result<()> {
+    let checkpoint = newest_checkpoint(prefix)?;
+    let head = checkpoint.map(|slot| prefix.checkpoint(slot)).transpose()?;
+    let from = SlotId(checkpoint.map_or(0, |slot| slot.0.saturating_sub(1)));
+    let newest = last_lsn_after(prefix, from)?.max(head.map_or(Lsn(0), |found| found.head.lsn));
+    match newest > last_lsn {
+        true => Err(Error::OlderCopy(prefix.url())),
+        false => Ok(()),
     }
 }
 

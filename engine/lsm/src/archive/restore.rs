@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::spool::Spool;
 use crate::backup::Backup;
 use crate::bucket::{
-    Bucket, Checkpoint, LogEntry, LogReader, Name, Prefix, Stretch, TableName, stretches,
+    Bucket, Checkpoint, LogEntry, LogReader, Name, Prefix, Stretch, TableName, last_lsn_after,
+    stretches,
 };
 use crate::compaction::CompactionFilter;
 use crate::context::Context;
@@ -15,6 +16,7 @@ use crate::definition::Definition;
 use crate::disk::{Dir, FileName};
 use crate::error::{Error, Result};
 use crate::flush::FlushedTree;
+use crate::ids::Lsn;
 use crate::manifest::ManifestState;
 use crate::options::Options;
 use crate::read::Snapshot;
@@ -45,6 +47,10 @@ impl<D: Definition> Restoration<D> {
     ) -> Result<Self> {
         let prefix = options.prefix(bucket);
         let (stretch, mut state) = find_stretch(&prefix, at_micros)?;
+        if at_micros.is_none() && last_lsn_after(&prefix, stretch.last_slot)? > Lsn(0) {
+            let why = "its last writes lack a checkpoint, and cannot be restored; name an earlier time to do without them";
+            return Err(Error::NoMoment(prefix.url(), why));
+        }
         let dir = Dir::new(options.disk.clone(), path)?;
         dir.claim_empty()?;
         let mut spool = Spool::new(&dir, options.segment_bytes() as usize);

@@ -17,4 +17,4 @@ pub(crate) use prefix::{ListedSlot, Name, Prefix, TableName};
 pub use seam::{Bucket, Object};
 pub(crate) use slot::{Epoch, LogEntry, Slot, SlotBuilder, SlotHeader, SlotId};
 pub use timeline::Span;
-pub(crate) use timeline::{Stretch, spans, stretches};
+pub(crate) use timeline::{Stretch, last_lsn_after, spans, stretches};

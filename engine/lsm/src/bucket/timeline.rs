@@ -4,6 +4,7 @@ use super::checkpoint::CheckpointHead;
 use super::prefix::Prefix;
 use super::slot::{SlotHeader, SlotId};
 use crate::error::Result;
+use crate::ids::Lsn;
 
 /// A time of which every moment can be restored. Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,4 +76,15 @@ pub(crate) fn spans(prefix: &Prefix, stretches: &[Stretch]) -> Result<Vec<Span>>
         });
     }
     Ok(spans)
+}
+
+/// The last transaction in the slots after `after`, whether or not it can be restored.
+pub(crate) fn last_lsn_after(prefix: &Prefix, after: SlotId) -> Result<Lsn> {
+    let slots = prefix.slots_after(after)?;
+    let epoch_ends = (slots.split(|slot| slot.is_fence)).filter_map(<[_]>::last);
+    let lsns = epoch_ends.map(|slot| Ok(prefix.slot(slot.id)?.header.last_lsn));
+    Ok(lsns
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .fold(Lsn(0), Lsn::max))
 }

@@ -90,7 +90,13 @@ impl Run<'_> {
             ensure!(refusal == Some(ErrorKind::NotFound), "it gives {refusal:?}");
             return Ok(());
         }
-        let restored = restored?;
+        // Writes that were shipped before their epoch's first checkpoint are not passed over unasked.
+        let restored = match restored {
+            Err(error) if at.is_none() && error.to_string().contains("lack a checkpoint") => {
+                return self.restore(Some(moment), spans);
+            }
+            restored => restored?,
+        };
         ensure!(restored.moment_micros == moment, "it gives {restored:?}");
         let disk = disk.after_power_cut(self.rng.u64(..));
         let store = (self.scenario.options(&disk, &self.clock)).open(RESTORED_PATH)?;

@@ -17,7 +17,7 @@ use lumbung::{Access, ErrorKind, Store};
 use super::examine::PATH;
 use super::scenario::{Report, Scenario};
 use crate::{Fault, Flaw, SimBucket, SimClock, SimDisk};
-use history::{History, State, alive, read};
+use history::{History, alive, read};
 
 const RETENTION: Duration = Duration::from_hours(1);
 const FAULT_SHARES: [f32; 5] = [0.0, 0.1, 0.3, 0.5, 1.0];
@@ -33,9 +33,7 @@ struct Run<'a> {
     history: History,
     /// The spans at the last examination.
     promised: Vec<RangeInclusive<u64>>,
-    /// A copy of the store's files, its last LSN and what it holds.
-    copy: Option<(SimDisk, u64, State)>,
-    /// A writer whose backup that copy has taken over, and who has been paused since.
+    /// A writer whose backup a copy of its files has taken over, and who has been paused since.
     deposed: Option<(Store, SimDisk)>,
     report: Report,
 }
@@ -53,7 +51,6 @@ impl Scenario {
             clock,
             history: History::default(),
             promised: Vec::new(),
-            copy: None,
             deposed: None,
             report: Report::default(),
         };
@@ -153,15 +150,12 @@ impl Run<'_> {
     }
 
     fn restart(&mut self, store: Store) -> Result<Store> {
-        let (had_archive, lsn) = (store.archive_status().is_some(), store.lsn());
+        let had_archive = store.archive_status().is_some();
         let is_shipped = store.close().is_ok() && had_archive;
         if self.disk.has_failed() {
             return self.crash(store);
         }
         self.note_gaps(&store);
-        if self.copy.is_none() {
-            self.copy = Some((self.disk.copy(), lsn, self.history.present()));
-        }
         let has_archive = !had_archive || self.rng.u32(..4) > 0;
         let store = self.open(has_archive)?;
         let gaps = store.archive_status().map_or(0, |status| status.gaps);
@@ -189,7 +183,7 @@ impl Run<'_> {
         self.open(true)
     }
 
-    /// Wakes the deposed writer if there is one, and else has the copy take over from `store`.
+    /// Wakes the deposed writer if there is one, and else has a copy take over from `store`.
     fn take_over(&mut self, store: Store) -> Result<Store> {
         self.bucket.state().fault_share = 0.0;
         if let Some((deposed, disk)) = self.deposed.take() {
@@ -212,15 +206,15 @@ impl Run<'_> {
             return Ok(store);
         }
         let can_depose = store.archive_status().is_some() && store.sync_archive().is_ok();
-        let Some((disk, lsn, state)) = self.copy.take().filter(|_| can_depose) else {
+        if !can_depose || self.disk.has_failed() {
             return Ok(store);
-        };
+        }
         self.note_gaps(&store);
-        let old_disk = std::mem::replace(&mut self.disk, disk);
+        let copy = self.disk.copy();
+        let old_disk = std::mem::replace(&mut self.disk, copy);
         old_disk.forget_faults();
         self.deposed = Some((store, old_disk));
         self.clock.advance_micros(1000);
-        self.history.add(self.now_micros(), lsn, state);
         let store = self.open(true)?;
         self.bucket.state().fault_share = 0.0;
         Ok(store.sync_archive().map(|()| store)?)

@@ -308,3 +308,49 @@ fn tables_that_wait_for_the_bucket_do_not_fill_the_disk() {
     store.sync_archive().unwrap();
     assert_eq!(farm.ids_at(None).unwrap(), "rice");
 }
+
+#[test]
+fn a_backup_that_has_vanished_is_made_again_within_a_minute_or_at_closing() {
+    for closes in [false, true] {
+        let farm = Farm::new();
+        let store = farm.open("/store").unwrap();
+        farm.put(&store, "rice");
+        work(&store);
+        farm.bucket.state().objects.clear();
+        farm.clock.advance_seconds(if closes { 0 } else { 60 });
+        farm.put(&store, "maize");
+        match closes {
+            true => store.close().unwrap(),
+            false => work(&store),
+        }
+        assert_eq!(farm.ids_at(None).unwrap(), "maize rice");
+    }
+}
+
+#[test]
+fn an_older_copy_of_the_store_may_not_take_the_backup() {
+    let farm = Farm::new();
+    farm.put(&farm.open("/store").unwrap(), "rice");
+    let rolled_back = Arc::new(farm.disk.after_power_cut(0));
+    let copy = Options::new().simulated(rolled_back, Arc::new(farm.clock.clone()));
+    farm.put(&farm.open("/store").unwrap(), "maize");
+    let refusal = copy.archive(&farm.archive).open("/store").unwrap_err();
+    assert!(refusal.to_string().contains("an older copy"));
+    assert_eq!(farm.ids_at(None).unwrap(), "maize rice");
+}
+
+#[test]
+fn writes_without_a_checkpoint_are_not_passed_over_unasked() {
+    let farm = Farm::new();
+    let rice = farm.put(&farm.open("/store").unwrap(), "rice");
+    farm.put(&farm.open("/store").unwrap(), "maize");
+    let newest = farm.names("checkpoints/").pop().unwrap();
+    farm.bucket.state().objects.remove(&newest);
+    assert!(
+        farm.ids_at(None)
+            .unwrap_err()
+            .to_string()
+            .contains("lack a checkpoint")
+    );
+    assert_eq!(farm.ids_at(Some(rice)).unwrap(), "rice");
+}
