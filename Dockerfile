@@ -1,13 +1,15 @@
-# An image that holds the static `lumbung` command and nothing else. See docs/platforms.md.
+# An image that holds the static `lumbung` command, and the roots that a bucket's HTTPS needs.
+# See docs/platforms.md.
 
 FROM rust:1.95-alpine AS build
-RUN apk add --no-cache musl-dev
+RUN apk add --no-cache ca-certificates musl-dev
 WORKDIR /source
 COPY . .
 # Alpine's Rust links statically, for the processor that it runs on.
 RUN cargo build --locked --release -p lumbung-cli \
     && install -D -s target/release/lumbung /image/bin/lumbung \
     && install -D -m 644 -t /image/licences LICENSE-APACHE LICENSE-MIT \
+    && install -D -m 644 -t /image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt \
     && mkdir /empty
 
 FROM scratch
