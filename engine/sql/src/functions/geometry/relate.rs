@@ -182,6 +182,10 @@ pub(crate) fn distance_metres(a: &Shape, b: &Shape, budget: &mut Budget<'_>) -> 
     if intersects(a, b, budget)? {
         return Ok(0.0);
     }
+    // The search below would measure the one geodesic from each end of two empty edges.
+    if let (Some(a), Some(b)) = (a.only_point(), b.only_point()) {
+        return budget.spend(EDGE_WORK).map(|()| a.metres_to(b));
+    }
     // Shapes that do not meet come closest at a vertex of one of them. Candidates are compared on
     // the ellipsoid: choosing on the sphere would make the distance jump where the choice changes.
     let (mut least, chord_max) = (f64::INFINITY, Cell::new(f64::INFINITY));

@@ -105,6 +105,14 @@ impl Shape {
         Ok(shape)
     }
 
+    /// The point that it consists of, if it is one.
+    pub(super) fn only_point(&self) -> Option<Vector> {
+        match (self.dimension, self.parts.as_slice()) {
+            (Dimension::Points, [only]) => only.vertices.first().copied(),
+            _ => None,
+        }
+    }
+
     pub(super) fn edges(&self) -> impl Iterator<Item = &PartEdge> {
         self.index.iter().map(|leaf| &leaf.data)
     }
