@@ -61,7 +61,8 @@ fn a_write_without_the_backup_makes_a_gap_and_damage_is_named() {
     assert_eq!(sandbox.ok("export then farm/bags").ids(), ["rice"]);
 
     sandbox.ok(&format!("verify {url}")).prints("1 table");
-    let table = &sandbox.files("bucket/tables", "")[0];
+    // A URL has slashes on Windows too.
+    let table = &sandbox.files("bucket/tables", "")[0].replace('\\', "/");
     sandbox.damage(table, 9);
     sandbox.run(&format!("verify {url}")).exits(1).prints(table);
 }
