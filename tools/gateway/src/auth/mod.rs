@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hyper::StatusCode;
+use hyper::{Method, StatusCode};
 use lumbung_server::AccountKey;
 use percent_encoding::percent_decode_str;
 
@@ -81,23 +81,8 @@ fn check_signature(account: &Account, request: &Request, signature: &str) -> Res
         request.headers.text("date")?,
     );
     let texts = || {
-        request.resource.signed_names().map(|(kind, link)| {
-            let mut text = String::with_capacity(SIGNED_BYTES_USUAL);
-            let lower = |field: Option<&'_ str>, text: &mut String| {
-                text.extend(
-                    field
-                        .unwrap_or("")
-                        .chars()
-                        .map(|letter| letter.to_ascii_lowercase()),
-                );
-                text.push('\n');
-            };
-            lower(Some(request.method.as_str()), &mut text);
-            text.extend([kind, "\n", &link, "\n"]);
-            lower(own_date, &mut text);
-            lower(date, &mut text);
-            text
-        })
+        (request.resource.signed_names())
+            .map(|(kind, link)| text_to_sign(&request.method, kind, &link, [own_date, date]))
     };
     let has_signed = |key: &AccountKey| texts().any(|text| key.has_signed(&text, &signature));
     // The read-only key is tried first, so that a key that is configured as both can only read.
@@ -116,6 +101,20 @@ fn check_signature(account: &Account, request: &Request, signature: &str) -> Res
         ));
     }
     Ok(())
+}
+
+/// Five lines, of which only the link keeps its case.
+fn text_to_sign(method: &Method, kind: &str, link: &str, dates: [Option<&str>; 2]) -> String {
+    let mut text = String::with_capacity(SIGNED_BYTES_USUAL);
+    text.extend([method.as_str(), "\n"]);
+    text.make_ascii_lowercase();
+    text.extend([kind, "\n", link, "\n"]);
+    for date in dates {
+        let letters = date.unwrap_or_default().chars();
+        text.extend(letters.map(|letter| letter.to_ascii_lowercase()));
+        text.push('\n');
+    }
+    text
 }
 
 fn check_date(date: Option<&str>) -> Result<()> {

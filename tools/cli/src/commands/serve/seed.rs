@@ -47,8 +47,7 @@ impl Seed {
     pub(super) fn load(self, store: &Store) -> Result<()> {
         for (name, containers) in self.databases {
             let database = store.ensure_database(&name)?;
-            let exists =
-                |name: &str| (database.containers().iter()).any(|found| found.name() == name);
+            let exists = |name: &str| database.container(name).is_ok();
             if exists(UNFINISHED_NAME) {
                 database.drop_container(UNFINISHED_NAME)?;
             }
