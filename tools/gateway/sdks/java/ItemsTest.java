@@ -8,6 +8,7 @@ import com.azure.cosmos.CosmosContainer;
 import com.azure.cosmos.models.CosmosBatch;
 import com.azure.cosmos.models.CosmosBatchOperationResult;
 import com.azure.cosmos.models.CosmosBulkOperations;
+import com.azure.cosmos.models.CosmosContainerProperties;
 import com.azure.cosmos.models.CosmosItemOperation;
 import com.azure.cosmos.models.CosmosItemRequestOptions;
 import com.azure.cosmos.models.CosmosPatchOperations;
@@ -65,6 +66,26 @@ class ItemsTest {
             weighed.createItem(Farm.sack("a", 5));
             weighed.createItem(new Farm.Sack("b", "west", "ani", "wet", 5));
             Farm.assertStatus(409, () -> weighed.createItem(Farm.sack("c", 5)));
+        }
+    }
+
+    private static Map<String, Object> farmer(String id, String first, String last, int postcode) {
+        var address = Map.of("postcode", postcode);
+        return Map.of("id", id, "guild", "rice", "first", first, "last", last, "address", address);
+    }
+
+    @InBothModes
+    void aUniqueKeyMayHaveSeveralPathsOrANestedOne(ConnectionMode mode) {
+        try (Farm farm = new Farm(mode)) {
+            var name = new UniqueKey(List.of("/first", "/last"));
+            var postcode = new UniqueKey(List.of("/address/postcode"));
+            var definition = new CosmosContainerProperties("farmers", "/guild");
+            definition.setUniqueKeyPolicy(new UniqueKeyPolicy().setUniqueKeys(List.of(name, postcode)));
+            CosmosContainer farmers = farm.create(definition);
+            farmers.createItem(farmer("1", "a", "x", 1));
+            farmers.createItem(farmer("2", "a", "y", 2));
+            Farm.assertStatus(409, () -> farmers.createItem(farmer("3", "a", "x", 3)));
+            Farm.assertStatus(409, () -> farmers.createItem(farmer("4", "b", "z", 2)));
         }
     }
 
