@@ -13,22 +13,35 @@ use crate::transport;
 /// with TLS also the SDKs' direct mode.
 #[must_use]
 pub struct Gateway {
-    store: Store,
+    host: Host,
     key: AccountKey,
     read_only_key: Option<AccountKey>,
     certificate: Option<Certificate>,
-    limits: Limits,
+}
+
+enum Host {
+    Own(Store, Limits),
+    Shared(Arc<Server>),
 }
 
 impl Gateway {
     /// A gateway that serves `store`, in plain HTTP, to those who sign with `key`.
     pub fn new(store: Store, key: AccountKey) -> Self {
+        Self::on(Host::Own(store, Limits::default()), key)
+    }
+
+    /// The same for the store of `server`, whose limits, pools and metrics it shares with the
+    /// other protocols there.
+    pub fn sharing(server: Arc<Server>, key: AccountKey) -> Self {
+        Self::on(Host::Shared(server), key)
+    }
+
+    fn on(host: Host, key: AccountKey) -> Self {
         Self {
-            store,
+            host,
             key,
             read_only_key: None,
             certificate: None,
-            limits: Limits::default(),
         }
     }
 
@@ -48,15 +61,21 @@ impl Gateway {
         }
     }
 
-    /// Sets other bounds than the default ones.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+    /// Sets other bounds than the default ones. A shared server keeps its own.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        if let Host::Own(_, own) = &mut self.host {
+            *own = limits;
+        }
+        self
     }
 
     /// Serves until `stop` ends, and then lets the requests in flight finish, for at most
     /// [`Limits::transfer_timeout`]. The store stays open.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let server = Server::new(self.store, self.limits);
+        let server = match self.host {
+            Host::Own(store, limits) => Server::new(store, limits),
+            Host::Shared(server) => server,
+        };
         let is_on_ipv4 = listener.local_addr().is_ok_and(|address| address.is_ipv4());
         let is_for_loopback = |certificate: &Certificate| certificate.is_for("127.0.0.1");
         let account = Arc::new(Account {

@@ -48,4 +48,4 @@ mod resources;
 mod transport;
 
 pub use gateway::Gateway;
-pub use lumbung_server::{AccountKey, Certificate, Error, Limits};
+pub use lumbung_server::{AccountKey, Certificate, Error, Limits, Server};

@@ -20,6 +20,7 @@ const KEY_FILE_NAME: &str = "certificate.key";
 const SELF_SIGNED_NAMES: [&str; 4] = ["localhost", "127.0.0.1", "::1", "host.docker.internal"];
 
 /// A certificate chain with its private key.
+#[derive(Clone)]
 pub struct Certificate {
     pub(crate) acceptor: TlsAcceptor,
     chain: Vec<CertificateDer<'static>>,

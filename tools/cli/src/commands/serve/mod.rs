@@ -1,6 +1,7 @@
 mod keys;
 mod port;
 mod seed;
+mod table;
 mod tls;
 
 use std::net::SocketAddr;
@@ -8,11 +9,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use lumbung::Options;
-use lumbung_gateway::{AccountKey, Gateway};
+use lumbung_gateway::{AccountKey, Gateway, Limits, Server};
 
 use self::keys::KeyArgs;
 use self::port::Port;
 use self::seed::Seed;
+use self::table::TableArgs;
 use self::tls::TlsArgs;
 use crate::archive::BackupArgs;
 use crate::output::{Output, note};
@@ -44,6 +46,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
     listen: SocketAddr,
     #[command(flatten)]
+    table: TableArgs,
+    #[command(flatten)]
     keys: KeyArgs,
     #[command(flatten)]
     tls: TlsArgs,
@@ -68,7 +72,8 @@ impl Args {
         let seed = self.seed.as_deref().map(Seed::read).transpose()?;
         let stop = stop_signal::catch()?;
         // Before the store, so that a port that is taken leaves no new store behind.
-        let port = Port::take(self.listen)?;
+        let port = Port::take(self.listen, "--listen")?;
+        let table = self.table.take_port(&self.keys, &self.tls)?;
         let options = (self.backup).add_to(Options::new().throttling(!self.no_throttle))?;
         let store = match &self.dir {
             Some(dir) => options.open(dir)?,
@@ -102,7 +107,9 @@ impl Args {
             out.line(format_args!("AccountEndpoint={endpoint};AccountKey={key};"))?;
             out.flush()?;
         }
-        let mut gateway = Gateway::new(store.clone(), key);
+        let server = Server::new(store.clone(), Limits::default());
+        let table = table.listen(&server, &key, certificate.as_ref(), out)?;
+        let mut gateway = Gateway::sharing(server, key);
         if let Some(key) = read_only_key {
             gateway = gateway.read_only_key(key);
         }
@@ -117,7 +124,8 @@ impl Args {
         }
         let name = self.dir.as_deref().unwrap_or("a store in memory".as_ref());
         note(format_args!("serving {} at {endpoint}", name.display()));
-        gateway.serve(listener, stop).await;
+        let (stop, table) = table.serve_until(stop);
+        tokio::join!(gateway.serve(listener, stop), table);
         store.close()?;
         tracing::info!("stopped");
         Ok(())

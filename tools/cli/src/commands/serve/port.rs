@@ -12,10 +12,12 @@ const BACKLOG: u32 = 1024;
 pub(super) struct Port {
     socket: TcpSocket,
     address: SocketAddr,
+    /// The flag that chose it.
+    flag: &'static str,
 }
 
 impl Port {
-    pub(super) fn take(address: SocketAddr) -> Result<Self> {
+    pub(super) fn take(address: SocketAddr, flag: &'static str) -> Result<Self> {
         let socket = match address {
             SocketAddr::V4(_) => TcpSocket::new_v4()?,
             SocketAddr::V6(_) => TcpSocket::new_v6()?,
@@ -24,19 +26,24 @@ impl Port {
         socket.set_reuseaddr(cfg!(unix))?;
         socket
             .bind(address)
-            .map_err(|cause| cannot_listen(address, &cause))?;
-        Ok(Self { socket, address })
+            .map_err(|cause| cannot_listen(address, flag, &cause))?;
+        Ok(Self {
+            socket,
+            address,
+            flag,
+        })
     }
 
     pub(super) fn listen(self) -> Result<TcpListener> {
-        (self.socket.listen(BACKLOG)).map_err(|cause| cannot_listen(self.address, &cause))
+        (self.socket.listen(BACKLOG))
+            .map_err(|cause| cannot_listen(self.address, self.flag, &cause))
     }
 }
 
-fn cannot_listen(address: SocketAddr, cause: &io::Error) -> anyhow::Error {
+fn cannot_listen(address: SocketAddr, flag: &str, cause: &io::Error) -> anyhow::Error {
     match cause.kind() {
         io::ErrorKind::AddrInUse => anyhow!(
-            "another program already listens on {address}; stop it, or choose another port with --listen"
+            "another program already listens on {address}; stop it, or choose another port with {flag}"
         ),
         _ => anyhow!("cannot listen on {address}: {cause}"),
     }

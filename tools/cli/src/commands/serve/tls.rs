@@ -33,6 +33,10 @@ impl TlsArgs {
         self.tls || !self.tls_name.is_empty()
     }
 
+    pub(super) fn is_asked_for(&self) -> bool {
+        self.wants_self_signed() || self.tls_certificate.is_some()
+    }
+
     pub(super) fn self_signed(&self, dir: &Path) -> Result<Certificate> {
         let names = Vec::from_iter(self.tls_name.iter().map(String::as_str));
         Ok(Certificate::load_or_create_for(dir, &names)?)
