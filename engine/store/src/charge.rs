@@ -24,6 +24,11 @@ impl Charge {
     pub fn units(self) -> f64 {
         self.hundredths as f64 / 100.0
     }
+
+    /// What this is above `other`, if anything.
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self::hundredths(self.hundredths.saturating_sub(other.hundredths))
+    }
 }
 
 impl Add for Charge {

@@ -61,22 +61,22 @@ impl Progress {
         &mut self,
         mut call: impl FnMut() -> lumbung::Result<T>,
     ) -> lumbung::Result<T> {
-        self.retry_after(call(), call)
+        loop {
+            let result = call();
+            match result.as_ref().err().and_then(lumbung::Error::retry_after) {
+                Some(time) => self.wait(time),
+                None => return result,
+            }
+        }
     }
 
-    /// The same, for a call that has been made once, with this `result`.
-    pub(crate) fn retry_after<T>(
-        &mut self,
-        mut result: lumbung::Result<T>,
-        mut call: impl FnMut() -> lumbung::Result<T>,
-    ) -> lumbung::Result<T> {
-        while let Some(wait) = result.as_ref().err().and_then(lumbung::Error::retry_after) {
-            if !std::mem::replace(&mut self.has_been_throttled, true) {
-                self.note("throttled: waiting for the throughput to allow more; `lumbung alter` can raise it");
-            }
-            std::thread::sleep(wait);
-            result = call();
+    /// Waits out a throttling, and says so the first time.
+    pub(crate) fn wait(&mut self, time: Duration) {
+        if !std::mem::replace(&mut self.has_been_throttled, true) {
+            self.note(
+                "throttled: waiting for the throughput to allow more; `lumbung alter` can raise it",
+            );
         }
-        result
+        std::thread::sleep(time);
     }
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use lumbung_server::{AccountKey, Server};
 
+use crate::upload::Uploads;
+
 /// A served store as a Cosmos DB account.
 pub(crate) struct Account {
     pub(crate) server: Arc<Server>,
@@ -12,6 +14,7 @@ pub(crate) struct Account {
     pub(crate) certificate_pem: Option<String>,
     /// Whether the listener is on IPv4, and the certificate is valid for 127.0.0.1.
     pub(crate) serves_ipv4_loopback: bool,
+    pub(crate) uploads: Uploads,
 }
 
 impl Account {

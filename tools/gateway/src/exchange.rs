@@ -50,6 +50,7 @@ impl Exchange {
         body: std::result::Result<Body, RequestError>,
     ) -> Response<Bytes> {
         let server = &self.account.server;
+        let is_poll = (self.authorized.as_ref()).is_ok_and(|(request, _)| request.is_poll());
         let result = match (self.authorized, body) {
             (Ok((request, confinement)), Ok(body)) => {
                 run(self.account.clone(), request, confinement, body).await
@@ -60,7 +61,7 @@ impl Exchange {
         let reply = result.unwrap_or_else(ApiError::into_reply);
         let (resource, action) = self.subject.unzip();
         let kind = resource.as_ref().map(|resource| resource.kind);
-        server.record(&RequestRecord {
+        let record = RequestRecord {
             resource: kind.map_or("unknown", Kind::plural),
             action: action.map_or("unknown", Action::name),
             path: resource.as_ref().map_or(&"", |resource| resource),
@@ -68,7 +69,11 @@ impl Exchange {
             charge: reply.charge,
             took: self.began.elapsed(),
             failure: failure(&reply, kind),
-        });
+        };
+        match is_poll && record.failure.is_none() {
+            true => server.record_poll(&record),
+            false => server.record(&record),
+        }
         reply.into_response(&server.admission.responses)
     }
 }
@@ -80,7 +85,11 @@ async fn run(
     body: Body,
 ) -> Result<Reply> {
     let server = account.server.clone();
-    let (action, body) = (request.action, body::as_text(&server, body).await?);
+    let (action, body) = match request.resource.kind {
+        // A part of a file may begin with any byte.
+        Kind::Upload => (request.action, body),
+        _ => (request.action, body::as_text(&server, body).await?),
+    };
     // A write that has happened must be answered, so it is admitted by the size that its answer
     // may reach. A read is judged afterwards, by the real size.
     let responses = &server.admission.responses;
@@ -103,11 +112,11 @@ async fn run(
     Ok(reply)
 }
 
-/// A missing item, and the plan that SDKs provoke with a first try, are routine answers.
+/// A missing item or cluster, and the plan that SDKs provoke with a first try, are routine answers.
 fn failure(reply: &Reply, kind: Option<Kind>) -> Option<Failure<'_>> {
     let cause = reply.cause.as_deref()?;
     match (reply.status, reply.sub_status) {
-        (StatusCode::NOT_FOUND, 0) if kind == Some(Kind::Item) => None,
+        (StatusCode::NOT_FOUND, 0) if matches!(kind, Some(Kind::Item | Kind::Cluster)) => None,
         (StatusCode::BAD_REQUEST, sub_status::NEEDS_PLAN) => None,
         (status, _) if status.is_server_error() => Some(Failure::Fault(cause)),
         _ => Some(Failure::Refusal(cause)),

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 
 use crate::account::Account;
 use crate::transport;
+use crate::upload::Uploads;
 
 /// A server for one store. It speaks HTTP/1.1 and HTTP/2 on one port, with or without TLS, and
 /// with TLS also the SDKs' direct mode.
@@ -85,6 +86,7 @@ impl Gateway {
             certificate_pem: self.certificate.as_ref().map(Certificate::to_pem),
             serves_ipv4_loopback: is_on_ipv4
                 && self.certificate.as_ref().is_some_and(is_for_loopback),
+            uploads: Uploads::default(),
         });
         let serve = move |connection| transport::serve(account.clone(), connection);
         server.listen(listener, self.certificate, stop, serve).await;

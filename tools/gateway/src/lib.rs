@@ -31,7 +31,7 @@
 //! | `resources` | one module for each thing that the protocol addresses |
 //! | `reply`, `api_error` | the service's headers, status codes and error bodies |
 //!
-//! `quirks` lists what is done for particular SDKs.
+//! `quirks` lists what is done for particular SDKs, and `upload` loads the data explorer's files.
 
 mod account;
 mod api_error;
@@ -46,6 +46,8 @@ mod reply;
 mod request;
 mod resources;
 mod transport;
+mod upload;
 
 pub use gateway::Gateway;
+pub use lumbung_explorer::PAGE_PATH as EXPLORER_PATH;
 pub use lumbung_server::{AccountKey, Certificate, Error, Limits, Server};

@@ -32,6 +32,7 @@
 mod activity;
 mod admission;
 mod error;
+mod history;
 pub mod http;
 mod key;
 mod limits;
@@ -46,6 +47,7 @@ mod tls;
 pub use activity::{Activity, InFlight};
 pub use admission::{Admission, Body};
 pub use error::{Error, RequestError};
+pub use history::{History, LOAD_SECONDS_MAX, Load, PastRequest, RECENT_REQUESTS_MAX};
 pub use key::AccountKey;
 pub use limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, Limits, STREAMS_MAX};
 pub use pool::BoundedPool;

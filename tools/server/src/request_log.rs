@@ -6,7 +6,7 @@ use std::time::Duration;
 use lumbung::Charge;
 
 /// Of a path or a refusal's cause, which anyone can make long.
-const FIELD_BYTES_MAX: usize = 512;
+pub(crate) const FIELD_BYTES_MAX: usize = 512;
 
 /// An answered request, for the metrics and the log.
 pub struct RequestRecord<'a> {
@@ -61,7 +61,7 @@ fn shortened(mut text: String) -> String {
 
 /// The first line of `cause`, with `…` for whatever stands in double quotes or brackets. What
 /// follows any other quote is dropped, since nothing in those is escaped.
-fn without_quotations(cause: &str) -> String {
+pub(crate) fn without_quotations(cause: &str) -> String {
     let mut characters = cause.chars().take_while(|next| !next.is_control());
     let mut kept = String::new();
     while let Some(character) = characters.next() {

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use lumbung::Store;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
@@ -15,6 +15,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::activity::Activity;
 use crate::admission::Admission;
+use crate::history::History;
 use crate::limits::Limits;
 use crate::metrics::Metrics;
 use crate::pool::acquire;
@@ -34,6 +35,8 @@ pub struct Server {
     pub limits: Limits,
     /// The pools and memory budgets.
     pub admission: Admission,
+    /// The last requests, and the load over time.
+    pub history: History,
     pub(crate) metrics: Metrics,
     /// One permit for each connection that may be open.
     connections: Arc<Semaphore>,
@@ -76,6 +79,7 @@ impl Server {
         Arc::new(Self {
             store,
             admission: Admission::new(&limits),
+            history: History::new(),
             metrics: Metrics::new(),
             connections: Arc::new(Semaphore::new(connections_max.min(Semaphore::MAX_PERMITS))),
             limits,
@@ -124,11 +128,22 @@ impl Server {
         while tasks.join_next().await.is_some() {}
     }
 
-    /// Counts an answered request in the metrics, and logs it: a fault at the level `ERROR`, a
-    /// refusal at `WARN`, and any other at `DEBUG`.
+    /// Counts an answered request in the metrics and the history, and logs it: a fault at the
+    /// level `ERROR`, a refusal at `WARN`, and any other at `DEBUG`.
     pub fn record(&self, request: &RequestRecord<'_>) {
+        self.record_as(request, true);
+    }
+
+    /// The same for a request that only watches the server, which would crowd the others out of
+    /// the history's list.
+    pub fn record_poll(&self, request: &RequestRecord<'_>) {
+        self.record_as(request, false);
+    }
+
+    fn record_as(&self, request: &RequestRecord<'_>, is_listed: bool) {
         request.log();
         self.metrics.record(request);
+        self.history.record(request, is_listed, SystemTime::now());
     }
 
     /// `None` if the client fails the TLS handshake, or the listener stops first.

@@ -39,7 +39,8 @@ pub use dump::{Filter, Part, Row, RowContent, dump_segment, dump_table};
 pub use lumbung_lsm::inspect::{Corruption, Corruptions};
 pub use salvage::{Finding, ItemName, Salvaged};
 pub use stats::{
-    ContainerStats, Contents, KeyStats, LogicalPartitionStats, PartitionStats, StoreStats,
+    ContainerStats, Contents, KeyStats, LogicalPartitionStats, PartitionStats, RunStats,
+    StoreStats, TreeStats,
 };
 pub use verify::Verification;
 pub(crate) use verify::check_row;

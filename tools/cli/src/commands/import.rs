@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use lumbung::Access;
 
 use crate::definition::{DefinitionArgs, find_or_create};
-use crate::load::{InputArgs, Load, Rejects, Summary};
+use crate::load::{InputArgs, Load, Rejects, Summary, note_summary};
 use crate::output::{count, note_charge};
 use crate::store::{self, ContainerArgs};
 
@@ -53,7 +53,7 @@ impl Args {
             let loaded = load.run(&container, self.upsert, &mut rejects, &mut summary);
             Ok(loaded.and(rejects.finish()))
         })?;
-        summary.note();
+        note_summary(&summary);
         note_charge(summary.charge);
         loaded?;
         ensure!(

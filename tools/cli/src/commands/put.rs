@@ -1,9 +1,10 @@
 use anyhow::{Context, Result, ensure};
 use lumbung::{Json, Operation};
 use lumbung_json::Node;
+use lumbung_load::edit;
 
 use crate::arguments::{EtagArgs, Key};
-use crate::input::{self, edit};
+use crate::input;
 use crate::output::Output;
 use crate::store::ContainerArgs;
 use crate::triggers::TriggerArgs;

@@ -1,31 +1,18 @@
-//! Reading the files that users give: items as a stream, and small JSON documents whole.
+//! Opens the files that users give, and reads small JSON documents whole.
 
-mod brackets;
 pub(crate) mod container;
-pub(crate) mod edit;
-mod items;
-#[cfg(test)]
-mod tests;
-mod window;
-mod wrapper;
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 use lumbung::PatchOperation;
-
-use items::VALUE_BYTES_MAX;
-pub(crate) use items::{Entry, Items};
-use window::Source;
-pub(crate) use wrapper::members;
+use lumbung_load::{VALUE_BYTES_MAX, decode};
 
 /// Opens a file, or standard input for `-`, as UTF-8. `progress` counts the file's own bytes.
-pub(crate) fn open(path: &Path, progress: &ProgressBar) -> Result<Source> {
+pub(crate) fn open(path: &Path, progress: &ProgressBar) -> Result<Box<dyn Read + Send>> {
     let open = || {
         if path == "-" {
             return decode(progress.wrap_read(io::stdin()));
@@ -71,19 +58,4 @@ pub(crate) fn json_or_file(argument: &str) -> Result<String> {
 pub(crate) fn patch(argument: &str) -> Result<Vec<PatchOperation>> {
     serde_json::from_str(&json_or_file(argument)?)
         .context(r#"a patch is an array such as [{"op":"set","path":"/kg","value":2}]"#)
-}
-
-/// Undoes gzip and UTF-16. Invalid UTF-8 passes unchanged, so that its item is rejected.
-fn decode(mut source: impl Read + Send + 'static) -> Result<Source> {
-    const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-    let mut head = Vec::new();
-    (&mut source).take(2).read_to_end(&mut head)?;
-    let is_gzip = head == GZIP_MAGIC;
-    let mut source: Source = Box::new(Cursor::new(head).chain(source));
-    if is_gzip {
-        source = Box::new(MultiGzDecoder::new(source));
-    }
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let decoder = decoder.utf8_passthru(true).strip_bom(true);
-    Ok(Box::new(decoder.build(source)))
 }

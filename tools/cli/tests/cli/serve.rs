@@ -68,12 +68,11 @@ fn a_made_key_is_private_printed_and_lasting() {
     let start = || Serving::start(sandbox.command(SERVE).env_remove("LUMBUNG_KEY"));
     let first = start();
     let printed = format!("AccountEndpoint=http://{}/;AccountKey=", first.address);
+    let link = format!("http://{}/_explorer/index.html#key=", first.address);
     let ran = first.terminate();
-    let key = ran
-        .stdout
-        .strip_prefix(&printed)
-        .unwrap()
-        .trim_end_matches([';', '\n']);
+    let rest = ran.stdout.strip_prefix(&printed).unwrap();
+    let (key, rest) = rest.split_once(";\n").unwrap();
+    assert_eq!(rest, format!("data explorer: {link}{key}\n"));
     assert!(!ran.stderr.contains(key));
     #[cfg(unix)]
     {

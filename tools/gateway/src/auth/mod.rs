@@ -72,7 +72,7 @@ fn check_token(
     rights.admit(&container, request).map(Some)
 }
 
-fn check_signature(account: &Account, request: &Request, signature: &str) -> Result<()> {
+fn check_signature(account: &Account, request: &mut Request, signature: &str) -> Result<()> {
     let signature = STANDARD
         .decode(signature)
         .map_err(|_| ApiError::unauthorized("the signature is not base64"))?;
@@ -100,6 +100,7 @@ fn check_signature(account: &Account, request: &Request, signature: &str) -> Res
             "this request, since the key is read-only",
         ));
     }
+    request.has_read_only_key = is_read_only;
     Ok(())
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Request {
     pub(crate) action: Action,
     pub(crate) method: Method,
     pub(crate) headers: Headers,
+    /// Set once its signature has been checked.
+    pub(crate) has_read_only_key: bool,
     /// `/` in direct mode.
     uri: Uri,
 }
@@ -53,6 +55,7 @@ impl Request {
             resource,
             method,
             headers,
+            has_read_only_key: false,
             uri: Uri::default(),
         })
     }
@@ -89,6 +92,15 @@ impl Request {
             .and_then(|host| host.parse().ok());
         (self.uri.authority().cloned().or(host))
             .ok_or_else(|| ApiError::invalid("the request needs a valid Host header"))
+    }
+
+    /// Whether it only watches, as the data explorer does every second.
+    pub(crate) fn is_poll(&self) -> bool {
+        match self.resource.kind {
+            Kind::Activity | Kind::Cluster | Kind::Tree => true,
+            Kind::Upload => self.action == Action::Execute,
+            _ => self.action == Action::Changes && self.headers.flag("x-lumbung-poll"),
+        }
     }
 
     pub(crate) fn query_parameter(&self, name: &str) -> Option<Cow<'_, str>> {

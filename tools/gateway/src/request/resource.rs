@@ -28,6 +28,12 @@ pub(crate) enum Kind {
     StoredProcedure,
     Trigger,
     Udf,
+    /// This and the rest are Lumbung's own, for the data explorer.
+    Activity,
+    Cluster,
+    /// The LSM tree of a physical partition.
+    Tree,
+    Upload,
 }
 
 impl Kind {
@@ -46,6 +52,10 @@ impl Kind {
             (Self::Container, "sprocs") => Self::StoredProcedure,
             (Self::Container, "triggers") => Self::Trigger,
             (Self::Container, "udfs") => Self::Udf,
+            (Self::Account, "activity") => Self::Activity,
+            (Self::Account, "cluster") => Self::Cluster,
+            (Self::Container, "trees") => Self::Tree,
+            (Self::Container, "uploads") => Self::Upload,
             _ => {
                 return Err(ApiError::unsupported(format_args!(
                     "paths with {word:?} beneath {}",
@@ -70,6 +80,10 @@ impl Kind {
             Self::StoredProcedure => "stored procedures",
             Self::Trigger => "triggers",
             Self::Udf => "user-defined functions",
+            Self::Activity => "activity",
+            Self::Cluster => "clusters",
+            Self::Tree => "trees",
+            Self::Upload => "uploads",
         }
     }
 }
@@ -186,7 +200,12 @@ impl Resource {
 
 impl fmt::Debug for Resource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "/{}", self.link.escape_debug())
+        // Every request is recorded, and escaping goes character by character.
+        let is_plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\'' | b'\\');
+        match self.link.bytes().all(is_plain) {
+            true => write!(formatter, "/{}", self.link),
+            false => write!(formatter, "/{}", self.link.escape_debug()),
+        }
     }
 }
 

@@ -63,5 +63,6 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "readPolicy": {"primaryReadCoefficient": 1, "secondaryReadCoefficient": 1},
         "queryEngineConfiguration": query_engine.to_string(),
     });
-    Ok(Reply::json(StatusCode::OK, &account))
+    let is_read_only = call.request.has_read_only_key.then_some(true);
+    Ok(Reply::json(StatusCode::OK, &account).header_if("x-lumbung-read-only", is_read_only))
 }

@@ -9,12 +9,14 @@ mod containers;
 mod databases;
 mod items;
 mod listing;
+mod monitor;
 mod offers;
 mod permissions;
 mod query;
 mod ranges;
 mod scope;
 mod scripts;
+mod uploads;
 mod users;
 
 use lumbung_server::Admission;
@@ -93,6 +95,13 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (Permission, List | Query) => (queries, permissions::list),
             (Permission, Create | Upsert | Replace) => (catalog, permissions::write),
             (Permission, Delete) => (catalog, permissions::delete),
+
+            (Activity, List) => (lookups, monitor::activity),
+            (Cluster, List) => (lookups, monitor::cluster),
+            (Tree, List) => (lookups, monitor::trees),
+            (Upload, Create | Upsert) => (lookups, uploads::create),
+            (Upload, Execute) => (lookups, uploads::add_part),
+            (Upload, Delete) => (lookups, uploads::stop),
 
             _ => return Err(call.request.not_allowed()),
         };

@@ -24,14 +24,18 @@ pub(super) async fn serve(account: Arc<Account>, connection: Connection) {
 
 async fn respond(account: Arc<Account>, request: hyper::Request<Incoming>) -> Response<Bytes> {
     let (mut parts, mut incoming) = request.into_parts();
+    let is_get = matches!(parts.method, Method::GET | Method::HEAD);
     if let Some(pem) = &account.certificate_pem
-        && matches!(parts.method, Method::GET | Method::HEAD)
+        && is_get
         && parts.uri.path() == CERTIFICATE_PATH
     {
         let mut response = Response::new(pem.clone().into());
         let content_type = HeaderValue::from_static("application/x-pem-file");
         response.headers_mut().insert(CONTENT_TYPE, content_type);
         return response;
+    }
+    if is_get && let Some(file) = lumbung_explorer::respond(parts.uri.path()) {
+        return file;
     }
     let activity_id = (parts.headers.remove(ACTIVITY_ID))
         .or_else(|| HeaderValue::try_from(Uuid::new_v4().to_string()).ok());

@@ -7,6 +7,7 @@ mod catalog;
 mod client;
 mod direct;
 mod dotnet;
+mod explorer;
 mod items;
 mod limits;
 mod listings;

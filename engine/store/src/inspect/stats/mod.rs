@@ -2,6 +2,7 @@
 
 mod by_key;
 mod count;
+mod trees;
 
 use std::iter::Sum;
 
@@ -14,6 +15,7 @@ use crate::read::FeedRange;
 use crate::units::Usage;
 
 pub use by_key::KeyStats;
+pub use trees::{RunStats, TreeStats};
 
 /// A whole store.
 #[derive(Clone, Debug, Serialize)]

@@ -10,7 +10,7 @@ use lumbung::{Access, DefaultTtl, Durability, Options};
 
 use crate::arguments::FormatArgs;
 use crate::definition::DefinitionArgs;
-use crate::load::{InputArgs, Load, Rejects, Summary};
+use crate::load::{InputArgs, Load, Rejects, Summary, note_summary};
 use crate::output::{Output, count};
 use crate::progress::Progress;
 use estimate::Estimate;
@@ -55,7 +55,7 @@ impl Args {
             .create_container(definition)?;
         let mut import = Summary::default();
         load.run(&container, false, &mut Rejects::default(), &mut import)?;
-        import.note();
+        note_summary(&import);
         ensure!(import.written > 0, "the sample has no item to price");
 
         let estimate =

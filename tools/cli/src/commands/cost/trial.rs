@@ -65,7 +65,7 @@ impl ItemTrial {
                     let replaced = container.execute(Operation::replace(id, json).key(key))?;
                     trial.replace.add_call(partition, replaced.charge);
                 }
-                Err(error) if crate::load::is_about_the_item(&error) => refusal = Some(error),
+                Err(error) if lumbung_load::is_about_the_item(&error) => refusal = Some(error),
                 Err(error) => return Err(error.into()),
             }
             let deleted = container.delete(key, id)?;

@@ -1,3 +1,4 @@
+mod explorer;
 mod keys;
 mod port;
 mod seed;
@@ -27,7 +28,8 @@ const SECRETS_DIR: &str = "gateway";
 #[derive(clap::Args)]
 #[command(after_help = "\
 Without a key, one is made and kept in DIR/gateway, and the connection string goes to standard
-output. GET /ready and GET /metrics need no key. The .NET and Java SDKs need TLS.
+output, with a link that opens the data explorer signed in. GET /ready and GET /metrics need no
+key. The .NET and Java SDKs need TLS.
 
 Examples:
   lumbung serve data --tls
@@ -109,6 +111,7 @@ impl Args {
         }
         let server = Server::new(store.clone(), Limits::default());
         let table = table.listen(&server, &key, certificate.as_ref(), out)?;
+        explorer::print_link(&endpoint, self.keys.may_print_key().then_some(&key), out);
         let mut gateway = Gateway::sharing(server, key);
         if let Some(key) = read_only_key {
             gateway = gateway.read_only_key(key);

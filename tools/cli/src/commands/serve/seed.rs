@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use lumbung::{Container, ContainerDefinition, Database, Store};
 
 use crate::input;
-use crate::load::{InputArgs, Load, Rejects, Summary};
+use crate::load::{InputArgs, Load, Rejects, Summary, note_surprises};
 use crate::output::{count, note};
 
 const DEFINITION_FILE_NAME: &str = "container.json";
@@ -128,7 +128,7 @@ fn fill(container: &Container, files: Vec<PathBuf>) -> Result<u64> {
             input.file.display()
         );
     }
-    summary.note_surprises();
+    note_surprises(&summary);
     Ok(summary.written)
 }
 

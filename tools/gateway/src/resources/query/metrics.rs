@@ -33,7 +33,12 @@ impl Report<'_> {
             (headers.flag("x-ms-cosmos-populateindexmetrics"))
                 .then(|| STANDARD.encode(self.indexes_v1().to_string()))
         };
+        let explained =
+            (headers.flag("x-lumbung-explain")).then(|| json!(self.metrics).to_string());
+        let explained =
+            (explained.as_ref()).map(|json| utf8_percent_encode(json, NON_ALPHANUMERIC));
         reply
+            .header_if("x-lumbung-explain", explained)
             .header_if("x-lumbung-dead-rows-skipped", dead_rows)
             .header_if("x-ms-documentdb-query-metrics", figures)
             .header_if("x-ms-cosmos-index-utilization", indexes)

@@ -37,7 +37,8 @@ impl<'a> Route<'a> {
             token,
             step: None,
         };
-        if whole.target.scope != Scope::All {
+        // The data explorer follows no plans, and asks the store to merge the ranges.
+        if whole.target.scope != Scope::All || call.headers().flag("x-lumbung-merge") {
             return Ok(whole);
         }
         let needs_merging = statement.query.needs_merging();

@@ -8,19 +8,20 @@ use super::window::{Position, Source, Window, first_line, is_line_break};
 use super::wrapper::{self, DOCUMENTS};
 
 /// The most text that one value may take, indentation included.
-pub(super) const VALUE_BYTES_MAX: usize = 8 << 20;
+pub const VALUE_BYTES_MAX: usize = 8 << 20;
 const QUOTED_BYTES_MAX: usize = 16;
 const NOT_TEXT: &str = "the text has NUL bytes; save it as UTF-8, or as UTF-16 with a byte-order \
                         mark, and compress it only with gzip";
 
 /// One item's place in the input.
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     /// Counts from 1.
-    pub(crate) number: u64,
-    pub(crate) position: Position,
+    pub number: u64,
+    /// Where it begins.
+    pub position: Position,
     /// The text as it stands there; empty if it was too long to hold.
-    pub(crate) text: Vec<u8>,
+    pub text: Vec<u8>,
     /// Why the text is not one JSON value.
     pub(crate) syntax_error: Option<String>,
 }

@@ -10,9 +10,9 @@ pub(crate) type Source = Box<dyn Read + Send>;
 
 /// A place in the input. Both count from 1, and columns count bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    pub(crate) line: u64,
-    pub(crate) column: usize,
+pub struct Position {
+    pub(super) line: u64,
+    pub(super) column: usize,
 }
 
 impl Position {

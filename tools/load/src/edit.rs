@@ -3,7 +3,7 @@
 use lumbung::ITEM_BYTES_MAX;
 use lumbung_json::{Kind, Node};
 
-use super::wrapper::members;
+use crate::input::members;
 
 const SYSTEM_PROPERTIES: [&str; 6] = ["_rid", "_self", "_etag", "_attachments", "_ts", "_lsn"];
 
@@ -52,18 +52,18 @@ fn underscore_id(object: Node<'_>) -> Option<String> {
 }
 
 /// Whether the text is an object with no `id` in any case. One with `Id` is for the store to refuse.
-pub(crate) fn lacks_id(text: &[u8]) -> bool {
+pub fn lacks_id(text: &[u8]) -> bool {
     text.starts_with(b"{")
         && !members(Node::new(text)).any(|(name, _)| name.eq_ignore_ascii_case("id"))
 }
 
 /// A random UUID, as Cosmos DB's clients make.
-pub(crate) fn new_id() -> String {
+pub fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
 /// Adds the id last, so that the offsets in the store's errors still fit the user's text.
-pub(crate) fn with_id(object: &[u8], id: &str) -> Vec<u8> {
+pub fn with_id(object: &[u8], id: &str) -> Vec<u8> {
     let Some(open) = object.strip_suffix(b"}").map(<[u8]>::trim_ascii_end) else {
         return object.to_vec();
     };
@@ -74,7 +74,7 @@ pub(crate) fn with_id(object: &[u8], id: &str) -> Vec<u8> {
 
 /// Takes indentation and closing system properties off an item that is over the limit with them,
 /// so that whatever was exported can be imported, however it has been laid out since.
-pub(crate) fn shrunk(text: &[u8]) -> Option<Vec<u8>> {
+pub fn shrunk(text: &[u8]) -> Option<Vec<u8>> {
     if text.len() <= ITEM_BYTES_MAX || Node::new(text).bytes().is_err() {
         return None;
     }
