@@ -1,6 +1,7 @@
 //! The handle on a container: every public call, each passed on to the module that does the work.
 
 use std::fmt;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use lumbung_index::PartitionKey;
@@ -220,6 +221,27 @@ impl Container {
     /// ```
     pub fn scan(&self, scope: Scope) -> Result<Items> {
         read::scan(&self.state, self.state.snapshot()?, scope)
+    }
+
+    /// Streams those items of one logical partition whose ids lie in a range, in the order of the
+    /// ids' bytes. It needs no index.
+    ///
+    /// ```
+    /// # use lumbung::*;
+    /// # let days = Store::in_memory()?.create_database("mill")?.create_container(ContainerDefinition::new("days", ["/barn"]))?;
+    /// for id in ["2026-04-01", "2026-03-09", "2026-02-28", "2026-03-02"] {
+    ///     days.create(&serde_json::json!({"id": id, "barn": "east"}))?;
+    /// }
+    /// let march = days.scan_ids("east", "2026-03".."2026-04")?.collect::<Result<Vec<_>>>()?;
+    /// assert!(march.iter().map(Item::id).eq(["2026-03-02", "2026-03-09"]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn scan_ids<'a>(
+        &self,
+        key: impl Into<PartitionKey>,
+        ids: impl RangeBounds<&'a str>,
+    ) -> Result<Items> {
+        read::scan_ids(&self.state, &key.into(), ids)
     }
 
     /// Up to `items_max` items of `scope`, and about 4 MiB at most, from where `token` left off.

@@ -8,6 +8,7 @@ use lumbung_json::{Direction, Value};
 use super::logical::LogicalPlan;
 use crate::digest::digest;
 use crate::error::{Error, Result};
+use crate::functions;
 use crate::operators::{Comparison, Connective, Unary};
 use crate::syntax::DEPTH_MAX;
 use crate::syntax::tree::{self, Form, Kind, Source, Statement};
@@ -164,6 +165,13 @@ impl Expr {
         self.binary(("compare", comparison as u8), other, |both| {
             Kind::Compare(comparison, Box::new(both))
         })
+    }
+
+    /// `IS_DEFINED(self)`, which is never undefined itself.
+    pub fn is_defined(self) -> Self {
+        let call = |operand| Ok(Kind::Call(functions::find("IS_DEFINED", 1)?, vec![operand]));
+        let digest = digest(&("is defined", self.digest));
+        Self::above(self.depth, self.tree.and_then(call), digest)
     }
 
     /// `self AND other`.

@@ -164,6 +164,13 @@ impl Item {
         self.borrowed().ts_seconds()
     }
 
+    /// The same in microseconds: the time of the commit, kept within the second that `_ts` shows.
+    /// It is final once the transaction has committed.
+    pub fn ts_micros(&self) -> u64 {
+        let first_micros = self.ts_seconds() * 1_000_000;
+        (self.stamp().time_micros).clamp(first_micros, first_micros.saturating_add(999_999))
+    }
+
     /// The sequence number of the transaction that wrote this version. It is `u64::MAX` until that
     /// transaction has committed.
     pub fn lsn(&self) -> u64 {

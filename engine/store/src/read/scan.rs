@@ -1,13 +1,19 @@
 //! Reads all items of a scope, as one stream.
 
+use std::ops::RangeBounds;
+
+use lumbung_index::PartitionKey;
 use lumbung_lsm::Scan;
 
+use super::exact_key::resolve;
+use super::id_order::IdOrder;
 use super::scope::{Bounds, Scope};
 use crate::catalog::{ContainerRef, Snapshot};
 use crate::charge::Charge;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::item::Item;
 use crate::units::cost;
+use crate::v1;
 
 /// A page ends once it holds this much JSON.
 pub(crate) const PAGE_BYTES_MAX: usize = 4 << 20;
@@ -69,6 +75,8 @@ impl Iterator for LiveItems {
 /// that no item is silently passed over.
 pub struct Items {
     items: LiveItems,
+    /// For a range of ids. It looks items up in the scan's snapshot.
+    id_order: Option<(IdOrder, Snapshot)>,
     /// The key of the last item, and the charge since the last payment.
     last_key: bytes::Bytes,
     unpaid: Charge,
@@ -107,7 +115,11 @@ impl Iterator for Items {
             }
             self.count = 0;
         }
-        Some(self.items.next()?.inspect(|item| {
+        let next = match &mut self.id_order {
+            Some((order, snapshot)) => order.next(snapshot, || self.items.next()).transpose(),
+            None => self.items.next(),
+        };
+        Some(next?.inspect(|item| {
             let charge = cost::item_in_page(item.body().len());
             (self.last_key, self.count) = (item.key.clone(), self.count + 1);
             self.unpaid += charge;
@@ -124,12 +136,37 @@ impl Drop for Items {
 
 pub(crate) fn scan(container: &ContainerRef, snapshot: Snapshot, scope: Scope) -> Result<Items> {
     let bounds = Bounds::of(&scope, container, &snapshot)?;
+    open(container, snapshot, bounds)
+}
+
+pub(crate) fn scan_ids<'a>(
+    container: &ContainerRef,
+    key: &PartitionKey,
+    ids: impl RangeBounds<&'a str>,
+) -> Result<Items> {
+    let snapshot = container.snapshot()?;
+    let key = resolve(container, &snapshot, key)?;
+    let logical = snapshot.definition().schema.logical(&key)?;
+    if v1::has_rounded_items(&snapshot, &logical)? {
+        return Err(Error::invalid(format!(
+            "release 0.1 stored items under a rounded form of the partition key {key}, in another order; query with ORDER BY c.id"
+        )));
+    }
+    let order = IdOrder::new(logical, ids);
+    let bounds = Bounds::of_range(order.row_keys());
+    let mut items = open(container, snapshot.clone(), bounds)?;
+    items.id_order = Some((order, snapshot));
+    Ok(items)
+}
+
+fn open(container: &ContainerRef, snapshot: Snapshot, bounds: Bounds) -> Result<Items> {
     container.admit(&snapshot, snapshot.trees_in(&bounds.range))?;
     let charge = cost::page(snapshot.trees_in(&bounds.range).count());
     container.pay_across(&snapshot, &bounds.range, charge);
     let last_key = bounds.range.start.clone().into();
     Ok(Items {
         items: LiveItems::new(container.clone(), snapshot, bounds),
+        id_order: None,
         last_key,
         unpaid: Charge::ZERO,
         count: 0,

@@ -17,6 +17,7 @@ mod definitions;
 mod errors;
 mod feed;
 mod frozen;
+mod id_ranges;
 mod in_memory;
 mod items;
 mod jobs;

@@ -50,6 +50,11 @@ fn a_built_plan_has_the_answers_indexes_and_charges_of_its_sql() {
             3,
         ),
         (
+            Select::items().filter(kg().is_defined().and(!Expr::property("lot").is_defined())),
+            "SELECT * FROM c WHERE IS_DEFINED(c.size.kg) AND NOT IS_DEFINED(c.lot)",
+            40,
+        ),
+        (
             Select::items()
                 .filter(is("note", Expr::null()))
                 .order_by(Expr::property("k"))
