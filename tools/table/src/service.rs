@@ -2,49 +2,60 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use hyper::{Response, StatusCode};
 use lumbung_server::{AccountKey, Certificate, Server, http};
 use tokio::net::TcpListener;
+
+use crate::auth::Account;
+use crate::exchange;
 
 /// The Table API for one store, over HTTP/1.1 and HTTP/2, with or without TLS.
 #[must_use]
 pub struct TableService {
     server: Arc<Server>,
-    keys: Vec<AccountKey>,
+    key: AccountKey,
+    read_only_key: Option<AccountKey>,
     certificate: Option<Certificate>,
 }
 
 impl TableService {
-    /// Serves the store of `server`, in plain HTTP, to those who sign with `key`.
+    /// Serves the store of `server`, in plain HTTP, to those who sign with `key`. It shares the
+    /// server's limits, pools and metrics with the other protocols there.
     pub fn new(server: Arc<Server>, key: AccountKey) -> Self {
         Self {
             server,
-            keys: vec![key],
+            key,
+            read_only_key: None,
             certificate: None,
         }
     }
 
     /// Also serves those who sign with `key`, but lets them only read.
-    pub fn read_only_key(mut self, key: AccountKey) -> Self {
-        self.keys.push(key);
-        self
+    pub fn read_only_key(self, key: AccountKey) -> Self {
+        Self {
+            read_only_key: Some(key),
+            ..self
+        }
     }
 
     /// Serves HTTPS instead.
-    pub fn tls(mut self, certificate: Certificate) -> Self {
-        self.certificate = Some(certificate);
-        self
+    pub fn tls(self, certificate: Certificate) -> Self {
+        Self {
+            certificate: Some(certificate),
+            ..self
+        }
     }
 
-    /// Serves until `stop` ends, and then lets the requests in flight finish. The store stays open.
+    /// Serves until `stop` ends, and then lets the requests in flight finish, for at most
+    /// [`Limits::transfer_timeout`](crate::Limits::transfer_timeout). The store stays open.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let refuse = |_| async {
-            let mut response = Response::new(Bytes::from("no table operation is supported\n"));
-            *response.status_mut() = StatusCode::NOT_IMPLEMENTED;
-            response
+        let has_tls = self.certificate.is_some();
+        let account = Arc::new(Account::new(self.key, self.read_only_key, has_tls));
+        let serve = move |connection: lumbung_server::Connection| {
+            let (server, account) = (connection.server.clone(), account.clone());
+            http::serve(connection, move |request| {
+                exchange::respond(server.clone(), account.clone(), request)
+            })
         };
-        let serve = move |connection| http::serve(connection, refuse);
         (self.server.listen(listener, self.certificate, stop, serve)).await;
     }
 }

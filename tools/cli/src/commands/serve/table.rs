@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use lumbung_table::{AccountKey, Certificate, Server, TableService};
+use lumbung_table::{AccountKey, Certificate, DEFAULT_ACCOUNT_NAME, Server, TableService};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
@@ -12,9 +12,6 @@ use super::keys::KeyArgs;
 use super::port::{self, Port};
 use super::tls::TlsArgs;
 use crate::output::{Output, note};
-
-/// Clients need an account's name, and the service takes any.
-const ACCOUNT_NAME: &str = "lumbung";
 
 #[derive(clap::Args)]
 pub(super) struct TableArgs {
@@ -69,7 +66,7 @@ impl TablePort {
         if self.may_print_key {
             let (protocol, _) = endpoint.split_once(':').unwrap_or_default();
             out.line(format_args!(
-                "DefaultEndpointsProtocol={protocol};AccountName={ACCOUNT_NAME};AccountKey={};TableEndpoint={endpoint};",
+                "DefaultEndpointsProtocol={protocol};AccountName={DEFAULT_ACCOUNT_NAME};AccountKey={};TableEndpoint={endpoint};",
                 key.reveal()
             ))?;
             out.flush()?;

@@ -1,0 +1,74 @@
+//! `Authorization: SharedKey ACCOUNT:SIGNATURE`, and `SharedKeyLite`, which signs less.
+
+use std::time::{Duration, SystemTime};
+
+use super::account::{Account, is_valid_name};
+use super::grant::Grant;
+use crate::error::{Code, Result, TableError, excerpt, phrase};
+use crate::request::Request;
+
+/// How far a request's date may be from the server's clock. It bounds how long a captured
+/// signature can be used again.
+const CLOCK_SKEW_MAX: Duration = Duration::from_secs(15 * 60);
+
+pub(super) fn verify(account: &Account, request: &Request, header: &str) -> Result<Grant> {
+    let refuse = |message: &str| Code::AuthenticationFailed.because(message);
+    let (scheme, credential) = header.split_once(' ').unwrap_or_default();
+    let named = credential
+        .split_once(':')
+        .filter(|(name, _)| is_valid_name(name));
+    let (name, signature) = match (scheme, named) {
+        ("SharedKey" | "SharedKeyLite", Some(named)) => named,
+        ("Bearer", _) => {
+            return Err(refuse(
+                "Entra ID is not supported; use the account key or a shared access signature",
+            ));
+        }
+        _ => {
+            return Err(refuse(
+                "the authorization header is not SharedKey ACCOUNT:SIGNATURE",
+            ));
+        }
+    };
+
+    let text_of = |name| request.header(name).map(Option::unwrap_or_default);
+    let date = (request.header("x-ms-date")?).map_or_else(|| text_of("date"), Ok)?;
+    let mut text = [date, "\n/", name, request.uri.path()].concat();
+    if scheme == "SharedKey" {
+        let (md5, content_type) = (text_of("content-md5")?, text_of("content-type")?);
+        text = [request.method.as_str(), md5, content_type, &text].join("\n");
+    }
+    let signer = account.signer_of(&text, signature).ok_or_else(|| {
+        refuse(&format!(
+            "the signature is wrong; check the account key. The text to sign is {text:?}"
+        ))
+    })?;
+    check_date(date)?;
+
+    if let Some(other) = (request.account_in_path.as_ref()).filter(|other| *other != name) {
+        return Err(TableError::invalid(format_args!(
+            "{} Its path begins with {:?}, which is not the name of the account",
+            phrase::INVALID_URL,
+            excerpt(other)
+        )));
+    }
+    account.remember_name(name);
+    Ok(Grant::new(name.into(), signer, None))
+}
+
+fn check_date(date: &str) -> Result<()> {
+    let signed = httpdate::parse_http_date(date).map_err(|_| {
+        let message = "x-ms-date must be a date like Tue, 01 Nov 1994 08:12:31 GMT";
+        Code::AuthenticationFailed.because(message)
+    })?;
+    let now = SystemTime::now();
+    let skew = (now.duration_since(signed)).unwrap_or_else(|ahead| ahead.duration());
+    if skew <= CLOCK_SKEW_MAX {
+        return Ok(());
+    }
+    Err(Code::AuthenticationFailed.because(format_args!(
+        "the date of the request is more than {} minutes from that of the server, {}; set the clock",
+        CLOCK_SKEW_MAX.as_secs() / 60,
+        httpdate::fmt_http_date(now)
+    )))
+}

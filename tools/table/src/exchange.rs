@@ -1,0 +1,141 @@
+//! The steps that every request goes through.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use hyper::Response;
+use hyper::body::Incoming;
+use hyper::header::{HeaderName, HeaderValue};
+use lumbung_server::{Failure, RequestError, RequestRecord, Server, http};
+use uuid::Uuid;
+
+use crate::auth::{self, Account};
+use crate::error::{Code, Result, TableError};
+use crate::operations::{self, Call};
+use crate::reply::Reply;
+use crate::request::Request;
+
+/// Of an entity, or of a whole batch.
+const BODY_BYTES_MAX: usize = lumbung::ITEM_BYTES_MAX;
+const API_VERSION: &str = "2019-02-02";
+const CLIENT_REQUEST_ID: &str = "x-ms-client-request-id";
+
+pub(crate) async fn respond(
+    server: Arc<Server>,
+    account: Arc<Account>,
+    request: hyper::Request<Incoming>,
+) -> Response<Bytes> {
+    let began = Instant::now();
+    let (head, incoming) = request.into_parts();
+    let (uri, client_request_id) = (
+        head.uri.clone(),
+        head.headers.get(CLIENT_REQUEST_ID).cloned(),
+    );
+    let request = Request::new(head.method, head.uri, head.headers);
+    let (resource, action) =
+        (request.as_ref()).map_or(("unknown", "unknown"), |asked| asked.action.names());
+
+    let reply = match admit(&server, &account, request, incoming).await {
+        Ok(call) => run(call).await,
+        Err(error) => Err(error),
+    };
+    let reply = reply.unwrap_or_else(Reply::of_error);
+    server.record(&RequestRecord {
+        resource,
+        action,
+        // Without the query string, which may hold a signature.
+        path: &uri.path(),
+        status: reply.status.as_u16(),
+        charge: reply.charge,
+        took: began.elapsed(),
+        failure: (reply.error.as_ref()).and_then(|error| failure(error, action)),
+    });
+    let mut response = into_response(reply, &server);
+    if let Some(id) = client_request_id {
+        response.headers_mut().insert(CLIENT_REQUEST_ID, id);
+    }
+    response
+}
+
+/// Authorises the request, and only then keeps its body in memory.
+async fn admit(
+    server: &Arc<Server>,
+    account: &Account,
+    request: Result<Request>,
+    mut incoming: Incoming,
+) -> Result<Call> {
+    let authorized = request.and_then(|request| Ok((auth::authorize(account, &request)?, request)));
+    let error = match authorized {
+        Err(error) => error,
+        Ok((grant, request)) => {
+            match http::read_body(server, &mut incoming, BODY_BYTES_MAX).await {
+                Ok(body) => {
+                    return Ok(Call {
+                        server: server.clone(),
+                        store: server.store.clone(),
+                        base_url: base_url(&request, account.has_tls),
+                        request,
+                        grant,
+                        body,
+                    });
+                }
+                // The rest would only be waited for a second time.
+                Err(error @ RequestError::BodyTimeout(_)) => return Err(error.into()),
+                Err(error) => error.into(),
+            }
+        }
+    };
+    http::discard_body(server, incoming).await;
+    Err(error)
+}
+
+/// A write that has happened must be answered, so it is admitted by the size of its body, which
+/// its answer may repeat. A read is judged afterwards, by the real size.
+async fn run(call: Call) -> Result<Reply> {
+    let (server, only_reads) = (call.server.clone(), call.request.action.only_reads());
+    let responses = &server.admission.responses;
+    if !only_reads {
+        responses.check(call.body.bytes().len())?;
+        return operations::answer(call).await;
+    }
+    let reply = operations::answer(call).await?;
+    match responses.check(reply.body.len()) {
+        Ok(()) => Ok(reply),
+        Err(busy) => Err(TableError::from(busy).charge(reply.charge)),
+    }
+}
+
+fn base_url(request: &Request, has_tls: bool) -> String {
+    let scheme = if has_tls { "https://" } else { "http://" };
+    let mut url = [scheme, request.authority(), "/"].concat();
+    url.extend(request.account_in_path.iter().flat_map(|name| [name, "/"]));
+    url
+}
+
+/// A read that finds nothing is a routine answer.
+fn failure<'a>(error: &'a TableError, action: &str) -> Option<Failure<'a>> {
+    match error.code {
+        Code::ResourceNotFound if action == "read" => None,
+        _ if error.is_fault() => Some(Failure::Fault(&error.message)),
+        _ => Some(Failure::Refusal(&error.message)),
+    }
+}
+
+fn into_response(reply: Reply, server: &Server) -> Response<Bytes> {
+    let charge = format!("{:.2}", reply.charge.units());
+    let reply = reply
+        .header("x-ms-request-charge", charge)
+        .header("x-ms-request-id", Uuid::new_v4())
+        .header("x-ms-version", API_VERSION);
+    let mut response = Response::new(server.admission.responses.count(reply.body));
+    *response.status_mut() = reply.status;
+    // Each is made here of visible ASCII, or comes from a header.
+    let headers = (reply.headers.into_iter()).filter_map(|(name, value)| {
+        HeaderName::try_from(name)
+            .ok()
+            .zip(HeaderValue::try_from(value).ok())
+    });
+    response.headers_mut().extend(headers);
+    response
+}
