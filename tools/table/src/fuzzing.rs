@@ -4,7 +4,7 @@
 
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
-use lumbung::{Container, Json, Scope, Store};
+use lumbung::{Container, Item, Json, Scope, Store};
 
 use crate::layout::plan::Plan;
 use crate::layout::{container, item};
@@ -51,18 +51,20 @@ impl Table {
         let Ok(filter) = filter::parse(text) else {
             return false;
         };
-        let passes = |entity: &Entity| filter.matches(&|name| entity.get(name));
+        let passes = |entity: &Entity<'_>| filter.matches(&|name| entity.get(name));
+        let key_if = |item: &Item, needs_test: bool| {
+            let entity = item::decode(item).expect("an entity");
+            (!needs_test || passes(&entity)).then_some((entity.key.partition, entity.key.row))
+        };
         let all = self.0.scan(Scope::All).expect("a scan");
-        let all = all.map(|item| item::decode(&item.expect("an item")).expect("an entity"));
-        let mut wanted = Vec::from_iter(all.filter(passes).map(|entity| entity.key));
-        wanted.sort_by_key(|key| (key.partition.clone(), key.row.clone()));
+        let mut wanted =
+            Vec::from_iter(all.filter_map(|item| key_if(&item.expect("an item"), true)));
+        wanted.sort();
 
         let Plan { select, is_exact } = Plan::of(&filter);
         let rows = self.0.query(select).run().expect("a valid plan");
-        let found = rows.map(|row| item::decode(row.expect("a row").item().expect("an item")));
-        let found = (found.map(|entity| entity.expect("an entity")))
-            .filter(|entity| is_exact || passes(entity));
-        assert_eq!(Vec::from_iter(found.map(|entity| entity.key)), wanted);
+        let found = rows.filter_map(|row| key_if(row.expect("a row").item()?, !is_exact));
+        assert_eq!(Vec::from_iter(found), wanted);
         true
     }
 

@@ -6,12 +6,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lumbung::Item;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::{ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER};
+use super::{ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER, TYPE_MEMBER, VALUE_MEMBER};
 use crate::error::{Code, Result, TableError, excerpt};
-use crate::json::{self, Member, ObjectWriter};
+use crate::json::{self, ObjectWriter};
 use crate::model::{
     DateTime, EdmType, Entity, Key, PARTITION_KEY, PROPERTIES_MAX, Property, ROW_KEY, TIMESTAMP,
     Value,
@@ -31,13 +29,9 @@ const RESERVED_NAMES: [&str; 8] = [
     "_lsn",
 ];
 
-#[derive(Deserialize)]
-struct Typed<'a> {
-    #[serde(rename = "$t", borrow)]
-    number: Option<&'a RawValue>,
-    #[serde(rename = "$v", borrow)]
-    value: Option<&'a RawValue>,
-}
+/// What [`encode_value`] writes before a value's type, and before the value.
+const BEFORE_TYPE: &str = r#"{"$t":"#;
+const BEFORE_VALUE: &str = r#","$v":"#;
 
 /// The time of the commit. Its seventh digit comes from the LSN, which parts the versions of one
 /// microsecond. So a write through any API gives the entity a new etag.
@@ -45,21 +39,21 @@ pub(crate) fn timestamp(item: &Item) -> DateTime {
     DateTime::from_unix_micros(item.ts_micros(), item.lsn())
 }
 
-pub(crate) fn decode(item: &Item) -> Result<Entity> {
-    let members = members(item)?;
-    let (mut partition, mut properties) = (None, Vec::with_capacity(members.len()));
-    for (member, json) in &members {
+pub(crate) fn decode(item: &Item) -> Result<Entity<'_>> {
+    const PROPERTIES_USUAL: usize = 12;
+    let (mut partition, mut properties) = (None, Vec::with_capacity(PROPERTIES_USUAL));
+    for member in members(item)? {
+        let (member, json) = member?;
         if member == PARTITION_KEY_MEMBER {
             partition = json::string(json);
-        } else if let Some(name) = property_name(member)
-            && let Some(typed) = typed(json)
+        } else if let Some(typed) = typed(json)
+            && let Some(name) = property_name(member)
         {
-            let malformed =
-                || not_an_entity(item, &format!("{:?} is no typed value", excerpt(name)));
-            properties.push(Property {
-                name: name.into(),
-                value: decode_value(typed).ok_or_else(malformed)?,
-            });
+            let Some(value) = decode_value(typed) else {
+                let reason = format!("{:?} is no typed value", excerpt(&name));
+                return Err(not_an_entity(item, &reason));
+            };
+            properties.push(Property { name, value });
         }
     }
     let partition = partition.ok_or_else(|| not_an_entity(item, "its $pk is no string"))?;
@@ -76,7 +70,7 @@ pub(crate) fn decode(item: &Item) -> Result<Entity> {
 /// The item that has `properties`, and whatever else `merged_into` has.
 pub(crate) fn encode(
     key: &Key,
-    properties: &[Property],
+    properties: &[Property<'_>],
     merged_into: Option<&Item>,
 ) -> Result<Vec<u8>> {
     const BYTES_USUAL: usize = 1024;
@@ -88,7 +82,8 @@ pub(crate) fn encode(
 
     let given = (properties.iter()).map(|new| (member_name(&new.name), &new.value));
     let (mut unwritten, mut count) = (BTreeMap::from_iter(given.clone()), properties.len());
-    for (member, old) in merged_into.map_or(Ok(Vec::new()), members)? {
+    for member in merged_into.map(members).transpose()?.into_iter().flatten() {
+        let (member, old) = member?;
         if let Some(new) = unwritten.remove(&*member) {
             encode_value(new, object.name(&member));
         } else if ![ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER].contains(&&*member) {
@@ -117,11 +112,11 @@ pub(super) fn member_name(property: &str) -> Cow<'_, str> {
 }
 
 /// The inverse of [`member_name`].
-fn property_name(member: &str) -> Option<&str> {
+fn property_name(member: Cow<'_, str>) -> Option<Cow<'_, str>> {
     match member.strip_prefix(ESCAPE) {
-        Some(name) => needs_escape(name).then_some(name),
-        None if [PARTITION_KEY, ROW_KEY, TIMESTAMP].contains(&member) => None,
-        None => (!needs_escape(member)).then_some(member),
+        Some(name) => needs_escape(name).then(|| name.to_owned().into()),
+        None if [PARTITION_KEY, ROW_KEY, TIMESTAMP].contains(&&*member) => None,
+        None => (!needs_escape(&member)).then_some(member),
     }
 }
 
@@ -135,9 +130,9 @@ pub(super) fn ticks_text(time: DateTime) -> String {
 }
 
 fn encode_value(value: &Value, out: &mut Vec<u8>) {
-    out.extend_from_slice(br#"{"$t":"#);
+    out.extend_from_slice(BEFORE_TYPE.as_bytes());
     json::write(out, &(value.edm_type() as u8));
-    out.extend_from_slice(br#","$v":"#);
+    out.extend_from_slice(BEFORE_VALUE.as_bytes());
     match value {
         Value::DateTime(time) => json::write(out, &ticks_text(*time)),
         Value::Int64(integer) => json::write(out, integer),
@@ -148,9 +143,16 @@ fn encode_value(value: &Value, out: &mut Vec<u8>) {
 
 /// The JSON of `$t` and of `$v`, if this is an object with either.
 fn typed(json: &str) -> Option<[&str; 2]> {
-    let typed: Typed<'_> = (json.starts_with('{')).then(|| serde_json::from_str(json).ok())??;
-    let halves = [typed.number, typed.value];
-    (halves.iter().any(Option::is_some)).then(|| halves.map(|half| half.map_or("", RawValue::get)))
+    let as_written = || {
+        let (number, rest) = json::split_value(json.strip_prefix(BEFORE_TYPE)?);
+        let (value, rest) = json::split_value(rest.strip_prefix(BEFORE_VALUE)?);
+        (rest == "}").then_some([number, value])
+    };
+    as_written().or_else(|| {
+        let get = |wanted| json::members(json)?.find(|(name, _)| name.as_deref() == Some(wanted));
+        let halves = [TYPE_MEMBER, VALUE_MEMBER].map(|name| get(name).map_or("", |found| found.1));
+        Some(halves).filter(|halves| *halves != ["", ""])
+    })
 }
 
 /// Takes a value only in the form that [`encode_value`] gives it, since a plan finds no other.
@@ -175,8 +177,11 @@ fn decode_value([number, json]: [&str; 2]) -> Option<Value> {
     is_canonical.then_some(value)
 }
 
-fn members(item: &Item) -> Result<Vec<Member<'_>>> {
-    json::members(item.body(), usize::MAX).map_err(|cause| not_an_entity(item, &cause.to_string()))
+fn members(item: &Item) -> Result<impl Iterator<Item = Result<(Cow<'_, str>, &str)>>> {
+    let unreadable = || not_an_entity(item, "it is not Unicode");
+    let members =
+        (str::from_utf8(item.body()).ok().and_then(json::members)).ok_or_else(unreadable)?;
+    Ok(members.map(move |(name, json)| Ok((name.ok_or_else(unreadable)?, json))))
 }
 
 fn not_an_entity(item: &Item, reason: &str) -> TableError {

@@ -1,4 +1,4 @@
-//! How the Table API's things lie in a store, which is as they do in Cosmos DB.
+//! How the Table API's things lie in a store. It is Cosmos DB's form, but that an Int64 is a number.
 
 pub(crate) mod container;
 pub(crate) mod item;

@@ -62,24 +62,21 @@ impl DateTime {
     pub(crate) fn to_ascii(self) -> [u8; 28] {
         let seconds = SignedDuration::from_secs((self.0 / TICKS_PER_SECOND).cast_signed());
         let utc = FIRST.saturating_add(seconds);
-        let fraction = (self.0 % TICKS_PER_SECOND) as i32;
         let mut text = *b"0000-00-00T00:00:00.0000000Z";
-        for (end, mut number) in [
-            (4, utc.year().into()),
-            (7, utc.month().into()),
-            (10, utc.day().into()),
-            (13, utc.hour().into()),
-            (16, utc.minute().into()),
-            (19, utc.second().into()),
-            (27, fraction),
-        ] {
-            let digits = text.iter_mut().take(end).rev();
-            for digit in digits.take_while(|byte| **byte == b'0') {
-                *digit += (number % 10) as u8;
-                number /= 10;
-            }
-        }
+        put_digits(&mut text[..4], utc.year().unsigned_abs().into());
+        put_digits(&mut text[5..7], utc.month().unsigned_abs().into());
+        put_digits(&mut text[8..10], utc.day().unsigned_abs().into());
+        put_digits(&mut text[11..13], utc.hour().unsigned_abs().into());
+        put_digits(&mut text[14..16], utc.minute().unsigned_abs().into());
+        put_digits(&mut text[17..19], utc.second().unsigned_abs().into());
+        put_digits(&mut text[20..27], (self.0 % TICKS_PER_SECOND) as u32);
         text
+    }
+}
+
+fn put_digits(digits: &mut [u8], mut number: u32) {
+    for digit in digits.iter_mut().rev() {
+        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
     }
 }
 

@@ -78,19 +78,19 @@ impl fmt::Display for Key {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Property {
-    pub(crate) name: String,
+pub(crate) struct Property<'a> {
+    pub(crate) name: Cow<'a, str>,
     pub(crate) value: Value,
 }
 
 #[derive(Debug)]
-pub(crate) struct Entity {
+pub(crate) struct Entity<'a> {
     pub(crate) key: Key,
     pub(crate) timestamp: DateTime,
-    pub(crate) properties: Vec<Property>,
+    pub(crate) properties: Vec<Property<'a>>,
 }
 
-impl Entity {
+impl Entity<'_> {
     /// A key, the timestamp, or one of its own properties.
     pub(crate) fn get(&self, name: &str) -> Option<Cow<'_, Value>> {
         if name == TIMESTAMP {
@@ -115,15 +115,17 @@ impl Etag {
     }
 
     pub(crate) fn to_text(self) -> String {
-        const BYTES: usize = 46;
-        let mut text = String::with_capacity(BYTES);
-        text.push_str(ETAG_START);
-        for byte in self.0.to_ascii() {
-            match byte {
-                b':' => text.push_str("%3A"),
-                _ => text.push(byte.into()),
-            }
+        let time = self.0.to_string().replace(':', "%3A");
+        [ETAG_START, &time, ETAG_END].concat()
+    }
+
+    /// Appends the same as a JSON string. Every entity in an answer needs this.
+    pub(crate) fn write_json(self, out: &mut Vec<u8>) {
+        let time = self.0.to_ascii();
+        out.extend_from_slice(br#""W/\"datetime'"#);
+        for piece in [&time[..13], b"%3A", &time[14..16], b"%3A", &time[17..]] {
+            out.extend_from_slice(piece);
         }
-        text + ETAG_END
+        out.extend_from_slice(br#"'\"""#);
     }
 }

@@ -79,7 +79,11 @@ impl Value {
             EdmType::Double => Self::Double(parse_double(text)?),
             EdmType::String => Self::String(string.map(Cow::into_owned)?),
             EdmType::Binary => Self::Binary(STANDARD.decode(&*string?).ok()?),
-            EdmType::Boolean => Self::Boolean(text.to_ascii_lowercase().parse().ok()?),
+            EdmType::Boolean => Self::Boolean(match text {
+                "true" | "True" | "TRUE" => true,
+                "false" | "False" | "FALSE" => false,
+                _ => return None,
+            }),
             EdmType::DateTime => Self::DateTime(DateTime::parse(&string?)?),
             EdmType::Int32 => Self::Int32(text.parse().ok()?),
             EdmType::Int64 => Self::Int64(text.parse().ok()?),
@@ -105,7 +109,7 @@ impl Value {
                 Some(name) => quoted(name.as_bytes()),
                 None => json::write(out, double),
             },
-            Self::String(text) => json::write(out, text),
+            Self::String(text) => json::write_string(out, text),
             Self::Boolean(truth) => json::write(out, truth),
             Self::Int32(integer) => json::write(out, integer),
         }

@@ -1,6 +1,9 @@
 //! Reads the bodies that clients send.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
 
 use super::{TABLE_NAME, TYPE_SUFFIX};
 use crate::error::{Code, Result, TableError, excerpt};
@@ -17,7 +20,7 @@ pub(crate) struct SentEntity {
     pub(crate) partition_key: Option<String>,
     pub(crate) row_key: Option<String>,
     /// Without those that are null.
-    pub(crate) properties: Vec<Property>,
+    pub(crate) properties: Vec<Property<'static>>,
 }
 
 pub(crate) fn read_entity(body: &[u8]) -> Result<SentEntity> {
@@ -44,7 +47,7 @@ pub(crate) fn read_entity(body: &[u8]) -> Result<SentEntity> {
                 return Err(TableError::invalid(format!("the {name} must be a string")));
             }
             (_, value) => entity.properties.push(Property {
-                name: name.to_string(),
+                name: name.to_string().into(),
                 value,
             }),
         }
@@ -60,12 +63,17 @@ pub(crate) fn read_table_name(body: &[u8]) -> Result<String> {
     Ok((name.ok_or_else(|| Code::PropertiesNeedValue.because(missing()))?).into())
 }
 
-fn read_object(body: &[u8]) -> Result<Vec<json::Member<'_>>> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let members = json::members(body, MEMBERS_MAX).map_err(|cause| {
-        let cause = cause.to_string();
-        TableError::invalid(format!("the body is no JSON object: {}", excerpt(&cause)))
-    })?;
+/// Each name, with the JSON of its value.
+fn read_object(body: &[u8]) -> Result<Vec<(Cow<'_, str>, &str)>> {
+    let invalid = |what: &str| TableError::invalid(format_args!("the body {what}"));
+    let text = str::from_utf8(body).map_err(|_| invalid("is not UTF-8"))?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    serde_json::from_str::<IgnoredAny>(text)
+        .map_err(|cause| invalid(&format!("is not JSON: {cause}")))?;
+    let members = json::members(text).ok_or_else(|| invalid("is no JSON object"))?;
+    let members = (members.take(MEMBERS_MAX + 1)).map(|(name, value)| Some((name?, value)));
+    let members = (members.collect::<Option<Vec<_>>>())
+        .ok_or_else(|| invalid("has a name that is not Unicode"))?;
     if members.len() > MEMBERS_MAX {
         let message = format!("the body has more than {MEMBERS_MAX} members");
         return Err(Code::TooManyProperties.because(message));

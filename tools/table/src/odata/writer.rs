@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{TABLE_NAME, TABLES, TYPE_SUFFIX};
-use crate::json::ObjectWriter;
+use crate::json::{self, ObjectWriter};
 use crate::model::{EdmType, Entity, Etag, Key, PARTITION_KEY, ROW_KEY, TIMESTAMP, Value};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
@@ -72,10 +72,10 @@ impl Writer<'_> {
         object.member(TABLE_NAME, name);
     }
 
-    pub(crate) fn entity(&self, entity: &Entity, object: &mut ObjectWriter<'_>) {
+    pub(crate) fn entity(&self, entity: &Entity<'_>, object: &mut ObjectWriter<'_>) {
         self.links(|| entity_path(self.set, &entity.key), object);
         if self.metadata >= Metadata::Minimal {
-            object.member("odata.etag", &Etag(entity.timestamp).to_text());
+            Etag(entity.timestamp).write_json(object.name("odata.etag"));
         }
         let Some(selected) = self.selected else {
             object.member(PARTITION_KEY, &entity.key.partition);
@@ -89,7 +89,7 @@ impl Writer<'_> {
         for name in selected {
             match entity.get(name) {
                 Some(value) => self.property(name, &value, object),
-                None => object.member(name, &()),
+                None => object.name(name).extend_from_slice(b"null"),
             }
         }
     }
@@ -119,7 +119,10 @@ impl Writer<'_> {
             _ => Some(Metadata::Minimal),
         };
         if annotated_from.is_some_and(|least| self.metadata >= least) {
-            object.member(&[name, TYPE_SUFFIX].concat(), value.edm_type().name());
+            json::write_string(
+                object.suffixed_name(name, TYPE_SUFFIX),
+                value.edm_type().name(),
+            );
         }
         value.write_json(object.name(name));
     }

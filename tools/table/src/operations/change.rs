@@ -16,7 +16,7 @@ pub(super) struct Change {
     pub(super) key: Key,
     verb: Verb,
     condition: Condition,
-    properties: Vec<Property>,
+    properties: Vec<Property<'static>>,
 }
 
 impl Change {
