@@ -1,16 +1,16 @@
-"""The benchmark's entities, and a client that adds next to nothing to a request's time."""
+"""The benchmark's entities, and the two ways of sending requests: singly, and through wrk."""
 
 import base64
 import hmac
 import json
 import subprocess
 import sys
-import time
+from collections.abc import Iterable
+from contextlib import closing
 from email.utils import formatdate
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 ACCOUNT = "bench"
 KEY = b"a key that guards nothing"
@@ -22,6 +22,10 @@ HEADERS = {
     "content-type": "application/json",
 }
 Entity = dict[str, Any]
+# A method, a target and a body.
+Request = tuple[str, str, str]
+# The status of a right answer, and a text in it.
+Wanted = tuple[int, str]
 
 
 def entity(number: int) -> Entity:
@@ -44,7 +48,8 @@ def path_of(table: str, sack: Entity) -> str:
     return f"/{ACCOUNT}/{table}(PartitionKey='{sack['PartitionKey']}',RowKey='{sack['RowKey']}')"
 
 
-def authorization(path: str, date: str) -> str:
+def authorization(target: str, date: str) -> str:
+    path = target.split("?")[0]
     signature = hmac.digest(KEY, f"{date}\n/{ACCOUNT}{path}".encode(), "sha256")
     return f"SharedKeyLite {ACCOUNT}:{base64.b64encode(signature).decode()}"
 
@@ -52,15 +57,15 @@ def authorization(path: str, date: str) -> str:
 class Client:
     def __init__(self, port: int) -> None:
         self.port = port
-        self.connection = HTTPConnection("127.0.0.1", port, timeout=600)
 
     def call(self, method: str, target: str, body: str | None = None, **more: str) -> bytes:
         date = formatdate(usegmt=True)
         headers = HEADERS | {name.replace("_", "-"): value for name, value in more.items()}
-        headers |= {"x-ms-date": date, "authorization": authorization(target.split("?")[0], date)}
-        self.connection.request(method, target, body, headers)
-        answer = self.connection.getresponse()
-        text = answer.read()
+        headers |= {"x-ms-date": date, "authorization": authorization(target, date)}
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=600)) as connection:
+            connection.request(method, target, body, headers)
+            answer = connection.getresponse()
+            text = answer.read()
         if answer.status >= 300 or answer.getheader("x-ms-continuation-NextPartitionKey"):
             sys.exit(f"{method} {target} got {answer.status}, or a page only: {text[:500]!r}")
         return text
@@ -84,23 +89,17 @@ class Client:
             if answer.count(b"HTTP/1.1 204") != BATCH_ROWS:
                 sys.exit(f"a batch failed: {answer[:1000]!r}")
 
-    def query(self, table: str, text: str) -> tuple[float, list[Entity]]:
-        """The seconds until the answer's last byte, and its entities."""
-        began = time.perf_counter()
-        answer = self.call("GET", f"/{ACCOUNT}/{table}()?$filter={quote(text)}")
-        return time.perf_counter() - began, json.loads(answer)["value"]
-
-    def rate(self, method: str, table: str, rows: range, connections: int, seconds: int) -> float:
-        """Right answers a second, to reads of these rows or to upserts of their values."""
+    def rate(
+        self, requests: Iterable[Request], wanted: Wanted, connections: int, seconds: int
+    ) -> float:
+        """Right answers a second, to these requests in a round."""
         date, lines = formatdate(usegmt=True), []
-        for sack in map(entity, rows):
-            path, body = path_of(table, sack), "" if method == "GET" else json.dumps(sack)
-            lines.append(f"{method}\t{path}\t{authorization(path, date)}\t{body}\n")
+        for method, target, body in requests:
+            lines.append(f"{method}\t{target}\t{authorization(target, date)}\t{body}\n")
         command = f"wrk -t 1 -c {connections} -d {seconds} --timeout 60 -s load.lua".split()
         for name, value in (HEADERS | {"x-ms-date": date}).items():
             command += ["-H", f"{name}: {value}"]
-        wanted = ["200", "was good"] if method == "GET" else ["204", ""]
-        command += [f"http://127.0.0.1:{self.port}", "--", *wanted, "/dev/stdin"]
+        command += [f"http://127.0.0.1:{self.port}", "--", *map(str, wanted), "/dev/stdin"]
         here = Path(__file__).parent
         report = subprocess.check_output(command, cwd=here, input="".join(lines), text=True)
         if "failed: " in report:

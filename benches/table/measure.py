@@ -1,7 +1,8 @@
-"""Loads both servers, measures them by turns, and prints the medians beside the targets."""
+"""Loads both servers, measures them by turns, and prints the medians."""
 
 import argparse
 import base64
+import json
 import os
 import signal
 import socket
@@ -13,23 +14,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import median
+from urllib.parse import quote
 
-from client import ACCOUNT, KEY, Client, Entity, entity
+from client import ACCOUNT, KEY, Client, Entity, Request, Wanted, entity, path_of
 
 # Each size has stores of its own, since Azurite slows with all that it holds.
 SMALL, LARGE = 1000, 100_000
 TABLE = "sacks"
-# Each with its method and the number of connections.
-RATES = {
-    SMALL: {
-        "Point reads": ("GET", 16),
-        "Upserts that merge": ("PATCH", 16),
-        "Upserts that replace": ("PUT", 16),
-        "Point reads on one connection": ("GET", 1),
-        "Upserts on one connection": ("PATCH", 1),
-    },
-    LARGE: {"Point reads": ("GET", 16), "Upserts that merge": ("PATCH", 16)},
-}
+CONNECTIONS = [16, 1]
+METHODS = {"Point reads": "GET", "Upserts that merge": "PATCH", "Upserts that replace": "PUT"}
 QUERIES: dict[str, Callable[[Entity], bool]] = {
     "serial eq 7919": lambda sack: sack["serial"] == 7919,
     "lot eq 'lot7'": lambda sack: sack["lot"] == "lot7",
@@ -41,9 +34,9 @@ QUERIES: dict[str, Callable[[Entity], bool]] = {
     ),
     "serial lt 1000": lambda sack: sack["serial"] < 1000,
 }
-QUERY_REPEATS = 9
 PORTS = {"Lumbung": 8902, "Azurite": 10002}
-Figures = dict[str, dict[str, list[float]]]
+# By the job, and then by the number of connections and the server.
+Figures = dict[str, dict[tuple[int, str], list[float]]]
 
 
 @contextmanager
@@ -70,31 +63,45 @@ def load(name: str, rows: int) -> None:
     print(f"{name} took {rows:,} rows in {time.perf_counter() - began:.1f} s", file=sys.stderr)
 
 
+def jobs(client: Client, rows: int) -> Iterator[tuple[str, list[Request], Wanted]]:
+    """Each with its label. A query's whole answer is checked once, and then its last entity."""
+    sacks = list(map(entity, range(rows)))
+    for text, passes in QUERIES.items() if rows == LARGE else []:
+        target = f"/{ACCOUNT}/{TABLE}()?$filter={quote(text)}"
+        wanted = [sack["note"] for sack in sacks if passes(sack)]
+        if [sack["note"] for sack in json.loads(client.call("GET", target))["value"]] != wanted:
+            sys.exit(f"a wrong answer to {text}")
+        yield f"`{text}`, which finds {len(wanted):,}", [("GET", target, "")], (200, wanted[-1])
+    for label, method in METHODS.items():
+        is_read = method == "GET"
+        requests = [
+            (method, path_of(TABLE, sack), "" if is_read else json.dumps(sack))
+            for sack in sacks[:: rows // SMALL]
+        ]
+        yield label, requests, (200, "was good") if is_read else (204, "")
+
+
 def measure(name: str, rows: int, seconds: int, figures: Figures) -> None:
     """Adds one round."""
-    sacks, client = list(map(entity, range(rows))), Client(PORTS[name])
-    for text, passes in QUERIES.items() if rows == LARGE else []:
-        wanted, times = [sack["serial"] for sack in sacks if passes(sack)], []
-        for _ in range(QUERY_REPEATS):
-            took, found = client.query(TABLE, text)
-            if [sack["serial"] for sack in found] != wanted:
-                sys.exit(f"{name} gave a wrong answer to {text}")
-            times.append(took * 1000)
-        figures[f"`{text}`, which finds {len(wanted):,}, ms"][name].append(median(times))
-    for label, (method, connections) in RATES[rows].items():
-        rate = client.rate(method, TABLE, range(0, rows, rows // SMALL), connections, seconds)
-        figures[f"{label}, a second"][name].append(rate)
+    client = Client(PORTS[name])
+    for label, requests, wanted in jobs(client, rows):
+        for connections in CONNECTIONS:
+            rate = client.rate(requests, wanted, connections, seconds)
+            figures[label][connections, name].append(rate)
+            # It is answered after the requests that wrk has left behind.
+            client.call("GET", f"/{ACCOUNT}/Tables")
 
 
 def report(all_figures: dict[int, Figures]) -> None:
-    print("| Rows | Median | Lumbung | Azurite | Times as fast | Target |\n|" + "---|" * 6)
+    loads = [f"{count} at once: Lumbung | Azurite | Times" for count in CONNECTIONS]
+    print(f"| Rows | Median a second | {' | '.join(loads)} |\n|" + "---|" * (2 + 3 * len(loads)))
     for rows, figures in all_figures.items():
-        for label, each in figures.items():
-            ours, theirs = (median(each[name]) for name in PORTS)
-            cells = f"{ours:,.0f} | {theirs:,.0f} | {ours / theirs:,.1f} | 5"
-            if label.endswith("ms"):
-                cells = f"{ours:,.2f} | {theirs:,.1f} | {theirs / ours:,.1f} | 50"
-            print(f"| {rows:,} | {label} | {cells} |")
+        for label, rates in figures.items():
+            pairs = ([median(rates[count, name]) for name in PORTS] for count in CONNECTIONS)
+            cells = (
+                f"{ours:,.0f} | {theirs:,.0f} | {ours / theirs:,.1f}" for ours, theirs in pairs
+            )
+            print(f"| {rows:,} | {label} | {' | '.join(cells)} |")
 
 
 def compare(rows: int, args: argparse.Namespace, folder: str) -> Figures:
@@ -119,10 +126,10 @@ def main() -> None:
     parser.add_argument("lumbung", help="the binary")
     parser.add_argument("azurite", help="the command azurite-table")
     parser.add_argument("scratch", help="a folder for the stores")
-    parser.add_argument("--seconds", type=int, default=3, help="of each load; 3 by default")
+    parser.add_argument("--seconds", type=int, default=1, help="of each load; 1 by default")
     parser.add_argument("--rounds", type=int, default=3, help="3 by default")
     args, figures = parser.parse_args(), {}
-    for rows in RATES:
+    for rows in (SMALL, LARGE):
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
             figures[rows] = compare(rows, args, folder)
     report(figures)

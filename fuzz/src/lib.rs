@@ -16,6 +16,8 @@ mod samples;
 pub mod sql;
 mod store;
 pub mod table;
+pub mod table_body;
+pub mod table_filter;
 pub mod text;
 pub mod token;
 pub mod vector;

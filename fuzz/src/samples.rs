@@ -8,6 +8,16 @@ pub const ITEMS: [&str; 4] = [
     r#"{"id":"soy","farm":null,"year":1e3,"sown":"2026-03-01T10:00:00Z","at":{"type":"Point","coordinates":[115.2,-8.5]}}"#,
 ];
 
+/// Bodies for the Table API, which have every type between them.
+pub const ENTITIES: [&str; 6] = [
+    r#"{"PartitionKey":"0","RowKey":"0","a":2,"b":2.5,"id":true,"odata.etag":"","c":null}"#,
+    r#"{"a@odata.type":"Edm.Int64","a":"9007199254740993","b":"-Infinity","b@odata.type":"Edm.Double"}"#,
+    r#"{"a@odata.type":"Edm.Double","a":"NaN","b@odata.type":"Edm.DateTime","b":"2026-03-01T10:00:00Z"}"#,
+    r#"{"a@odata.type":"Edm.Binary","a":"AP8=","b@odata.type":"Edm.Guid","b":"3bd67b28-2155-4caf-b492-207172d4f183"}"#,
+    r#"{ "a": "it's \"t\u00e9h\"", "b": 3000000000, "$pk": -0.0 }"#,
+    "{}",
+];
+
 /// Between them, these use every clause and every family of functions.
 pub const QUERIES: [&str; 17] = [
     "SELECT TOP 2 VectorDistance(c.at.coordinates, [1, -2], true) AS d FROM c ORDER BY VectorDistance(c.at.coordinates, [1, -2])",

@@ -21,3 +21,4 @@ mod serve;
 mod serving;
 mod signal;
 mod stats;
+mod table;

@@ -125,11 +125,15 @@ fn random_filter(random: &mut Rng, model: &Model, depth: u8) -> (String, Vec<boo
         }
         choice => {
             let [left, right] = [(); 2].map(|()| random_filter(random, model, depth - 1));
-            let (word, join): (_, fn((bool, bool)) -> bool) = match choice {
-                10..13 => ("and", |(left, right)| left && right),
-                _ => ("or", |(left, right)| left || right),
-            };
-            let passes = left.1.into_iter().zip(right.1).map(join);
+            let word = if choice < 13 { "and" } else { "or" };
+            let passes = left
+                .1
+                .into_iter()
+                .zip(right.1)
+                .map(|(left, right)| match word {
+                    "and" => left && right,
+                    _ => left || right,
+                });
             (
                 format!("({}) {word} ({})", left.0, right.0),
                 passes.collect(),

@@ -1,0 +1,3 @@
+#![no_main]
+
+lumbung_fuzz::target!(table_body);
