@@ -63,6 +63,7 @@ test("settings change only what was edited, and ask before items expire", async 
   const definition = {
     partitionKey: { paths: ["/mill"] },
     uniqueKeyPolicy: { uniqueKeys: [{ paths: ["/code"], sparse: true }] },
+    changeFeedPolicy: { retentionDuration: 10 },
     computedProperties: [{ name: "grams", query: "SELECT VALUE c.kg * 1000 FROM c" }],
     vectorEmbeddingPolicy: {
       vectorEmbeddings: [{ path: "/v", dimensions: 8, dataType: "int8", distanceFunction: "euclidean" }],
@@ -81,11 +82,16 @@ test("settings change only what was edited, and ask before items expire", async 
   await explorer.answer("Cancel");
   assert.deepEqual(await server.read(ORDERS), before);
   await explorer.click("Save");
-  await explorer.answer("Let them expire");
+  await explorer.answer("Let it expire");
   await explorer.sees("up to 1,000 RU/s");
   const after = await server.read(ORDERS);
   assert.deepEqual(after, { ...before, defaultTtl: 86_400, _etag: after._etag, _ts: after._ts });
 
+  await explorer.input("Versions kept").selectOption("latest");
+  await explorer.click("Save");
+  await explorer.sees("The change feed will drop");
+  await explorer.answer("Cancel");
+  await explorer.input("Versions kept").selectOption("all");
   await explorer.input("Expiry").selectOption("off");
   await server.send("PUT", ORDERS, { body: { ...after, defaultTtl: 5000 } });
   await explorer.click("Save");

@@ -73,6 +73,10 @@ test("an item is made, edited and deleted by keyboard, with every digit", async 
   await explorer.sees("0.25", explorer.rows("Items"));
   assert.ok(server.export("shop/orders")[0].startsWith(text.replace("0.1}", "0.25,")));
 
+  await explorer.input("Item").fill(text.replace("a b", "renamed"));
+  await explorer.click("Save");
+  await explorer.answer("Rename");
+  await explorer.sees("renamed", explorer.rows("Items"));
   await explorer.click("Delete");
   await explorer.answer("Cancel");
   assert.equal(server.export("shop/orders").length, 1);

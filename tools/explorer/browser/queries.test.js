@@ -95,7 +95,7 @@ test("procedures and functions are written, run and deleted", async (t) => {
   assert.equal(await result(), "7");
   await explorer.click("Delete");
   await explorer.answer("Delete");
-  await explorer.sees("No script is open");
+  await explorer.button("count").waitFor({ state: "detached" });
 
   await explorer.click("New function");
   await explorer.input("Name").fill("kilograms");

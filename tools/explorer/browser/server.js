@@ -24,7 +24,12 @@ export class Server {
 
   /** Runs a command on the store. @param {string} command @param {string[]} rest @param {string} [input] */
   run(command, rest, input) {
-    return execFileSync(LUMBUNG, [command, this.directory, ...rest], { input, encoding: "utf8", stdio: "pipe" });
+    return execFileSync(LUMBUNG, [command, this.directory, ...rest], {
+      input,
+      encoding: "utf8",
+      stdio: "pipe",
+      maxBuffer: Infinity,
+    });
   }
 
   /** Before the server starts. @param {string} name @param {(string | object)[]} items @param {...string} flags */

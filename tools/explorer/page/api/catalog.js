@@ -7,10 +7,12 @@ import { linkIn, linkOf } from "./links.js";
 
 const LISTINGS_AT_ONCE = 6;
 
-/** What was last read. It dispatches `change` after each `refresh`. */
+/** What was last read. It dispatches `change` when a `refresh` finds one. */
 export const catalog = Object.assign(new EventTarget(), { databases: /** @type {Database[]} */ ([]) });
 
 let refreshes = 0;
+/** The last one that ended, since an older one may end later. */
+let applied = { number: 0, json: "" };
 
 export async function refresh() {
   const number = ++refreshes;
@@ -29,7 +31,12 @@ export async function refresh() {
     }
   };
   await Promise.all(Array.from({ length: LISTINGS_AT_ONCE }, listContainers));
-  if (number !== refreshes) return;
+  const json = JSON.stringify(databases, (name, value) => (name === "database" ? undefined : value));
+  if (number < applied.number) return;
+  const isSame = json === applied.json;
+  applied = { number, json };
+  // Drawing the same again would only take the focus away.
+  if (isSame) return;
   catalog.databases = databases;
   catalog.dispatchEvent(new Event("change"));
 }

@@ -38,7 +38,7 @@ export function databaseView(first) {
   });
 }
 
-/** A view that is drawn anew whenever the catalog has been read. @param {() => Child[]} draw @returns {View} */
+/** A view that is drawn anew whenever the catalog changes. @param {() => Child[]} draw @returns {View} */
 function following(draw) {
   const element = h("div", "view");
   const render = () => fill(element, ...draw());

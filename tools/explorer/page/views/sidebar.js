@@ -60,7 +60,7 @@ export class Sidebar {
     );
     this.finder.oninput = () => this.render(this.#route);
     this.finder.onkeydown = ({ key }) =>
-      key === "Enter" && this.#tree.querySelectorAll("ul").item(0)?.querySelector("a")?.click();
+      key === "Enter" && this.#tree.querySelector("ul:has(a)")?.querySelector("a")?.click();
     moveByArrows(this.element, "input, .places a, .tree > li > div > a, ul:not([hidden]) > .leaf > a");
   }
 

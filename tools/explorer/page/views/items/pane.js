@@ -102,6 +102,7 @@ export class ItemPane {
   async #save() {
     const { item } = this;
     try {
+      if (item && !(await mayRename(item, this.#editor.json()))) return;
       await this.#write(item);
     } catch (error) {
       if (item && hasStatus(error, 412)) {
@@ -171,6 +172,16 @@ export class ItemPane {
     if (isDeleted) this.#close();
     this.#list.written();
   }
+}
+
+/** Someone who changes an id may expect a copy. @param {Json} old @param {Json} changed */
+async function mayRename(old, changed) {
+  const [from, to] = [textAt(old, "id"), textAt(changed, "id")];
+  if (from === to || to === "") return true;
+  const body = [
+    h("p", "", h("strong", "", from), " will be deleted, and ", h("strong", "", to), " made in its place."),
+  ];
+  return ask({ title: "Rename this item?", body, action: "Rename", isDestructive: true });
 }
 
 /** A random id, and a place for each level of the key. @param {Container} container */

@@ -58,7 +58,8 @@ export class Pager {
   start(statement) {
     this.statement = statement;
     this.#page = undefined;
-    return this.#read([{ token: null, offset: 0 }]);
+    this.#trail = [{ token: null, offset: 0 }];
+    return this.reload();
   }
 
   reload() {
@@ -95,7 +96,6 @@ export class Pager {
     } catch (error) {
       if (reading !== this.#reading) return;
       // After a later page has failed, the bar stays, so that it can be asked for again.
-      if (!this.#page) this.#trail = trail;
       this.element.hidden = !this.#page;
       this.#display.fail(error);
     }
@@ -106,8 +106,12 @@ export class Pager {
   #describe({ results, token, charge, serverMillis, throttledMillis }, offset) {
     const end = number(offset + results.length);
     this.element.hidden = false;
+    const focused = document.activeElement;
     this.#previous.disabled = this.#trail.length === 1;
     this.#next.disabled = !token;
+    // A button that has just been disabled would take the keyboard's place with it.
+    if (focused === this.#next && this.#next.disabled) this.#previous.focus();
+    if (focused === this.#previous && this.#previous.disabled) this.#next.focus();
     this.#range.textContent =
       results.length === 0 ? "None" : `${number(offset + 1)}–${end}${token ? "" : ` of ${end}`}`;
     const throttled = throttledMillis > 0 ? ` · throttled for ${duration(throttledMillis)}` : "";

@@ -4,16 +4,17 @@ import { deleteContainer, latest, refresh, replaceContainer, replaceOffer, throu
 import { session } from "../../api/session.js";
 import { go, hrefOf } from "../../routes.js";
 import { button } from "../../ui/controls.js";
-import { ask, askToDeleteByName, askToDiscard } from "../../ui/dialog.js";
+import { askToDeleteByName, askToDiscard } from "../../ui/dialog.js";
 import { fill, h, onShortcut } from "../../ui/dom.js";
 import { attempt, Field } from "../../ui/field.js";
 import { Alert, badge, toast, toastError } from "../../ui/notices.js";
-import { describeThroughput, describeTtl, keyPaths } from "../parts/facts.js";
+import { describeThroughput, keyPaths } from "../parts/facts.js";
 import { writeButton } from "../parts/write-button.js";
+import { mayLose } from "./losses.js";
 import { group, policySections } from "./policies.js";
 import { throughputField } from "./throughput.js";
 
-/** @import { Container, Definition, View } from "../../types.js" */
+/** @import { Container, View } from "../../types.js" */
 
 /** @param {Container} container @returns {View} */
 export function settingsView(container) {
@@ -46,7 +47,7 @@ export function settingsView(container) {
     async function save() {
       const [definition, units] = [readDefinition(), throughput?.read()];
       if (JSON.stringify(definition) !== savedJson) {
-        if (!(await mayExpire(container.resource, definition))) return;
+        if (!(await mayLose(container.resource, definition))) return;
         // Kept at once, so that the next try has the new etag if the throughput is refused.
         container = { ...container, resource: await replaceContainer(container, definition) };
         savedJson = JSON.stringify(readDefinition());
@@ -87,10 +88,12 @@ export function settingsView(container) {
     const fields = [...(throughput ? [throughput.field] : []), ...policies.fields];
     const saver = writeButton("Save", () => attempt(fields, alert, save), { tone: "primary", shortcut: "Ctrl+S" });
     saver.type = "submit";
+    const hadFocus = element.contains(document.activeElement);
     const scrollTop = element.firstElementChild?.scrollTop ?? 0;
     const scroller = h("div", "scroll", h("div", "form", ...groups));
     fill(element, scroller, alert.element, h("footer", "", saver, button("Revert", revert)));
     scroller.scrollTop = scrollTop;
+    if (hadFocus) saver.focus();
   }
 
   async function remove() {
@@ -108,16 +111,4 @@ export function settingsView(container) {
 /** @param {string} name @param {string} effect */
 function command(name, effect) {
   return h("span", "", h("code", "", `lumbung ${name}`), ` ${effect}`);
-}
-
-/** Asks first if items may expire sooner than they would have. @param {Definition} old @param {Definition} changed */
-async function mayExpire({ defaultTtl: before }, { defaultTtl: after }) {
-  const isSooner = after !== undefined && (before === undefined || (after > 0 && (before === -1 || after < before)));
-  if (!isSooner) return true;
-  const which =
-    after === -1
-      ? "Items whose own ttl has passed"
-      : `Items last written over ${describeTtl({ defaultTtl: after })} ago, or past their own ttl,`;
-  const body = [h("p", "", `${which} will expire at once. Changing the setting back does not restore them.`)];
-  return ask({ title: "Let items expire?", body, action: "Let them expire", isDestructive: true });
 }
