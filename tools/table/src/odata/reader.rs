@@ -88,8 +88,10 @@ fn check_name(name: &str) -> Result<()> {
             "the name that begins with {shown:?} has more than {NAME_CHARACTERS_MAX} characters"
         )));
     }
-    if name.is_empty() || name.contains(char::is_control) {
-        let message = format!("the name {shown:?} is empty, or has a control character");
+    let begins_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    if !begins_well || name.contains(char::is_control) {
+        let message =
+            format!("the name {shown:?} is empty, begins with a digit, or has a control character");
         return Err(Code::PropertyNameInvalid.because(message));
     }
     Ok(())

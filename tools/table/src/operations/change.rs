@@ -1,7 +1,7 @@
 //! One write of one entity, alone or in a batch: its checks, its effect and its answer.
 
 use hyper::StatusCode;
-use lumbung::{ErrorKind, Item, Json, Transaction};
+use lumbung::{Charge, ErrorKind, Item, Json, Operation, Transaction};
 
 use super::call::Call;
 use crate::error::{Code, Result, TableError};
@@ -45,15 +45,24 @@ impl Change {
         })
     }
 
-    /// Gives the entity's new item, unless it is deleted.
-    pub(super) fn apply(&self, transaction: &mut Transaction<'_>) -> Result<Option<Item>> {
+    /// Gives the entity's new item, unless it is deleted. What that costs is added to `spent`,
+    /// also if it fails.
+    pub(super) fn apply(
+        &self,
+        transaction: &mut Transaction<'_>,
+        spent: &mut Charge,
+    ) -> Result<Option<Item>> {
         let (key, row) = (&self.key, self.key.row.as_str());
+        let mut execute = |operation: Operation<'_>| {
+            let result = transaction.execute(operation);
+            *spent += (result.as_ref()).map_or_else(lumbung::Error::charge, |done| done.charge);
+            result.map(|done| done.item().cloned())
+        };
         let needs_stored =
             self.verb == Verb::Merge || matches!(self.condition, Condition::HasEtag(_));
-        let stored = if needs_stored {
-            transaction.read(row)?
-        } else {
-            None
+        let stored = match needs_stored.then(|| execute(Operation::read(row))) {
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
+            read => read.transpose()?.flatten(),
         };
         if let (Condition::HasEtag(wanted), Some(stored)) = (self.condition, &stored)
             && wanted != Some(Etag(item::timestamp(stored)))
@@ -65,18 +74,15 @@ impl Change {
         let merged_into = stored.as_ref().filter(|_| self.verb == Verb::Merge);
         let new = || item::encode(key, &self.properties, merged_into);
         let written = match (self.verb, self.condition) {
-            (Verb::Delete, _) => transaction.delete(row).map(|()| None),
-            (Verb::Insert, _) => transaction.create(Json(&new()?)).map(Some),
-            (_, Condition::None) => transaction.upsert(Json(&new()?)).map(Some),
-            _ => transaction.replace(row, Json(&new()?)).map(Some),
+            (Verb::Delete, _) => execute(Operation::delete(row)),
+            (Verb::Insert, _) => execute(Operation::create(Json(&new()?))),
+            (_, Condition::None) => execute(Operation::upsert(Json(&new()?))),
+            _ => execute(Operation::replace(row, Json(&new()?))),
         };
         written.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => not_found(key).charge(error.charge()),
+            ErrorKind::NotFound => not_found(key),
             ErrorKind::Conflict if error.unique_conflict().is_none() => {
-                let message = format!("the entity {key} already exists");
-                Code::EntityAlreadyExists
-                    .because(message)
-                    .charge(error.charge())
+                Code::EntityAlreadyExists.because(format_args!("the entity {key} already exists"))
             }
             _ => error.into(),
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lumbung::{Item, PartitionKey, Response};
+use lumbung::{Charge, Item, PartitionKey, Response};
 
 use super::call::Call;
 use super::change::Change;
@@ -31,10 +31,12 @@ pub(super) async fn commit(call: &Call, changes: Vec<Change>) -> Result<Response
     // The thread is held only until the transaction is in the WAL's buffer, so writers share syncs.
     let submit = move || {
         target.submit_transaction(own_key, |transaction| {
-            let apply = |(place, change): (usize, Change)| match change.apply(transaction) {
-                Ok(written) => Ok((change, written)),
-                Err(error) => Err(error.in_operation(place)),
-            };
+            let mut spent = Charge::ZERO;
+            let apply =
+                |(place, change): (usize, Change)| match change.apply(transaction, &mut spent) {
+                    Ok(written) => Ok((change, written)),
+                    Err(error) => Err(error.in_operation(place).charge(spent)),
+                };
             changes.into_iter().enumerate().map(apply).collect()
         })
     };

@@ -121,3 +121,22 @@ fn a_malformed_or_overfull_batch_is_refused_whole() {
     let bare_line_ends = format!("{whole}--outer--").replace('\r', "");
     assert_eq!(parts(server.batch(&[]).body(bare_line_ends))[0].status, 204);
 }
+
+#[test]
+fn a_failed_batch_tells_what_its_table_was_charged() {
+    let server = Server::start();
+    server.insert("east/1", json!({})).expect(201);
+    let charged = || {
+        server.sacks().physical_partitions().unwrap()[0]
+            .usage
+            .charge
+            .units()
+    };
+    let before = charged();
+    let failed = server.batch(&[insert("east/2"), on("PUT", "east/1", "If-Match: old\r\n")]);
+    let told = failed.expect(202).charge();
+    assert!(
+        told > 1.0 && (charged() - before - told).abs() < 0.001,
+        "{told}"
+    );
+}

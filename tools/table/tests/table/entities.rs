@@ -85,6 +85,7 @@ fn a_malformed_entity_gets_the_services_code_and_changes_nothing() {
             "DuplicatePropertiesSpecified",
         ),
         (r#"{"": 1}"#.into(), "PropertyNameInvalid"),
+        (r#"{"1a": 1}"#.into(), "PropertyNameInvalid"),
         (
             json!({"n".repeat(256): 1}).to_string(),
             "PropertyNameTooLong",
