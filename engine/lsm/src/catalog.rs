@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::definition::Definition;
 use crate::entry::{KeyRange, Stamp};
 use crate::error::{Error, Result};
-use crate::ids::{KeyspaceId, TreeId};
+use crate::ids::{KeyspaceId, Lsn, TreeId};
 use crate::manifest::{Change, TreeMeta};
 use crate::version::{Keyspace, Keyspaces};
 
@@ -14,8 +14,12 @@ use crate::version::{Keyspace, Keyspaces};
 pub struct Catalog<D: Definition> {
     /// Oldest first.
     pub keyspaces: Vec<Arc<Keyspace<D>>>,
+    /// Theirs at that moment, in the same order.
+    pub definitions: Vec<Arc<D>>,
     /// The caller's records, by name.
     pub records: BTreeMap<String, Arc<[u8]>>,
+    /// The last transaction that was visible.
+    pub lsn: Lsn,
 }
 
 /// The names of records, each with its new value, or with none to remove it.

@@ -1,8 +1,8 @@
 //! What every part of an open store shares, in a writer and in a follower alike.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use parking_lot::{Mutex, RwLock};
@@ -11,7 +11,8 @@ use crate::definition::Definition;
 use crate::disk::Dir;
 use crate::error::{Error, Result};
 use crate::ids::{KeyspaceId, Lsn};
-use crate::manifest::{Identity, ManifestState};
+use crate::log_writer::LogWriter;
+use crate::manifest::{Identity, ManifestState, TableMeta};
 use crate::memory_budget::MemoryLedger;
 use crate::options::Options;
 use crate::read::Snapshot;
@@ -61,6 +62,8 @@ pub(crate) struct Context<D: Definition> {
     pub(crate) counters: Mutex<Counters>,
     /// Only with a continuous backup.
     pub(crate) unshipped: Option<Arc<Unshipped>>,
+    /// Only in a cluster's writer.
+    pub(crate) log_writer: OnceLock<Arc<LogWriter>>,
 }
 
 impl<D: Definition> Context<D> {
@@ -74,6 +77,7 @@ impl<D: Definition> Context<D> {
             },
             unshipped: (options.archive.as_ref())
                 .map(|archive| Arc::new(Unshipped::new(archive.unshipped_bytes_max))),
+            log_writer: OnceLock::new(),
             dir,
             options,
             keyspaces: RwLock::default(),
@@ -92,6 +96,19 @@ impl<D: Definition> Context<D> {
 
     pub(crate) fn keyspaces(&self) -> Vec<Arc<Keyspace<D>>> {
         self.keyspaces.read().values().cloned().collect()
+    }
+
+    /// Makes new tables durable, as they must be before a manifest edit names them.
+    pub(crate) fn persist<'a>(
+        &self,
+        mut tables: impl Iterator<Item = &'a TableMeta>,
+    ) -> Result<()> {
+        // Or a crash can leave the manifest naming a file that is gone.
+        self.dir.sync()?;
+        match self.log_writer.get() {
+            Some(log) => tables.try_for_each(|table| log.upload(table, &self.dir)),
+            None => Ok(()),
+        }
     }
 
     /// Publishes what `state` says of the store as a whole.

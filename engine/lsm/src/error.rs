@@ -89,7 +89,7 @@ pub enum Error {
     ForeignArchive(String),
     /// The backup at this URL has later writes than the store.
     #[error(
-        "{0} has later writes than this store, which must be an older copy; restore from there, or give this copy a prefix of its own"
+        "{0} has later writes than this store, which must be an older copy, or one that has gone its own way; restore from there, or give this copy a prefix of its own"
     )]
     OlderCopy(String),
     /// The bucket at this URL let two calls create one object.
@@ -102,6 +102,21 @@ pub enum Error {
         "a copy of this store has taken over the backup at {0}, and this one is no longer backed up; stop one of the two, and reopen the other"
     )]
     Fenced(String),
+    /// The bucket at this URL holds a cluster's log.
+    #[error("{0} holds a cluster, whose nodes write there; choose another prefix")]
+    ClusterLog(String),
+    /// The bucket at this URL holds no cluster's log.
+    #[error("there is no cluster at {0}; check the URL, or make one with `lumbung cluster init`")]
+    NoCluster(String),
+    /// Another node has become the writer of the cluster at this URL.
+    #[error("another node has become the writer of {0}; open this one again as a replica")]
+    Deposed(String),
+    /// The writer of the cluster at this URL won every slot that a takeover tried for.
+    #[error("another node keeps writing to {0}; try again once it has stopped, or yields")]
+    Contended(String),
+    /// The wall clock is this many seconds from that of the bucket at this URL.
+    #[error("this machine's clock is {1} s from that of {0}, so it may not write; set the clock")]
+    ClockSkew(String, u64),
     /// The store has closed with writes that its continuous backup lacks.
     #[error(
         "the store is closed and has every write, but its backup lacks the last ones until it is opened again: {0}"

@@ -288,9 +288,8 @@ impl<D: Definition> Flusher<D> {
         }
         let tables = || flushed.iter().flat_map(|(_, tree)| &tree.tables);
         if tables().next().is_some() {
-            // Sync the directory first, or a crash can leave the manifest naming a file that is gone.
             self.pipeline.check()?;
-            self.context.dir.sync()?;
+            (self.context).persist(tables().map(|(_, table)| &*table.meta))?;
         }
         let trees = flushed.len();
         let retired = self.versions.edit_and_trim_wal(|_| {

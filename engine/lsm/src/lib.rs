@@ -18,11 +18,12 @@
 //! | `wal::segments` | makes and recycles the WAL's files | those files |
 //! | `version_set` | commits manifest edits, and publishes their versions | the manifest |
 //! | `commit` | stamps and logs transactions | the end of the WAL |
+//! | `log_writer` | in a cluster, puts the log's slots | the slot that is being put |
 //!
 //! Locks are taken in the table's order. Before them come the lock that closing holds and a
 //! subcompaction's own. Every other lock guards one value, and is taken last.
 //! `writer` puts these parts together and gives their steps to the `scheduler`. A read-only
-//! opening has a `follower` in their place.
+//! opening has a `follower` in their place, and a cluster's node has a replica until it takes over (`replication`).
 
 mod archive;
 mod backup;
@@ -43,6 +44,7 @@ mod garbage;
 mod ids;
 mod index;
 pub mod inspect;
+mod log_writer;
 mod manifest;
 mod marking;
 mod memory_budget;
@@ -51,6 +53,7 @@ mod options;
 mod read;
 mod recovery;
 mod repair;
+mod replication;
 mod scheduler;
 mod split;
 mod store_clock;
@@ -64,7 +67,7 @@ mod writer;
 
 pub use archive::{ArchiveStatus, Restoration, VerifiedArchive, archive_spans, verify_archive};
 pub use backup::Transfer;
-pub use bucket::{Bucket, Object, Span};
+pub use bucket::{Bucket, Object, ShardIdentity, Span};
 pub use catalog::{Catalog, CatalogTransaction, RecordChanges};
 pub use clock::{Clock, SimClock, SystemClock};
 pub use context::Counters;
@@ -80,5 +83,6 @@ pub use manifest::{DeadRows, Identity, TableMeta, TreeMeta};
 pub use memory_budget::MemoryLedger;
 pub use options::{Access, ArchiveOptions, Background, Durability, Options};
 pub use read::{Changes, RowReader, Scan, Snapshot, Source, SourceIndex};
+pub use replication::{LogMark, LogStatus, ReplicaOptions, found_shard, shard_identity};
 pub use version::{Keyspace, Tree};
 pub use wal::Transaction;

@@ -50,8 +50,8 @@ pub enum Background {
 pub struct ArchiveOptions {
     /// The store's own place in an object store.
     pub bucket: Arc<dyn Bucket>,
-    /// How far back any moment can be restored.
-    pub retention: Duration,
+    /// How far back any moment can be restored. Without one it stays as it was, at first 7 days.
+    pub retention: Option<Duration>,
     /// How much of the log may wait in memory for the bucket. More makes a gap.
     pub unshipped_bytes_max: usize,
 }

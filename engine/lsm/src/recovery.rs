@@ -23,7 +23,7 @@ pub(crate) struct Replay<D: Definition> {
     pub(crate) state: ManifestState,
     pub(crate) keyspaces: Keyspaces<D>,
     /// Those catalog transactions. There is one while its writer is between the WAL and the manifest.
-    logged_catalog: Vec<(Lsn, Vec<Change>)>,
+    pub(crate) logged_catalog: Vec<(Lsn, Vec<Change>)>,
     /// The stamp of the last record.
     pub(crate) last: Stamp,
     pub(crate) wal_bytes: u64,

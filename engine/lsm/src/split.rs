@@ -73,12 +73,28 @@ impl<D: Definition> Splitter<D> {
         Ok(false)
     }
 
-    /// Writes go on throughout. Those since the flush are in a memtable that the halves then share.
     pub(crate) fn split(
         &self,
         keyspace: &Arc<Keyspace<D>>,
         id: TreeId,
         fallback: Option<Vec<u8>>,
+    ) -> Result<bool> {
+        self.split_at(
+            keyspace,
+            id,
+            |tree| Ok(middle::<D>(tree)?.or(fallback)),
+            None,
+        )
+    }
+
+    /// Writes go on throughout. Those since the flush are in a memtable that the halves then share.
+    /// Without `halves`, they take the next numbers.
+    pub(crate) fn split_at(
+        &self,
+        keyspace: &Arc<Keyspace<D>>,
+        id: TreeId,
+        cut: impl FnOnce(&Tree) -> Result<Option<Vec<u8>>>,
+        halves: Option<[TreeId; 2]>,
     ) -> Result<bool> {
         self.flusher.exclusively(|| {
             self.flusher.flush_trees(vec![(keyspace.clone(), id)])?;
@@ -86,14 +102,14 @@ impl<D: Definition> Splitter<D> {
                 return Ok(false);
             };
             let range = &tree.meta.range;
-            let cut = middle::<D>(&tree)?.or(fallback);
+            let cut = cut(&tree)?;
             let Some(cut) = cut.filter(|cut| *cut > range.start && range.ends_after(cut)) else {
                 return Ok(false);
             };
             let mut is_split = false;
             // A compaction may have changed the tables meanwhile. None can during an edit.
             self.versions.edit(|_| {
-                let changes = halve(keyspace, id, cut)?;
+                let changes = halve(keyspace, id, cut, halves)?;
                 is_split = !changes.is_empty();
                 Ok(changes)
             })?;
@@ -107,12 +123,19 @@ impl<D: Definition> Splitter<D> {
 }
 
 /// The changes that cut a tree at `cut`, or none if it is gone.
-fn halve<D: Definition>(keyspace: &Keyspace<D>, id: TreeId, cut: Vec<u8>) -> Result<Vec<Change>> {
+fn halve<D: Definition>(
+    keyspace: &Keyspace<D>,
+    id: TreeId,
+    cut: Vec<u8>,
+    halves: Option<[TreeId; 2]>,
+) -> Result<Vec<Change>> {
     let version = keyspace.version.load_full();
     let Some(parent) = version.tree(id) else {
         return Ok(Vec::new());
     };
     let last_id = (version.trees.iter().map(|tree| tree.meta.id.0)).fold(0, u32::max);
+    let [low_id, high_id] =
+        halves.unwrap_or([1, 2].map(|step| TreeId(last_id.saturating_add(step))));
     let KeyRange { start, end } = parent.meta.range.clone();
     let low = KeyRange {
         start,
@@ -121,15 +144,12 @@ fn halve<D: Definition>(keyspace: &Keyspace<D>, id: TreeId, cut: Vec<u8>) -> Res
     let high = KeyRange { start: cut, end };
     Ok(vec![
         Change::DropTree(keyspace.id(), id),
-        Change::SetTree(keyspace.id(), half(parent, last_id.saturating_add(1), low)?),
-        Change::SetTree(
-            keyspace.id(),
-            half(parent, last_id.saturating_add(2), high)?,
-        ),
+        Change::SetTree(keyspace.id(), half(parent, low_id, low)?),
+        Change::SetTree(keyspace.id(), half(parent, high_id, high)?),
     ])
 }
 
-fn half(parent: &Tree, id: u32, range: KeyRange) -> Result<Arc<TreeMeta>> {
+fn half(parent: &Tree, id: TreeId, range: KeyRange) -> Result<Arc<TreeMeta>> {
     let mut runs = Vec::new();
     for run in parent.runs.iter() {
         let clipped = run.tables_in(&range).map(|table| {
@@ -154,7 +174,7 @@ fn half(parent: &Tree, id: u32, range: KeyRange) -> Result<Arc<TreeMeta>> {
         .chain([parent.meta.id])
         .collect();
     Ok(Arc::new(TreeMeta {
-        id: TreeId(id),
+        id,
         ancestors,
         range,
         flushed_lsn: parent.meta.flushed_lsn,

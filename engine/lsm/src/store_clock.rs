@@ -5,6 +5,9 @@
 //!
 //! No read records that it has seen a row expire. Instead each time in the WAL or the manifest is a
 //! lease: until the next one, readers can have seen a time at most [`LEASE_MICROS`] later.
+//!
+//! A cluster has no lease, since an idle one puts nothing. Its replicas judge by the log's time, and
+//! a request that meets a row which has expired since then is answered only once the log has caught up.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -46,6 +49,10 @@ pub(crate) struct StoreClock {
     holds: Mutex<Holds>,
     /// The latest expiry of a row that has been treated as expired.
     expired_through_micros: AtomicU64,
+    /// In a cluster, the time up to which the log has every transaction. Otherwise the highest.
+    logged_micros: AtomicU64,
+    /// How often a row was met whose expiry is due, and not yet in the log.
+    unlogged_expiries: AtomicU64,
     /// The offset that the wall clock has jumped to, and the monotonic time since which it has.
     jump: Mutex<Option<(i64, u64)>>,
     /// The backward steps in the store's life, oldest first.
@@ -76,6 +83,8 @@ impl StoreClock {
             expiry_micros: 0.into(),
             holds: Mutex::default(),
             expired_through_micros: 0.into(),
+            logged_micros: u64::MAX.into(),
+            unlogged_expiries: 0.into(),
             jump: Mutex::default(),
             steps: ArcSwap::default(),
         }
@@ -150,6 +159,39 @@ impl StoreClock {
         if self.expired_through_micros.load(SeqCst) < expiry_micros {
             self.expired_through_micros.fetch_max(expiry_micros, SeqCst);
         }
+        if self.logged_micros.load(SeqCst) < expiry_micros {
+            self.note_unlogged_expiry();
+        }
+    }
+
+    #[cold]
+    pub(crate) fn note_unlogged_expiry(&self) {
+        self.unlogged_expiries.fetch_add(1, SeqCst);
+    }
+
+    pub(crate) fn unlogged_expiries(&self) -> u64 {
+        self.unlogged_expiries.load(SeqCst)
+    }
+
+    pub(crate) fn set_logged(&self, time_micros: u64) {
+        self.logged_micros.store(time_micros, SeqCst);
+    }
+
+    /// Has a replica, whose expiry time is frozen, judge by the time of its log.
+    pub(crate) fn follow_log(&self, time_micros: u64) {
+        let _holds = self.holds.lock();
+        self.expiry_micros.store(time_micros, SeqCst);
+    }
+
+    /// Has a new writer go on from the log's time or its own, whichever is later. A wall clock that
+    /// is behind is then a jump like any other.
+    pub(crate) fn lead_from(&self, time_micros: u64) {
+        self.follow_wall_clock();
+        let behind_micros = time_micros.saturating_sub(self.now_micros());
+        (self.offset_micros).fetch_add(behind_micros.cast_signed(), SeqCst);
+        self.set_logged(time_micros);
+        self.expired_through_micros.store(time_micros, SeqCst);
+        self.freeze_expiry(false);
     }
 
     /// Keeps the expiry time before `deadline_micros` until `lsn` is visible. Returns the time, or

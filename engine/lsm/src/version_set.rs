@@ -157,6 +157,12 @@ impl<D: Definition> VersionSet<D> {
         manifest.rewrite()
     }
 
+    /// Takes note that the continuous backup gets every transaction from now on.
+    pub(crate) fn note_archived(&self) -> Result<()> {
+        let manifest = &mut self.manifest.lock();
+        self.commit(manifest, Vec::new(), |marks| marks.unarchived_after = None)
+    }
+
     /// Lists a new segment. That comes before its use, so that its loss cannot go unnoticed.
     pub(crate) fn add_segment(&self, id: SegmentId) -> Result<()> {
         let mut manifest = self.manifest.lock();
@@ -330,6 +336,12 @@ impl<D: Definition> VersionSet<D> {
         } = &staged.edit;
         let touched: BTreeSet<_> = changes.iter().filter_map(Change::keyspace).collect();
         self.pipeline.or_stop(|| {
+            if let Some(log) = self.context.log_writer.get() {
+                // Under the commit lock, so that each transaction up to its time comes before it.
+                let is_logged =
+                    (self.pipeline).between_commits(|_, _| log.add_edit(&staged.edit))?;
+                is_logged.then(|| log.ship()).transpose()?;
+            }
             manifest.commit(staged)?;
             let (state, tables) = (manifest.state(), &self.context.resources.tables);
             (touched.iter()).try_for_each(|id| self.publish(state, *id))?;

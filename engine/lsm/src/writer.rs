@@ -15,7 +15,7 @@ use crate::commit::{CommitPipeline, RESERVED_NUMBERS};
 use crate::compaction::{Compactor, Limits};
 use crate::context::Context;
 use crate::definition::Definition;
-use crate::disk::{FileName, Lock, LockMode, SpaceReserve};
+use crate::disk::{FileName, Lock, SpaceReserve};
 use crate::entry::Stamp;
 use crate::error::{Error, Result};
 use crate::flush::Flusher;
@@ -35,14 +35,14 @@ use crate::wal::{SegmentFile, Segments, Transaction};
 use crate::write_stall::WriteStall;
 
 /// How often idle tasks look for what only time brings: expired rows, and files that readers let go.
-const IDLE_CHECK: Duration = Duration::from_secs(1);
+pub(crate) const IDLE_CHECK: Duration = Duration::from_secs(1);
 const RELAXED_SYNC: Duration = Duration::from_millis(200);
 /// Closing merges runs up to this size, and gives back the space of dead rows a table at a time.
 const CLOSING_JOB_BYTES_MAX: u64 = 8 << 20;
 const CLOSING_STEPS_MAX: usize = 64;
 
 pub(crate) struct Writer<D: Definition> {
-    context: Arc<Context<D>>,
+    pub(crate) context: Arc<Context<D>>,
     pub(crate) pipeline: Arc<CommitPipeline<D>>,
     pub(crate) versions: Arc<VersionSet<D>>,
     garbage: Arc<GarbageCollector<D>>,
@@ -63,9 +63,7 @@ impl<D: Definition> Writer<D> {
     /// of the manifest and the WAL has been read.
     pub(crate) fn open(context: Arc<Context<D>>) -> Result<Arc<Self>> {
         let (dir, options) = (&context.dir, &context.options);
-        dir.touch(FileName::WriterLock)?;
-        let lock = dir.try_lock(FileName::WriterLock, LockMode::Exclusive)?;
-        let lock = lock.ok_or_else(|| Error::Locked(dir.root()))?;
+        let lock = dir.lock_for_writing()?;
         let names = dir.list()?;
         let new_identity = || Identity::new(dir, context.clock().now_micros(), 0);
         if names.contains(&FileName::Manifest) {
@@ -150,19 +148,31 @@ impl<D: Definition> Writer<D> {
             last_file: tables.last_file(),
             last_segment: start.segment,
             clock: context.clock().state(),
+            unarchived_after: state.watermarks.unarchived_after.or(Some(recovered_lsn)),
         };
         let manifest = reserve
             .spend(|| ManifestWriter::create(dir, state.clone(), options.manifest_bytes_min()))?;
         context.adopt(&state);
         *context.keyspaces.write() = keyspaces;
 
-        let pipeline = Arc::new(CommitPipeline::new(
-            context.clone(),
-            reserve,
-            first,
-            &state.watermarks,
-            wal_bytes,
-        ));
+        let marks = &state.watermarks;
+        let pipeline = CommitPipeline::new(context.clone(), reserve, first, marks, wal_bytes);
+        let writer = Self::assemble(context, lock, pipeline, manifest, (unused, segments));
+        (writer.start_archiver(recovered_lsn))
+            .and_then(|()| writer.start_tasks())
+            .inspect_err(|_| _ = writer.close(Vec::new))?;
+        Ok(writer)
+    }
+
+    /// Puts the parts together. No task runs yet.
+    pub(crate) fn assemble(
+        context: Arc<Context<D>>,
+        lock: Lock,
+        pipeline: CommitPipeline<D>,
+        manifest: ManifestWriter,
+        (unused, segments): (UnusedTables, Segments),
+    ) -> Arc<Self> {
+        let pipeline = Arc::new(pipeline);
         let versions = Arc::new(VersionSet::new(context.clone(), pipeline.clone(), manifest));
         let garbage = Arc::new(GarbageCollector::new(
             context.clone(),
@@ -176,7 +186,7 @@ impl<D: Definition> Writer<D> {
             versions.clone(),
             garbage.clone(),
         ));
-        let writer = Arc::new(Self {
+        Arc::new(Self {
             stall: WriteStall {
                 context: context.clone(),
                 pipeline: pipeline.clone(),
@@ -184,20 +194,16 @@ impl<D: Definition> Writer<D> {
             },
             splitter: Splitter::new(context.clone(), versions.clone(), flusher.clone()),
             compactor: Compactor::new(context.clone(), pipeline.clone(), versions.clone()),
-            scheduler: Scheduler::new(options.background == Background::Threads),
+            scheduler: Scheduler::new(context.options.background == Background::Threads),
             archiver: OnceLock::new(),
-            recovered_bytes: wal_bytes,
+            recovered_bytes: pipeline.controller.wal_end_bytes(),
             lock: Mutex::new(Some(lock)),
             context,
             pipeline,
             versions,
             garbage,
             flusher,
-        });
-        (writer.start_archiver(recovered_lsn))
-            .and_then(|()| writer.start_tasks())
-            .inspect_err(|_| _ = writer.close(Vec::new))?;
-        Ok(writer)
+        })
     }
 
     /// Commits a transaction, after any write stall.
@@ -323,13 +329,16 @@ impl<D: Definition> Writer<D> {
             return Ok(());
         }
         self.pipeline.begin_closing();
+        let log = self.context.log_writer.get();
+        log.inspect(|log| log.stop_retrying());
         self.compactor.is_cancelled.store(true, SeqCst);
         self.scheduler.stop();
         self.compactor.is_cancelled.store(false, SeqCst);
-        let result = self
-            .pipeline
-            .sync()
-            .and_then(|()| self.flush_and_close(changes));
+        let result = self.pipeline.sync().and_then(|()| match log {
+            // The next writer has the memtables too, and is waiting.
+            Some(_) => Ok(()),
+            None => self.flush_and_close(changes),
+        });
         let result = result.and(self.close_archiver());
         self.pipeline.stop(Error::Closed);
         // Handles may live on, and on Windows their open files would be in the next writer's way.
@@ -406,7 +415,7 @@ impl<D: Definition> Writer<D> {
         })
     }
 
-    fn start_tasks(self: &Arc<Self>) -> Result<()> {
+    pub(crate) fn start_tasks(self: &Arc<Self>) -> Result<()> {
         let (options, pipeline) = (&self.context.options, &self.pipeline);
         if options.background == Background::Threads {
             let interval = match options.durability {
@@ -449,7 +458,7 @@ impl<D: Definition> Writer<D> {
     }
 
     /// A step that fails is tried again later. One that panics has broken an invariant, and stops all writes.
-    fn add_task(
+    pub(crate) fn add_task(
         self: &Arc<Self>,
         name: &'static str,
         threads: usize,
@@ -487,8 +496,12 @@ impl<D: Definition> Writer<D> {
     /// Notices a removed directory, follows a lasting jump of the wall clock, and renews the lease on the time.
     pub(crate) fn keep_time(&self) -> Result<bool> {
         self.versions.check_in_place()?;
-        let clock = self.context.clock();
+        let (clock, log) = (self.context.clock(), self.context.log_writer.get());
         if let Some(offset_micros) = clock.lasting_jump() {
+            match log.map(|log| log.prefix.check_clock(&*self.context.options.clock)) {
+                Some(Err(skew @ Error::ClockSkew(..))) => return Err(self.pipeline.stop(skew)),
+                checked => checked.transpose()?,
+            };
             let seconds = (offset_micros - clock.state().offset_micros) as f64 / 1e6;
             match seconds > 0.0 {
                 true => self.versions.step_clock_forward(offset_micros)?,
@@ -501,7 +514,17 @@ impl<D: Definition> Writer<D> {
             return Ok(true);
         }
         let can_expire = |keyspace: &Arc<Keyspace<D>>| keyspace.definition().can_expire();
-        Ok(self.context.keyspaces().iter().any(can_expire) && self.pipeline.renew_lease()?)
+        let needs_lease = log.is_none() && self.context.keyspaces().iter().any(can_expire);
+        Ok(needs_lease && self.pipeline.renew_lease()?)
+    }
+
+    /// Stops all writes if a cluster's log has ended with `error`.
+    pub(crate) fn stop_if_deposed(&self, error: Error) -> Error {
+        let log = self.context.log_writer.get();
+        match log.is_some_and(|log| log.progress().failure.is_some()) {
+            true => self.pipeline.stop(error),
+            false => error,
+        }
     }
 
     fn add_spare_segment(&self) -> Result<bool> {

@@ -12,10 +12,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::SimClock;
 
-const FENCE_BYTES: usize = 76;
+/// A backup's fence, and a cluster's.
+const FENCE_BYTES: [usize; 2] = [92, 94];
 const DELAY_CALLS_MAX: u64 = 12;
 
-/// A bucket that undoes one of the backup's safeguards, as if the engine lacked it.
+/// A bucket that undoes one of the safeguards, as if the engine lacked it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     /// A slot is put whether or not it exists.
@@ -34,6 +35,12 @@ pub enum Flaw {
     CheckpointsCollectedLast,
     /// Collecting does not wait for the retention window.
     RetentionIgnored,
+    /// A replica trusts that a missing slot was never put, without listing the checkpoints.
+    HolesTrusted,
+    /// A strong read does not ask the bucket.
+    ReadsUnconfirmed,
+    /// An answer does not wait for the log to have an expiry that it met.
+    ExpiryUnlogged,
 }
 
 /// Clones share it. It tells the time by the monotonic clock, so no jump of the wall clock moves it.
@@ -58,6 +65,8 @@ pub struct BucketState {
     pub faults: u64,
     /// The name in each call to create an object.
     pub creates: Vec<String>,
+    /// Runs when the call with this number begins, as if its caller were paused there.
+    pub interruption: Option<(u64, Box<dyn FnOnce() + Send>)>,
     /// A slot whose next read gives other bytes.
     disowned: Option<String>,
     clock: SimClock,
@@ -81,6 +90,7 @@ impl SimBucket {
             calls: 0,
             faults: 0,
             creates: Vec::new(),
+            interruption: None,
             disowned: None,
             clock: clock.clone(),
             rng: Rng::with_seed(seed),
@@ -109,6 +119,10 @@ impl SimBucket {
     fn call(&self, effects: Vec<Effect>) -> io::Result<MutexGuard<'_, BucketState>> {
         let mut state = self.state();
         if !self.is_calm {
+            let calls = state.calls;
+            if let Some((_, interrupt)) = state.interruption.take_if(|(call, _)| *call <= calls) {
+                MutexGuard::unlocked(&mut state, interrupt);
+            }
             state.calls += 1;
             if state.fault_share >= 1.0 {
                 return Err(io::ErrorKind::ConnectionRefused.into());
@@ -200,7 +214,7 @@ impl Bucket for SimBucket {
         found.ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
-    fn list(&self, folder: &str, _: Option<&str>) -> io::Result<Vec<Object>> {
+    fn list(&self, folder: &str, after: Option<&str>, _: Option<&str>) -> io::Result<Vec<Object>> {
         let (flaw, state) = (self.flaw(), self.call(Vec::new())?);
         let inside = (state.objects.iter()).filter(|(name, _)| name.starts_with(folder));
         let mut listed = Vec::from_iter(inside.rev().map(|(name, (bytes, micros))| Object {
@@ -208,7 +222,9 @@ impl Bucket for SimBucket {
             bytes: bytes.len() as u64,
             created_micros: *micros,
         }));
-        if flaw == Some(Flaw::RetentionIgnored) {
+        if flaw == Some(Flaw::HolesTrusted) && folder == "checkpoints" && after.is_some() {
+            listed.clear();
+        } else if flaw == Some(Flaw::RetentionIgnored) {
             (listed.iter_mut().skip(1)).for_each(|object| object.created_micros = 0);
         }
         Ok(listed)
@@ -224,7 +240,7 @@ impl Bucket for SimBucket {
         let mut state = self.call(effects.collect())?;
         if flaw == Some(Flaw::FencesCollected) && last.starts_with("log/") {
             state.objects.retain(|name, (bytes, _)| {
-                !("log/"..last).contains(&name.as_str()) || bytes.len() != FENCE_BYTES
+                !("log/"..last).contains(&name.as_str()) || !FENCE_BYTES.contains(&bytes.len())
             });
         }
         Ok(())

@@ -22,8 +22,8 @@ use crate::store::Store;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Archive {
-    settings: ArchiveOptions,
-    options: Options,
+    pub(crate) settings: ArchiveOptions,
+    pub(crate) options: Options,
 }
 
 impl Archive {
@@ -36,15 +36,16 @@ impl Archive {
     pub fn with_options(bucket: Arc<dyn Bucket>, options: Options) -> Self {
         let settings = ArchiveOptions {
             bucket,
-            retention: Duration::from_hours(7 * 24),
+            retention: None,
             unshipped_bytes_max: 256 << 20,
         };
         Self { settings, options }
     }
 
-    /// How far back any moment can be restored: at least an hour, and 7 days by default.
+    /// How far back any moment can be restored: at least an hour. The bucket remembers it, so by default
+    /// it stays as it was, and is 7 days at first.
     pub fn retention(mut self, retention: Duration) -> Self {
-        self.settings.retention = retention;
+        self.settings.retention = Some(retention);
         self
     }
 
@@ -116,7 +117,7 @@ impl Archive {
         })
     }
 
-    fn bucket(&self) -> Arc<dyn Bucket> {
+    pub(crate) fn bucket(&self) -> Arc<dyn Bucket> {
         self.settings.bucket.clone()
     }
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use lumbung_index::PartitionKey;
 use lumbung_json::PatchOperation;
-use lumbung_lsm::TreeId;
+use lumbung_lsm::{TreeId, TreeMeta};
 
-use crate::catalog::{ContainerDefinition, ContainerRef, ContainerState, StoreRef, alter};
+use crate::catalog::{
+    ContainerDefinition, ContainerRef, ContainerState, StoreRef, StoredDefinition, alter,
+};
 use crate::charge::{Charge, Response};
 use crate::error::{Error, ErrorKind, Result};
 use crate::feed::{Feed, FeedMode, FeedStart};
@@ -48,6 +50,9 @@ pub struct PhysicalPartition {
     pub parents: Vec<u32>,
     /// The hashes that it holds.
     pub range: FeedRange,
+    /// In a cluster of several shards, the one that has its items. Otherwise 0.
+    #[serde(skip)]
+    pub shard: u16,
     /// About how much it holds, before compression.
     pub data_bytes: u64,
     /// What it has been asked to do since the store was opened.
@@ -151,6 +156,7 @@ impl Container {
                 id: meta.id.0,
                 parents: meta.ancestors.iter().map(|ancestor| ancestor.0).collect(),
                 range: FeedRange::of(&meta.range),
+                shard: snapshot.definition().stored.shard_of(meta),
                 data_bytes: tree.data_bytes() + tree.buffered_bytes() as u64,
                 usage: self.state.meter.usage(meta.id),
             }
@@ -160,10 +166,23 @@ impl Container {
 
     /// The id of the physical partition that holds a whole partition key, until it splits.
     pub fn physical_partition_of(&self, key: &PartitionKey) -> Result<u32> {
+        self.with_tree_of(key, |_, tree| tree.id.0)
+    }
+
+    /// The [shard](PhysicalPartition::shard) that has the items of a whole partition key. It never changes.
+    pub fn shard_of(&self, key: &PartitionKey) -> Result<u16> {
+        self.with_tree_of(key, |stored, tree| stored.shard_of(tree))
+    }
+
+    fn with_tree_of<T>(
+        &self,
+        key: &PartitionKey,
+        look: impl FnOnce(&StoredDefinition, &TreeMeta) -> T,
+    ) -> Result<T> {
         let snapshot = self.state.snapshot()?;
         let logical = snapshot.definition().schema.logical(key)?;
         let tree = snapshot.tree_of(logical.as_bytes());
-        tree.map(|tree| tree.meta().id.0)
+        tree.map(|tree| look(&snapshot.definition().stored, tree.meta()))
             .ok_or_else(|| Error::internal("no physical partition holds a key"))
     }
 

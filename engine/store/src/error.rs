@@ -60,7 +60,8 @@ pub enum ErrorKind {
     Io,
     /// 500: Lumbung broke one of its own invariants. Please report it.
     Internal,
-    /// 500: A copy of the store has taken over its continuous backup. Stop one of the two.
+    /// 500: A copy of the store has taken over its continuous backup: stop one of the two. Or another
+    /// node has become its cluster's writer: open it again as a replica.
     Fenced,
     /// 503: The store has been closed.
     Closed,
@@ -413,18 +414,21 @@ impl From<lumbung_lsm::Error> for Error {
             Engine::NoStore(path) => (ErrorKind::NotFound, Some(path), None, None),
             Engine::NotEmpty(path) => (ErrorKind::Conflict, Some(path), None, None),
             Engine::CorruptObject { path, .. } => (ErrorKind::Corrupt, Some(path), None, None),
-            Engine::NoArchive(_) | Engine::NoMoment(..) => (ErrorKind::NotFound, None, None, None),
-            Engine::ForeignArchive(_) | Engine::OlderCopy(_) => {
+            Engine::NoArchive(_) | Engine::NoMoment(..) | Engine::NoCluster(_) => {
+                (ErrorKind::NotFound, None, None, None)
+            }
+            Engine::ForeignArchive(_) | Engine::OlderCopy(_) | Engine::ClusterLog(_) => {
                 (ErrorKind::Conflict, None, None, None)
             }
+            Engine::ClockSkew(..) => (ErrorKind::Io, None, None, None),
             Engine::Unconditional(_) => (ErrorKind::InvalidInput, None, None, None),
-            Engine::Fenced(_) => (ErrorKind::Fenced, None, None, None),
+            Engine::Fenced(_) | Engine::Deposed(_) => (ErrorKind::Fenced, None, None, None),
             Engine::ReadOnly => (ErrorKind::ReadOnly, None, None, None),
             Engine::Closed => (ErrorKind::Closed, None, None, None),
             Engine::Dropped => {
                 return Self::new(ErrorKind::OwnerNotFound, "the container has been dropped");
             }
-            Engine::Expired => (ErrorKind::Retry, None, None, None),
+            Engine::Expired | Engine::Contended(_) => (ErrorKind::Retry, None, None, None),
             Engine::Internal(_) => (ErrorKind::Internal, None, None, None),
         };
         let mut error = Self::new(kind, message);

@@ -43,6 +43,7 @@
 //! | test without files, or move the time | [`Store::in_memory`], [`TestClock`] |
 //! | verify, back up, salvage or count | [`inspect`] |
 //! | back up continuously, and restore any moment | [`archive`] |
+//! | outlive a machine, with replicas and failover | [`replication`] |
 //! | answer the queries of Cosmos DB's SDKs | [`client_plan`] |
 
 pub mod archive;
@@ -67,6 +68,7 @@ mod pool;
 mod query;
 mod query_memory;
 mod read;
+pub mod replication;
 mod schema;
 #[cfg(feature = "scripts")]
 mod script;

@@ -21,6 +21,8 @@ pub struct Options {
     pub(crate) engine: lumbung_lsm::Options,
     pub(crate) logical_partition_bytes_max: u64,
     pub(crate) throttling: bool,
+    /// Only in a cluster of several shards.
+    pub(crate) shard: Option<lumbung_lsm::ShardIdentity>,
     #[cfg(feature = "scripts")]
     pub(crate) script_timeout: std::time::Duration,
 }
@@ -31,6 +33,7 @@ impl Default for Options {
             engine: lumbung_lsm::Options::default(),
             logical_partition_bytes_max: 20_000_000_000,
             throttling: true,
+            shard: None,
             #[cfg(feature = "scripts")]
             script_timeout: std::time::Duration::from_secs(5),
         }

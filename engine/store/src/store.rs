@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use lumbung_index::PartitionKey;
 use lumbung_lsm::{Access, Counters, Durability, MemoryDisk};
 
-use crate::catalog::{Catalog, Services, StoreRef, ddl};
+use crate::catalog::{Catalog, Engine, Services, StoreRef, ddl};
 use crate::charge::Response;
 use crate::container::Container;
 use crate::database::Database;
@@ -46,21 +46,38 @@ impl Options {
     }
 
     pub(crate) fn open_on_its_disk(self, path: &Path) -> Result<Store> {
-        if (self.engine.archive.as_ref()).is_some_and(|kept| kept.retention < RETENTION_MIN) {
-            return Err(Error::invalid(
-                "a continuous backup's retention must be an hour or more",
-            ));
-        }
-        let store = StoreRef::new(Catalog::new(Services::open(path, self)?));
-        store.load()?;
-        let catalog = store.downgrade();
-        store.engine().add_periodic_task(move || {
+        check_retention(self.engine.archive.as_ref().and_then(|kept| kept.retention))?;
+        let engine = Engine::open(path, self.engine.clone())?;
+        Store::on(engine, self)
+    }
+}
+
+pub(crate) fn check_retention(retention: Option<Duration>) -> Result<()> {
+    match retention.is_some_and(|retention| retention < RETENTION_MIN) {
+        true => Err(Error::invalid(
+            "a continuous backup's retention must be an hour or more",
+        )),
+        false => Ok(()),
+    }
+}
+
+impl Store {
+    pub(crate) fn on(engine: Arc<Engine>, options: Options) -> Result<Self> {
+        let store = Self(StoreRef::new(Catalog::new(Services::new(engine, options))));
+        store.catalog().load()?;
+        store.start_jobs().map(|()| store)
+    }
+
+    /// Only a writer runs them.
+    pub(crate) fn start_jobs(&self) -> Result<()> {
+        let catalog = self.0.downgrade();
+        self.catalog().activity.begin(self.engine());
+        Ok(self.engine().add_periodic_task(move || {
             catalog.upgrade().is_some_and(|catalog| {
                 (catalog.activity).save_if_due(catalog.engine(), &catalog.containers());
                 crate::jobs::reap_step(&catalog) | crate::jobs::sweep_step(&catalog)
             })
-        })?;
-        Ok(Store(store))
+        })?)
     }
 }
 
@@ -230,7 +247,7 @@ impl Store {
         &self.0
     }
 
-    pub(crate) fn engine(&self) -> &crate::catalog::Engine {
+    pub(crate) fn engine(&self) -> &Engine {
         &self.catalog().services.engine
     }
 }

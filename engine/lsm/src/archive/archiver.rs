@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::claim::{Claim, check_not_behind, claim};
-use super::collector::Collection;
+use super::collector::{COLLECTION_INTERVAL_MICROS, Collection, retention_micros};
 use super::shipper::{Origin, Shipper};
 use super::uploader::Uploader;
 use crate::bucket::{Name, Prefix, SlotId};
@@ -17,7 +17,6 @@ use crate::scheduler::{Scheduler, Task, Wakeup};
 
 /// Each slot is a put that costs money, so writes are gathered for this long.
 const SHIP_INTERVAL: Duration = Duration::from_millis(500);
-const COLLECTION_INTERVAL_MICROS: u64 = 3_600_000_000;
 const PROBE_INTERVAL_MICROS: u64 = 60_000_000;
 
 /// How the continuous backup is doing. Counts are of this opening.
@@ -66,14 +65,24 @@ impl<D: Definition> Archiver<D> {
     /// Claims the bucket for a store that has not been written to since its recovery found `last_lsn`.
     pub(crate) fn open(
         origin: Origin<D>,
-        (prefix, retention): (Prefix, Duration),
+        (prefix, retention): (Prefix, Option<Duration>),
         last_lsn: Lsn,
     ) -> Result<Arc<Self>> {
-        check_not_behind(&prefix, last_lsn)?;
+        let newest = prefix
+            .newest_checkpoint()?
+            .map(|checkpoint| checkpoint.head);
+        let retention_micros = retention_micros(retention, newest.as_ref());
+        let unarchived_after = (origin.versions).with_state(|s| s.watermarks.unarchived_after);
+        check_not_behind(
+            &prefix,
+            newest.as_ref(),
+            unarchived_after.unwrap_or(last_lsn),
+        )?;
         let Claim { fence, previous } = claim(&prefix, origin.context.identity.load().store_id)?;
+        origin.versions.note_archived()?;
         tracing::info!(url = prefix.url(), "backing up");
         let uploader = Uploader::new(prefix.clone())?;
-        let mut shipper = Shipper::new(prefix.clone(), &fence);
+        let mut shipper = Shipper::new(prefix.clone(), retention_micros, &fence);
         let continues = previous.and_then(|(epoch, end)| (end.lsn == last_lsn).then_some(epoch));
         if let Some((_, end)) = previous.filter(|_| continues.is_none()) {
             // The lag counts from where the bucket stopped having every write.
@@ -91,7 +100,7 @@ impl<D: Definition> Archiver<D> {
         }
         let archiver = Arc::new(Self {
             origin,
-            retention_micros: retention.as_micros().try_into().unwrap_or(u64::MAX),
+            retention_micros,
             scheduler: Scheduler::new(prefix.has_threads),
             prefix,
             shipper: Mutex::new(shipper),

@@ -1,7 +1,8 @@
 //! Finds out whether a store may use a bucket, and where its log ends.
 
 use crate::bucket::{
-    Epoch, Name, Prefix, Slot, SlotBuilder, SlotHeader, SlotId, Stretch, last_lsn_after, stretches,
+    CheckpointHead, Epoch, Name, Prefix, Slot, SlotBuilder, SlotHeader, SlotId, Stretch,
+    last_lsn_after, stretches,
 };
 use crate::disk::Dir;
 use crate::entry::Stamp;
@@ -9,7 +10,6 @@ use crate::error::{Error, Result};
 use crate::ids::Lsn;
 use crate::manifest::read_state;
 
-const RACING_CREATES: usize = 16;
 /// A put of the last opening may still arrive, and take the fence's slot. Only a live writer does
 /// so again and again.
 const CLAIM_ATTEMPTS: usize = 8;
@@ -24,27 +24,23 @@ pub(super) struct Claim {
 /// Fails unless the store in `dir`, which may be still to be made, can be backed up to `prefix`.
 /// Neither of them is left changed.
 pub(crate) fn check_bucket(prefix: &Prefix, dir: &Dir, has_store: bool) -> Result<()> {
+    if prefix.shard_identity()?.is_some() {
+        return Err(Error::ClusterLog(prefix.url()));
+    }
     let stored = has_store.then(|| read_state(dir)).transpose()?;
     last_slot(prefix, stored.map(|(state, _)| state.identity.store_id))?;
-
-    let name = Name::Probe(random_id(prefix)?);
-    let probe = SlotBuilder::new(Vec::new()).finish(SlotHeader::default());
-    let create = |_| prefix.create(name, &probe.bytes).map(usize::from);
-    let creates = Vec::from_iter(prefix.call_each(RACING_CREATES, 0..RACING_CREATES, create));
-    let deleted = prefix.delete([name]);
-    match creates.into_iter().sum::<Result<usize>>()? {
-        0 | 1 => deleted,
-        _ => Err(Error::Unconditional(prefix.url())),
-    }
+    prefix.check_conditional()
 }
 
-/// Fails if the bucket has a transaction after the store's `last_lsn`. It gets only durable ones, so
-/// the store is then an older copy, whose backup would hide the later writes.
-pub(super) fn check_not_behind(prefix: &Prefix, last_lsn: Lsn) -> Result<()> {
-    let checkpoint = newest_checkpoint(prefix)?;
-    let head = checkpoint.map(|slot| prefix.checkpoint(slot)).transpose()?;
-    let from = SlotId(checkpoint.map_or(0, |slot| slot.0.saturating_sub(1)));
-    let newest = last_lsn_after(prefix, from)?.max(head.map_or(Lsn(0), |found| found.head.lsn));
+/// Fails if the bucket has a transaction after `last_lsn`, the last that the store can have shipped.
+/// It gets only durable ones, so the store is then a copy, whose backup would hide the later writes.
+pub(super) fn check_not_behind(
+    prefix: &Prefix,
+    newest: Option<&CheckpointHead>,
+    last_lsn: Lsn,
+) -> Result<()> {
+    let from = SlotId(newest.map_or(0, |head| head.slot.0.saturating_sub(1)));
+    let newest = last_lsn_after(prefix, from)?.max(newest.map_or(Lsn(0), |head| head.lsn));
     match newest > last_lsn {
         true => Err(Error::OlderCopy(prefix.url())),
         false => Ok(()),
@@ -53,7 +49,7 @@ pub(super) fn check_not_behind(prefix: &Prefix, last_lsn: Lsn) -> Result<()> {
 
 /// Begins the next epoch, after which no earlier writer can add a slot.
 pub(super) fn claim(prefix: &Prefix, store_id: u64) -> Result<Claim> {
-    let writer_id = random_id(prefix)?;
+    let writer_id = prefix.random_id()?;
     for _ in 0..CLAIM_ATTEMPTS {
         let last = last_slot(prefix, Some(store_id))?;
         let (header, checksum) = last.map(|last| (last.header, last.checksum)).unzip();
@@ -75,12 +71,10 @@ pub(super) fn claim(prefix: &Prefix, store_id: u64) -> Result<Claim> {
 
 pub(super) fn fence_after(last: &SlotHeader, checksum: u64) -> Slot {
     SlotBuilder::new(Vec::new()).finish(SlotHeader {
-        id: SlotId(last.id.0 + 1),
         epoch: Epoch(last.epoch.0 + 1),
-        previous_checksum: checksum,
         last_lsn: Lsn(0),
         through_micros: 0,
-        ..*last
+        ..last.followed(checksum)
     })
 }
 
@@ -112,9 +106,4 @@ fn end_of_epoch(prefix: &Prefix, checkpoint: SlotId) -> Result<Option<(Epoch, St
     };
     let mut stretches = stretches(prefix, &[prefix.checkpoint(checkpoint)?.head])?;
     stretches.pop().map(end).transpose()
-}
-
-fn random_id(prefix: &Prefix) -> Result<u64> {
-    let failed = std::io::Error::other;
-    getrandom::u64().map_err(|e| Error::io("get random bytes for", &prefix.path(""), failed(e)))
 }

@@ -1,50 +1,57 @@
 //! Deletes from the bucket what no moment of the retention window needs.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use crate::bucket::{Checkpoint, ListedSlot, Name, Prefix, SlotId, TableName};
+use crate::bucket::{Checkpoint, CheckpointHead, Name, Prefix, READS_AT_ONCE, SlotId, TableName};
 use crate::error::Result;
 use crate::ids::FileId;
 
-const READS_AT_ONCE: usize = 16;
+pub(crate) const COLLECTION_INTERVAL_MICROS: u64 = 3_600_000_000;
+const RETENTION_MICROS_DEFAULT: u64 = 7 * 24 * 3_600_000_000;
+
+/// The retention that is `asked` for, or else that of the `newest` checkpoint.
+pub(crate) fn retention_micros(asked: Option<Duration>, newest: Option<&CheckpointHead>) -> u64 {
+    let asked = asked.map(|asked| asked.as_micros().try_into().unwrap_or(u64::MAX));
+    (asked.or(newest.map(|head| head.retention_micros))).unwrap_or(RETENTION_MICROS_DEFAULT)
+}
 
 /// One round of collecting, after the writer has stored the checkpoint `own`.
-pub(super) struct Collection {
+pub(crate) struct Collection {
     own: SlotId,
     checkpoints: Vec<(SlotId, u64)>,
-    slots: Vec<ListedSlot>,
     tables: Vec<(TableName, u64)>,
 }
 
 impl Collection {
-    pub(super) fn list(prefix: &Prefix, own: SlotId) -> Result<Self> {
+    pub(crate) fn list(prefix: &Prefix, own: SlotId) -> Result<Self> {
         Ok(Self {
             own,
             checkpoints: prefix.checkpoints()?,
-            slots: prefix.slots_after(SlotId(0))?,
             tables: prefix.tables()?,
         })
     }
 
-    pub(super) fn tables(&self) -> BTreeSet<TableName> {
+    pub(crate) fn tables(&self) -> BTreeSet<TableName> {
         self.tables.iter().map(|(table, _)| *table).collect()
     }
 
     /// Whether the bucket still has all that the writer's checkpoint needs. A lifecycle rule, or
     /// someone who tidies up, would otherwise go unnoticed until a restore.
-    pub(super) fn is_whole(&self, prefix: &Prefix) -> Result<bool> {
+    pub(crate) fn is_whole(&self, prefix: &Prefix) -> Result<bool> {
         if !self.checkpoints.iter().any(|(slot, _)| *slot == self.own) {
             return Ok(false);
         }
         let (Checkpoint { head, state }, tables) = (prefix.checkpoint(self.own)?, self.tables());
-        let is_needed = |slot: &&ListedSlot| (head.replay_from..=head.slot).contains(&slot.id);
-        let slots = self.slots.iter().filter(is_needed).count() as u64;
+        let after = SlotId(head.replay_from.0.saturating_sub(1));
+        let slots = prefix.slots_between(after, Some(SlotId(head.slot.0 + 1)))?;
+        let slots = slots.len() as u64;
         Ok(slots == head.slot.0 - head.replay_from.0 + 1
             && (state.tables()).all(|table| tables.contains(&TableName::of(table))))
     }
 
     /// Keeps `retention_micros` before `now_micros`. `stored` loses each table that may be gone.
-    pub(super) fn delete_unneeded(
+    pub(crate) fn delete_unneeded(
         self,
         prefix: &Prefix,
         (now_micros, retention_micros): (u64, u64),
@@ -52,12 +59,13 @@ impl Collection {
     ) -> Result<()> {
         // Ages are the bucket's, and the present is the earlier of two clocks: so a store whose
         // clock is ahead deletes nothing early.
-        let created = self.checkpoints.iter().map(|(_, micros)| *micros);
+        let mut created = self.checkpoints.iter().map(|(_, micros)| *micros);
         let now_micros = now_micros.min(created.clone().fold(0, u64::max));
         let horizon_micros = now_micros.saturating_sub(retention_micros);
         // The window's first moment is restored from the last checkpoint before it.
-        let before = created.take_while(|micros| *micros <= horizon_micros);
-        let (old, kept) = self.checkpoints.split_at(before.count().saturating_sub(1));
+        // An earlier one may be younger, if its writer was paused before it put that.
+        let before = created.rposition(|micros| micros <= horizon_micros);
+        let (old, kept) = self.checkpoints.split_at(before.unwrap_or(0));
 
         let (mut first_slot, mut next_file) = (self.own, FileId(u64::MAX));
         let mut named = BTreeSet::new();
@@ -70,7 +78,8 @@ impl Collection {
         // The checkpoints go first, so that none is ever listed that cannot be restored.
         prefix.delete(old.iter().map(|(slot, _)| Name::Checkpoint(*slot)))?;
         // Fences stay, or a writer that was paused could fill one's slot and never learn of it.
-        let slots = (self.slots.iter()).filter(|slot| slot.id < first_slot && !slot.is_fence);
+        let slots = prefix.slots_between(SlotId(0), Some(first_slot))?;
+        let slots = (slots.iter()).filter(|slot| !slot.is_fence && !slot.is_takeover);
         prefix.delete(slots.map(|slot| Name::Slot(slot.id)))?;
         let mut tables = self.tables;
         tables.retain(|(table, created_micros)| {

@@ -17,6 +17,7 @@ mod verify;
 pub use archiver::ArchiveStatus;
 pub(crate) use archiver::Archiver;
 pub(crate) use claim::check_bucket;
+pub(crate) use collector::{COLLECTION_INTERVAL_MICROS, Collection, retention_micros};
 pub use restore::Restoration;
-pub(crate) use shipper::Origin;
+pub(crate) use shipper::{CHECKPOINT_INTERVAL_MICROS, Origin};
 pub use verify::{VerifiedArchive, archive_spans, verify_archive};

@@ -194,7 +194,7 @@ fn read_log(
     let (head, mut reader) = (&stretch.head, LogReader::new(prefix));
     let passed = |time_micros| at_micros.filter(|at| *at < time_micros);
     let mut logged_micros = head.time_micros;
-    for slot in reader.fetch(head.replay_from, stretch.last_slot) {
+    for slot in prefix.slots(head.replay_from, stretch.last_slot) {
         let slot = slot?;
         for entry in reader.entries(&slot, head)? {
             match entry {

@@ -20,7 +20,7 @@ use crate::unshipped::{Batch, QueuedEdit, Unshipped};
 use crate::version_set::VersionSet;
 
 /// A checkpoint follows an edit once this has passed, or a write buffer's worth has been shipped.
-const CHECKPOINT_INTERVAL_MICROS: u64 = 3_600_000_000;
+pub(crate) const CHECKPOINT_INTERVAL_MICROS: u64 = 3_600_000_000;
 
 /// The parts of the writer that is backed up.
 pub(crate) struct Origin<D: Definition> {
@@ -33,6 +33,7 @@ pub(crate) struct Origin<D: Definition> {
 
 pub(super) struct Shipper {
     prefix: Prefix,
+    retention_micros: u64,
     /// Objects to put, in order. Once made they never change, since a failed put may have got through.
     outbox: VecDeque<(Name, Bytes)>,
     /// The last slot that was made, with the progress of the epoch since.
@@ -57,9 +58,10 @@ struct Shipped {
 }
 
 impl Shipper {
-    pub(super) fn new(prefix: Prefix, fence: &Slot) -> Self {
+    pub(super) fn new(prefix: Prefix, retention_micros: u64, fence: &Slot) -> Self {
         Self {
             prefix,
+            retention_micros,
             outbox: VecDeque::new(),
             header: fence.header,
             checksum: fence.checksum,
@@ -161,11 +163,7 @@ impl Shipper {
             last_edit = Some(queued);
         }
         if slot.entry_bytes() > 0 {
-            self.post(slot.finish(SlotHeader {
-                id,
-                previous_checksum: self.checksum,
-                ..self.header
-            }));
+            self.post(slot.finish(self.header.followed(self.checksum)));
         }
         match last_edit.filter(|_| is_due) {
             Some(edit) => (origin.pipeline).or_stop(|| self.post_checkpoint(&edit)),
@@ -192,6 +190,7 @@ impl Shipper {
             lsn: last.edit.watermarks.synced_lsn,
             next_file: last.next_file,
             continues: epoch.continues,
+            retention_micros: self.retention_micros,
         };
         (epoch.checkpoint_micros, epoch.bytes_since_checkpoint) = (Some(head.time_micros), 0);
         let bytes = Checkpoint::encode(head, &epoch.state)?;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::bucket::{Name, Prefix, TableName};
-use crate::disk::{Dir, FileName};
+use crate::bucket::{Prefix, TableName};
+use crate::disk::Dir;
 use crate::error::Result;
 use crate::unshipped::Unshipped;
 
@@ -23,17 +23,14 @@ impl Uploader {
     pub(super) fn step(&mut self, unshipped: &Unshipped, dir: &Dir) -> Result<Option<u64>> {
         for edit in unshipped.edits() {
             let last = || edit.tables.lock().last().cloned();
-            while let Some((table, file)) = last() {
+            while let Some((table, _held)) = last() {
                 if self.stored.contains(&table) {
                     edit.tables.lock().pop();
                     continue;
                 }
-                let (name, bytes) = (Name::Table(table), dir.map(FileName::Table(file.id))?);
-                if !self.prefix.put(name, &bytes)? {
-                    return Err(self.prefix.corrupt(name, "it differs from the store's"));
-                }
+                let bytes = self.prefix.upload(table, dir)?;
                 self.stored.insert(table);
-                return Ok(Some(bytes.len() as u64));
+                return Ok(Some(bytes));
             }
         }
         Ok(None)

@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::bucket::{
-    Bucket, LogEntry, LogReader, Name, Prefix, SlotId, Span, Stretch, TableName, spans, stretches,
+    Bucket, LogEntry, LogReader, Name, Prefix, READS_AT_ONCE, SlotId, Span, Stretch, TableName,
+    last_lsn_after, spans, stretches,
 };
 use crate::definition::Definition;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
-use crate::ids::KeyspaceId;
+use crate::ids::{KeyspaceId, Lsn};
 use crate::inspect::{Corruption, Corruptions, TableReader, verify_table};
 use crate::manifest::{ManifestState, TableMeta};
 use crate::options::Options;
-
-const READS_AT_ONCE: usize = 16;
 
 /// What was checked in a bucket, and what was found.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -32,6 +31,9 @@ pub struct VerifiedArchive {
     pub tables: u64,
     /// Their length.
     pub table_bytes: u64,
+    /// Whether the log ends in writes that lack a checkpoint, and so cannot be restored. That is so
+    /// during the upload after a gap, and stays so if the store was lost meanwhile.
+    pub has_unrestorable_writes: bool,
     /// Each with its object. Empty if all is well.
     #[serde(rename = "faults")]
     pub corruptions: Corruptions,
@@ -63,7 +65,12 @@ pub fn verify_archive<D: Definition>(
             heads.push(checkpoint.head);
         }
     }
-    for epoch in stretches(prefix, &heads)?.chunk_by(|a, b| a.head.epoch == b.head.epoch) {
+    let stretches = stretches(prefix, &heads)?;
+    if let Some(last) = stretches.last() {
+        let trailing = walk.note(last_lsn_after(prefix, last.last_slot))?;
+        walk.found.has_unrestorable_writes = trailing > Some(Lsn(0));
+    }
+    for epoch in stretches.chunk_by(|a, b| a.head.epoch == b.head.epoch) {
         let (mut reader, mut first) = (LogReader::new(prefix), None);
         for stretch in epoch {
             let first = first.replace(SlotId(stretch.last_slot.0 + 1));
@@ -124,7 +131,7 @@ impl Walk {
     fn read_stretch(
         &mut self,
         prefix: &Prefix,
-        reader: &mut LogReader<'_>,
+        reader: &mut LogReader,
         first: Option<SlotId>,
         Stretch {
             head, last_slot, ..
@@ -132,7 +139,7 @@ impl Walk {
     ) -> Result<()> {
         // Behind a corrupt slot the edits no longer fit the state.
         let mut state = (self.note(prefix.checkpoint(head.slot))?).map(|found| found.state);
-        for slot in reader.fetch(first.unwrap_or(head.replay_from), *last_slot) {
+        for slot in prefix.slots(first.unwrap_or(head.replay_from), *last_slot) {
             self.found.slots += 1;
             let slot = self.note(slot)?;
             let entries = slot.as_ref().map(|slot| reader.entries(slot, head));

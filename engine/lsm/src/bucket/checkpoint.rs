@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::seal::{Unreadable, front, seal, unseal};
 use super::slot::{Epoch, SlotId};
 use crate::ids::{COUNTER_MAX, FileId, Lsn};
-use crate::manifest::{self, Edit, ManifestState};
+use crate::manifest::{self, Change, Edit, ManifestState};
 
 const MAGIC: [u8; 8] = *b"LUMB.CKP";
 
@@ -28,6 +28,8 @@ pub(crate) struct CheckpointHead {
     /// The epoch after whose last slot nothing changed until this one began. Without one, a gap
     /// lies before this epoch.
     pub(crate) continues: Option<Epoch>,
+    /// Kept here, so that an opening that names none collects no more than the last one did.
+    pub(crate) retention_micros: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +45,15 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     pub(crate) fn encode(head: CheckpointHead, state: &ManifestState) -> crate::Result<Bytes> {
-        let (mut object, manifest) = (front(MAGIC), state.to_edit());
+        let (mut object, mut manifest) = (front(MAGIC), state.to_edit());
+        for change in &mut manifest.changes {
+            match change {
+                // It signs what servers hand out, so it stays out of the bucket.
+                Change::SetIdentity(identity) => identity.secret = Default::default(),
+                Change::SetSegments(segments) => segments.clear(),
+                _ => {}
+            }
+        }
         manifest::encode(&Stored { head, manifest }, &mut object)?;
         seal(&mut object);
         Ok(object.into())

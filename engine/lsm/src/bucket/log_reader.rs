@@ -2,43 +2,29 @@
 
 use super::checkpoint::CheckpointHead;
 use super::prefix::{Name, Prefix};
-use super::slot::{LogEntry, Slot, SlotId};
+use super::slot::{LogEntry, Slot};
 use crate::error::Result;
 use crate::ids::Lsn;
 
-const READS_AT_ONCE: usize = 16;
-
 /// Reads the slots of one epoch. After an error it can go on with the next slot.
-pub(crate) struct LogReader<'a> {
-    prefix: &'a Prefix,
+pub(crate) struct LogReader {
+    prefix: Prefix,
     previous_checksum: Option<u64>,
     last_lsn: Option<Lsn>,
 }
 
-impl<'a> LogReader<'a> {
-    pub(crate) fn new(prefix: &'a Prefix) -> Self {
+impl LogReader {
+    pub(crate) fn new(prefix: &Prefix) -> Self {
         Self {
-            prefix,
+            prefix: prefix.clone(),
             previous_checksum: None,
             last_lsn: None,
         }
     }
 
-    /// The slots from `first` through `last`, each to be given to [`LogReader::entries`].
-    pub(crate) fn fetch(
-        &self,
-        first: SlotId,
-        last: SlotId,
-    ) -> impl Iterator<Item = Result<Slot>> + use<'a> {
-        let prefix = self.prefix;
-        prefix.call_each(READS_AT_ONCE, first.0..=last.0, |id| {
-            prefix.slot(SlotId(id))
-        })
-    }
-
     /// Forgets the last slot, because the one after it cannot be read.
     pub(crate) fn skip(&mut self) {
-        *self = Self::new(self.prefix);
+        *self = Self::new(&self.prefix);
     }
 
     /// The entries of the next slot, which belongs with `checkpoint`.
@@ -62,6 +48,7 @@ impl<'a> LogReader<'a> {
         let entries = entries.ok_or_else(|| corrupt("an entry cannot be decoded"))?;
         for entry in &entries {
             if let LogEntry::Record(record) = entry
+                && !record.is_heartbeat()
                 && (last_lsn.replace(record.stamp.lsn))
                     .is_some_and(|last| last.0 + 1 != record.stamp.lsn.0)
             {

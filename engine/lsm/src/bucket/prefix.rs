@@ -8,12 +8,16 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::checkpoint::Checkpoint;
+use super::identity::ShardIdentity;
 use super::seal::Unreadable;
 use super::seam::{Bucket, Object};
-use super::slot::{FENCE_BYTES, Slot, SlotId};
+use super::slot::{FENCE_BYTES, Slot, SlotId, TAKEOVER_BYTES};
+use crate::disk::{Dir, FileName};
 use crate::error::{Error, Result};
 use crate::ids::{COUNTER_MAX, FileId};
 use crate::manifest::TableMeta;
+
+pub(crate) const READS_AT_ONCE: usize = 16;
 
 /// Every object that a store can have. No name comes from a user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +27,8 @@ pub(crate) enum Name {
     Table(TableName),
     /// What a writer, by its id, tries the bucket with.
     Probe(u64),
+    /// Marks the log as a cluster's.
+    Cluster,
 }
 
 /// A table's number, and a fingerprint. A store that was put back from a copy of its files uses
@@ -50,6 +56,7 @@ impl Name {
         let parsed = match text.split_once('/')? {
             ("log", slot) => Self::Slot(SlotId(number(slot)?)),
             ("checkpoints", slot) => Self::Checkpoint(SlotId(number(slot)?)),
+            ("probes", id) => Self::Probe(u64::from_str_radix(id, 16).ok()?),
             (_, table) => {
                 let (file, fingerprint) = table.split_once('-')?;
                 let fingerprint = u64::from_str_radix(fingerprint, 16).ok()?;
@@ -69,6 +76,7 @@ impl fmt::Display for Name {
                 write!(out, "tables/{:020}-{print:016x}", file.0)
             }
             Self::Probe(writer_id) => write!(out, "probes/{writer_id:016x}"),
+            Self::Cluster => write!(out, "cluster/identity"),
         }
     }
 }
@@ -76,7 +84,10 @@ impl fmt::Display for Name {
 #[derive(Clone, Copy)]
 pub(crate) struct ListedSlot {
     pub(crate) id: SlotId,
+    /// It begins an epoch.
     pub(crate) is_fence: bool,
+    /// It is a cluster's fence, which leaves the epoch unbroken.
+    pub(crate) is_takeover: bool,
 }
 
 #[derive(Clone)]
@@ -125,19 +136,60 @@ impl Prefix {
         Ok(self.create(name, bytes)? || read_back()? == bytes)
     }
 
+    /// Stores a table of `dir`, and returns its length.
+    pub(crate) fn upload(&self, table: TableName, dir: &Dir) -> Result<u64> {
+        let (name, bytes) = (Name::Table(table), dir.map(FileName::Table(table.0))?);
+        match self.put(name, &bytes)? {
+            true => Ok(bytes.len() as u64),
+            false => Err(self.corrupt(name, "it differs from the store's")),
+        }
+    }
+
+    fn find(&self, name: Name) -> Result<Option<Bytes>> {
+        match self.bucket.get(&name.to_string()) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => (found.map(Some)).map_err(|cause| Error::io("read", &self.path(name), cause)),
+        }
+    }
+
+    pub(crate) fn missing(&self, name: Name) -> Error {
+        self.corrupt(name, "it is missing")
+    }
+
     pub(crate) fn get(&self, name: Name) -> Result<Bytes> {
-        let found = self.bucket.get(&name.to_string());
-        found.map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => self.corrupt(name, "it is missing"),
-            _ => Error::io("read", &self.path(name), cause),
-        })
+        self.find(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    pub(crate) fn find_slot(&self, id: SlotId) -> Result<Option<Slot>> {
+        let name = Name::Slot(id);
+        let slot = self.find(name)?.map(Slot::decode).transpose();
+        match slot.map_err(|why| self.unreadable(name, why))? {
+            Some(slot) if slot.header.id != id => Err(self.corrupt(name, "it is another slot")),
+            slot => Ok(slot),
+        }
     }
 
     pub(crate) fn slot(&self, id: SlotId) -> Result<Slot> {
-        let name = Name::Slot(id);
-        let slot = Slot::decode(self.get(name)?).map_err(|why| self.unreadable(name, why))?;
-        let misplaced = || self.corrupt(name, "it is another slot");
-        (slot.header.id == id).then_some(slot).ok_or_else(misplaced)
+        self.find_slot(id)?
+            .ok_or_else(|| self.missing(Name::Slot(id)))
+    }
+
+    /// `None` unless the log is a cluster's.
+    pub(crate) fn shard_identity(&self) -> Result<Option<ShardIdentity>> {
+        let found = self
+            .find(Name::Cluster)?
+            .map(|object| ShardIdentity::decode(&object));
+        (found.transpose()).map_err(|why| self.unreadable(Name::Cluster, why))
+    }
+
+    /// The slots from `first` through `last`.
+    pub(crate) fn slots(&self, first: SlotId, last: SlotId) -> impl Iterator<Item = Result<Slot>> {
+        self.call_each(READS_AT_ONCE, first.0..=last.0, |id| self.slot(SlotId(id)))
+    }
+
+    pub(crate) fn newest_checkpoint(&self) -> Result<Option<Checkpoint>> {
+        let newest = self.checkpoints()?.pop();
+        newest.map(|(slot, _)| self.checkpoint(slot)).transpose()
     }
 
     pub(crate) fn checkpoint(&self, slot: SlotId) -> Result<Checkpoint> {
@@ -160,30 +212,58 @@ impl Prefix {
     /// The objects that `pick` takes, in order. One with a name of another form is not the store's.
     fn list<T>(
         &self,
-        (folder, after): (&str, Option<Name>),
+        (folder, bounds): (&str, [Option<Name>; 2]),
         pick: impl Fn(Name, &Object) -> Option<T>,
     ) -> Result<Vec<T>> {
-        let after = after.map(|name| name.to_string());
-        let mut objects = (self.bucket.list(folder, after.as_deref()))
-            .map_err(|cause| Error::io("list", &self.path(folder), cause))?;
+        let [after, before] = bounds.map(|bound| bound.map(|name| name.to_string()));
+        let mut objects = (self
+            .bucket
+            .list(folder, after.as_deref(), before.as_deref()))
+        .map_err(|cause| Error::io("list", &self.path(folder), cause))?;
         objects.sort_by(|a, b| a.name.cmp(&b.name));
-        let later = (objects.iter()).filter(|object| Some(&object.name) > after.as_ref());
-        Ok(later
+        let is_within = |Object { name, .. }: &&Object| {
+            Some(name) > after.as_ref() && before.as_ref().is_none_or(|before| name < before)
+        };
+        Ok((objects.iter().filter(is_within))
             .filter_map(|object| pick(Name::parse(&object.name)?, object))
             .collect())
     }
 
     pub(crate) fn slots_after(&self, after: SlotId) -> Result<Vec<ListedSlot>> {
-        self.list(("log", Some(Name::Slot(after))), |name, object| {
+        self.slots_between(after, None)
+    }
+
+    /// Neither bound is among them.
+    pub(crate) fn slots_between(
+        &self,
+        after: SlotId,
+        before: Option<SlotId>,
+    ) -> Result<Vec<ListedSlot>> {
+        let bounds = [Some(after), before].map(|slot| slot.map(Name::Slot));
+        self.list(("log", bounds), |name, object| {
             let Name::Slot(id) = name else { return None };
-            let is_fence = object.bytes == FENCE_BYTES;
-            Some(ListedSlot { id, is_fence })
+            Some(ListedSlot {
+                id,
+                is_fence: object.bytes == FENCE_BYTES,
+                is_takeover: object.bytes == TAKEOVER_BYTES,
+            })
         })
+    }
+
+    /// The time at which a probe was stored, if it is there.
+    pub(super) fn probe_micros(&self, probe: Name) -> Result<Option<u64>> {
+        let created = |name, object: &Object| (name == probe).then_some(object.created_micros);
+        Ok(self.list(("probes", [None; 2]), created)?.pop())
     }
 
     /// Each with the time at which it was stored.
     pub(crate) fn checkpoints(&self) -> Result<Vec<(SlotId, u64)>> {
-        self.list(("checkpoints", None), |name, object| match name {
+        self.checkpoints_after(None)
+    }
+
+    pub(crate) fn checkpoints_after(&self, after: Option<SlotId>) -> Result<Vec<(SlotId, u64)>> {
+        let bounds = [after.map(Name::Checkpoint), None];
+        self.list(("checkpoints", bounds), |name, object| match name {
             Name::Checkpoint(slot) => Some((slot, object.created_micros)),
             _ => None,
         })
@@ -191,7 +271,7 @@ impl Prefix {
 
     /// Each with the time at which it was stored.
     pub(crate) fn tables(&self) -> Result<Vec<(TableName, u64)>> {
-        self.list(("tables", None), |name, object| match name {
+        self.list(("tables", [None; 2]), |name, object| match name {
             Name::Table(table) => Some((table, object.created_micros)),
             _ => None,
         })
@@ -206,7 +286,8 @@ impl Prefix {
         call: impl Fn(I) -> T + Sync,
     ) -> impl Iterator<Item = T> {
         let mut inputs = inputs.into_iter();
-        let next_results = move || match self.has_threads {
+        let is_single = inputs.size_hint().1 == Some(1);
+        let next_results = move || match self.has_threads && !is_single {
             false => Vec::from_iter(inputs.next().map(&call)),
             true => thread::scope(|scope| {
                 let spawn = |input| scope.spawn(|| call(input));

@@ -21,8 +21,14 @@ pub trait Bucket: Debug + Send + Sync {
     /// An object's bytes, or [`NotFound`](io::ErrorKind::NotFound).
     fn get(&self, name: &str) -> io::Result<Bytes>;
 
-    /// The objects of a folder, in any order. Those whose names sort up to `after` may be left out.
-    fn list(&self, folder: &str, after: Option<&str>) -> io::Result<Vec<Object>>;
+    /// The objects of a folder, in any order. Those whose names sort up to `after`, or from `before`
+    /// on, may be left out, and should be: a log can have millions.
+    fn list(
+        &self,
+        folder: &str,
+        after: Option<&str>,
+        before: Option<&str>,
+    ) -> io::Result<Vec<Object>>;
 
     /// Deletes objects, in any order. One that is not there is no error.
     fn delete(&self, names: &[String]) -> io::Result<()>;

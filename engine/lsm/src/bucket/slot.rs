@@ -5,16 +5,21 @@ use lumbung_sstable::varint;
 use serde::{Deserialize, Serialize};
 
 use super::seal::{CHECKSUM_BYTES, FRONT_BYTES, Unreadable, front, seal, unseal};
-use crate::ids::{COUNTER_MAX, Lsn};
+use crate::ids::{COUNTER_MAX, FileId, Lsn};
 use crate::manifest::{self, Edit};
 use crate::wal::Record;
 
 const MAGIC: [u8; 8] = *b"LUMB.SLT";
-const HEADER_BYTES: usize = FRONT_BYTES + 7 * 8;
+const HEADER_BYTES: usize = FRONT_BYTES + 9 * 8;
 /// Only a fence has no entries, so a listing tells it by its length.
 pub(super) const FENCE_BYTES: u64 = (HEADER_BYTES + CHECKSUM_BYTES) as u64;
+/// A takeover has one empty entry, and any other entry is longer.
+pub(super) const TAKEOVER_BYTES: u64 = FENCE_BYTES + 2;
+/// A slot that has grown to this takes no more records.
+pub(crate) const SLOT_BYTES_FULL: usize = 4 << 20;
 const RECORD: u8 = 1;
 const EDIT: u8 = 2;
+const TAKEOVER: u8 = 3;
 
 /// A slot's place in the log. The first is 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,6 +28,24 @@ pub(crate) struct SlotId(pub(crate) u64);
 /// Counts the fences. The slots of one epoch hold consecutive transactions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Epoch(pub(crate) u64);
+
+/// Counts the takeovers of a cluster's log. It is 0 in a continuous backup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Term(pub(crate) u64);
+
+impl Term {
+    const FILE_BITS: u32 = 32;
+
+    /// Its writer numbers tables from here, so that a deposed one never takes the same name.
+    pub(crate) fn first_file(self) -> FileId {
+        FileId(self.0 << Self::FILE_BITS)
+    }
+
+    /// The first term after this one whose tables lie above `last_file`.
+    pub(crate) fn next(self, last_file: FileId) -> Self {
+        Self(self.0.max(last_file.0 >> Self::FILE_BITS) + 1)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct SlotHeader {
@@ -36,6 +59,20 @@ pub(crate) struct SlotHeader {
     pub(crate) last_lsn: Lsn,
     /// The epoch so far has every transaction up to this time.
     pub(crate) through_micros: u64,
+    pub(crate) term: Term,
+    /// In a cluster, no record so far has a higher serial number.
+    pub(crate) reserved_serial: u64,
+}
+
+impl SlotHeader {
+    /// The header of the slot after this one, whose `checksum` is given.
+    pub(crate) fn followed(self, checksum: u64) -> Self {
+        Self {
+            id: SlotId(self.id.0 + 1),
+            previous_checksum: checksum,
+            ..self
+        }
+    }
 }
 
 pub(crate) enum LogEntry<'a> {
@@ -62,8 +99,13 @@ impl Slot {
             previous_checksum: next()?,
             last_lsn: Lsn(next()?),
             through_micros: next()?,
+            term: Term(next()?),
+            reserved_serial: next()?,
         };
-        if header.epoch.0.max(header.through_micros) > COUNTER_MAX {
+        let counters = [header.epoch.0, header.through_micros, header.last_lsn.0];
+        if (counters.into_iter()).fold(header.reserved_serial, u64::max) > COUNTER_MAX
+            || header.term.0 >= COUNTER_MAX >> Term::FILE_BITS
+        {
             return Err(Unreadable::Corrupt("a counter is impossibly high"));
         }
         Ok(Self {
@@ -81,7 +123,10 @@ impl Slot {
 }
 
 fn entries(unsealed: &[u8]) -> impl Iterator<Item = Option<LogEntry<'_>>> {
-    let mut rest = unsealed.split_at(HEADER_BYTES).1;
+    let mut rest = match unsealed.split_at(HEADER_BYTES).1 {
+        [TAKEOVER, 0] => &[],
+        entries => entries,
+    };
     std::iter::from_fn(move || {
         let kind = *rest.split_off_first()?;
         Some(varint::take_bytes(&mut rest).and_then(|bytes| match kind {
@@ -100,6 +145,13 @@ impl SlotBuilder {
     pub(crate) fn new(mut buffer: Vec<u8>) -> Self {
         buffer.resize(HEADER_BYTES, 0);
         Self(buffer)
+    }
+
+    /// The fence of a new writer who goes on with the epoch.
+    pub(crate) fn takeover() -> Self {
+        let mut slot = Self::new(Vec::new());
+        slot.0.extend([TAKEOVER, 0]);
+        slot
     }
 
     pub(crate) fn entry_bytes(&self) -> usize {
@@ -129,6 +181,8 @@ impl SlotBuilder {
             header.previous_checksum,
             header.last_lsn.0,
             header.through_micros,
+            header.term.0,
+            header.reserved_serial,
         ];
         let encoded = [front(MAGIC), fields.map(u64::to_le_bytes).concat()].concat();
         (self.0.split_at_mut(HEADER_BYTES).0).copy_from_slice(&encoded);

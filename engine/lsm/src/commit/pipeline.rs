@@ -157,6 +157,11 @@ impl<D: Definition> CommitPipeline<D> {
         self.log_time(tail).map(|()| true)
     }
 
+    /// Logs the time, and returns once that is durable.
+    pub(crate) fn heartbeat(&self) -> Result<()> {
+        self.log_time(self.lock_tail()?)
+    }
+
     /// Seals the current WAL segment and the spares, and rotates to `next`.
     pub(crate) fn rotate_to(&self, next: Segment<SegmentFile>) -> Result<()> {
         let tail = self.lock_tail()?;
@@ -242,6 +247,10 @@ impl<D: Definition> CommitPipeline<D> {
     }
 
     fn append(&self, tail: &mut Tail, record: &Record<'_>) -> Result<()> {
+        // First, since another thread's group commit may cover the record as soon as it is appended.
+        if let Some(log) = self.context.log_writer.get() {
+            log.add_record(record);
+        }
         let appended = self.wal.append(record.stamp.lsn.0, &record.bytes)?;
         if let Some(unshipped) = &self.context.unshipped {
             unshipped.add_record(record, appended.segment);

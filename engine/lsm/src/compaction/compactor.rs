@@ -379,8 +379,7 @@ impl<D: Definition> Compactor<D> {
         }: Progress,
     ) -> Result<()> {
         if !outputs.is_empty() {
-            // Sync the directory first, or a crash can leave the manifest naming a file that is gone.
-            self.context.dir.sync()?;
+            (self.context).persist(outputs.iter().map(|table| &*table.meta))?;
         }
         let (
             keyspace,

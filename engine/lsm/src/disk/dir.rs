@@ -34,6 +34,8 @@ pub(crate) enum FileName {
     /// A segment as a recovery found it, with a torn write that it dropped. Only an operator removes it.
     Torn(SegmentId),
     Table(FileId),
+    /// A table that a replica is fetching, until it is renamed into place.
+    Download(FileId),
 }
 
 impl FileName {
@@ -47,6 +49,7 @@ impl FileName {
             Some((number, "pin")) => Self::Pin(number.parse().ok()?),
             Some((number, "log")) => Self::Segment(number.parse().ok()?),
             Some((number, "torn")) => Self::Torn(number.parse().ok()?),
+            Some((number, "part")) => Self::Download(FileId(number.parse().ok()?)),
             Some((number, _)) => Self::Table(FileId(number.parse().ok()?)),
         };
         (parsed.to_string() == name).then_some(parsed)
@@ -89,6 +92,7 @@ impl fmt::Display for FileName {
             Self::Torn(id) => write!(formatter, "{id:08}.torn"),
             Self::Reserve => write!(formatter, "RESERVE"),
             Self::Table(id) => write!(formatter, "{:08}.table", id.0),
+            Self::Download(id) => write!(formatter, "{:08}.part", id.0),
         }
     }
 }
@@ -288,6 +292,13 @@ impl Dir {
             Err(error) if error.is_busy() => Ok(false),
             removed => removed.map(|()| true),
         }
+    }
+
+    /// Keeps out any other process that would change files here.
+    pub(crate) fn lock_for_writing(&self) -> Result<Lock> {
+        self.touch(FileName::WriterLock)?;
+        let lock = self.try_lock(FileName::WriterLock, LockMode::Exclusive)?;
+        lock.ok_or_else(|| Error::Locked(self.root()))
     }
 
     pub(crate) fn try_lock(&self, name: FileName, mode: LockMode) -> Result<Option<Lock>> {

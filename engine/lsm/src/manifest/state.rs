@@ -46,6 +46,10 @@ pub(crate) struct Watermarks {
     pub(crate) last_file: FileId,
     pub(crate) last_segment: SegmentId,
     pub(crate) clock: ClockState,
+    /// The store's continuous backup can have no transaction after this one. `None` once an opening
+    /// has claimed the backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unarchived_after: Option<Lsn>,
 }
 
 impl Watermarks {
@@ -108,6 +112,11 @@ impl Change {
             | Self::ReplaceTables { keyspace, .. } => Some(*keyspace),
             _ => None,
         }
+    }
+
+    /// Whether it only tends the local WAL, and so is of no use to a bucket.
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self, Self::SetSegments(_))
     }
 
     /// The tables that it puts into a tree.

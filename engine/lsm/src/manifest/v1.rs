@@ -83,6 +83,7 @@ pub(super) fn decode_edit(payload: &[u8]) -> Option<Edit> {
     }));
     changes.extend(edit.changes.into_iter().map(Change::from));
     let watermarks = Watermarks {
+        unarchived_after: None,
         synced_lsn: edit.synced_lsn,
         catalog_lsn: edit.synced_lsn,
         reserved_lsn: edit.reserved_lsn,

@@ -10,7 +10,8 @@ const GROWTH_MAX: u64 = 4;
 
 /// The open manifest. An edit takes two steps, so that most failures leave nothing in doubt.
 pub(crate) struct ManifestWriter {
-    dir: Dir,
+    /// `None` in a cluster, whose manifest is the bucket's log.
+    dir: Option<Dir>,
     /// `None` once closed, and while a rewrite has to be done again: either of two files may be the durable one.
     file: Option<OpenFile>,
     committed_bytes: u64,
@@ -29,14 +30,23 @@ impl ManifestWriter {
     /// Atomically replaces any manifest in `dir` by one that holds `state`.
     pub(crate) fn create(dir: &Dir, state: ManifestState, rewrite_bytes_min: u64) -> Result<Self> {
         let mut writer = Self {
-            dir: dir.clone(),
+            dir: Some(dir.clone()),
+            rewrite_bytes_min,
+            ..Self::without_file(state)
+        };
+        writer.rewrite().map(|()| writer)
+    }
+
+    /// One that only keeps the state.
+    pub(crate) fn without_file(state: ManifestState) -> Self {
+        Self {
+            dir: None,
             file: None,
             committed_bytes: 0,
             rewrite_at_bytes: 0,
-            rewrite_bytes_min,
+            rewrite_bytes_min: 0,
             state,
-        };
-        writer.rewrite().map(|()| writer)
+        }
     }
 
     pub(crate) fn state(&self) -> &ManifestState {
@@ -50,7 +60,9 @@ impl ManifestWriter {
 
     /// Writes an edit without committing it. An error changes nothing that a reader would see.
     pub(crate) fn stage(&mut self, edit: Edit) -> Result<StagedEdit> {
-        if self.file.is_none() || self.committed_bytes >= self.rewrite_at_bytes {
+        if self.dir.is_none() {
+            return Ok(StagedEdit { edit, bytes: 0 });
+        } else if self.file.is_none() || self.committed_bytes >= self.rewrite_at_bytes {
             match self.rewrite() {
                 Err(error) if self.file.is_some() => {
                     tracing::warn!(%error, "the manifest could not be shortened, and goes on growing");
@@ -69,6 +81,9 @@ impl ManifestWriter {
     /// must not be used again.
     pub(crate) fn commit(&mut self, staged: &StagedEdit) -> Result<()> {
         (self.state.apply(&staged.edit)).map_err(|reason| Error::Internal(reason.into()))?;
+        if self.dir.is_none() {
+            return Ok(());
+        }
         self.committed_bytes += staged.bytes;
         let file = self.file()?;
         // Sync the edit first, or a crash can leave a header that vouches for missing bytes.
@@ -88,7 +103,10 @@ impl ManifestWriter {
 
     /// The new file holds the same state as the old, so it does not matter which a crash leaves.
     pub(crate) fn rewrite(&mut self) -> Result<()> {
-        let (dir, edit) = (&self.dir, encode_edit(&self.state.to_edit())?);
+        let Some(dir) = &self.dir else {
+            return Ok(());
+        };
+        let edit = encode_edit(&self.state.to_edit())?;
         let length = (HEADER_BYTES + edit.len()) as u64;
         dir.remove(FileName::NewManifest)?;
         let bytes = [encode_header(VERSION, length), edit].concat();

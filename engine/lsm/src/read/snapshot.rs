@@ -41,6 +41,11 @@ impl<D: Definition> Snapshot<D> {
         self.time_micros
     }
 
+    /// No row that expires later is expired, or due to be. In a replica the log may be ahead of the clock.
+    pub fn latest_micros(&self) -> u64 {
+        self.time_micros.max(self.expiry_micros)
+    }
+
     /// The keyspace's definition at that time.
     pub fn definition(&self) -> &Arc<D> {
         &self.version.definition
@@ -60,10 +65,15 @@ impl<D: Definition> Snapshot<D> {
         let Version {
             definition, clock, ..
         } = &*self.version;
-        (definition.expiry_micros(lsn, lifespan))
-            .filter(|expiry_micros| *expiry_micros <= self.expiry_micros)
-            .inspect(|expiry_micros| clock.note_expired(*expiry_micros))
-            .is_some()
+        let Some(expiry_micros) = definition.expiry_micros(lsn, lifespan) else {
+            return false;
+        };
+        if expiry_micros <= self.expiry_micros {
+            clock.note_expired(expiry_micros);
+        } else if expiry_micros <= self.time_micros {
+            clock.note_unlogged_expiry();
+        }
+        expiry_micros <= self.expiry_micros
     }
 
     /// The highest LSN whose history was dropped. Every later change is still stored, with the row

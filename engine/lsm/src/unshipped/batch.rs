@@ -2,12 +2,9 @@
 
 use lumbung_wal::SegmentId;
 
-use crate::bucket::{LogEntry, SlotBuilder};
+use crate::bucket::{LogEntry, SLOT_BYTES_FULL, SlotBuilder};
 use crate::entry::Stamp;
 use crate::ids::Lsn;
-
-/// A batch that has grown to this is shipped at once.
-pub(super) const BATCH_BYTES_MAX: usize = 4 << 20;
 
 pub(crate) struct Batch {
     pub(crate) slot: SlotBuilder,
@@ -28,7 +25,7 @@ impl Batch {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.slot.entry_bytes() >= BATCH_BYTES_MAX
+        self.slot.entry_bytes() >= SLOT_BYTES_FULL
     }
 
     /// Its records up to `lsn`, if there are any.

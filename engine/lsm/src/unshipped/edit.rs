@@ -26,20 +26,9 @@ pub(crate) struct QueuedEdit {
     pub(crate) tables: Mutex<Vec<(TableName, Arc<TableFile>)>>,
 }
 
-/// Whether it only tends the local WAL.
-pub(super) fn is_local(change: &Change) -> bool {
-    matches!(change, Change::SetSegments(_))
-}
-
 impl QueuedEdit {
     pub(super) fn new(changes: &[Change], state: &ManifestState, cache: &TableCache) -> Self {
-        let mut changes = Vec::from_iter(changes.iter().filter(|c| !is_local(c)).cloned());
-        for change in &mut changes {
-            // It signs what servers hand out, and a restored store gets a new one.
-            if let Change::SetIdentity(identity) = change {
-                identity.secret = Default::default();
-            }
-        }
+        let changes = Vec::from_iter(changes.iter().filter(|c| !c.is_local()).cloned());
         let named = changes.iter().flat_map(Change::tables);
         let tables = named.map(|table| (TableName::of(table), cache.get(table.file)));
         Self {

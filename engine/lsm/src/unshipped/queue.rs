@@ -6,8 +6,9 @@ use std::sync::Arc;
 use lumbung_wal::SegmentId;
 use parking_lot::Mutex;
 
-use super::batch::{BATCH_BYTES_MAX, Batch};
-use super::edit::{QueuedEdit, is_local};
+use super::batch::Batch;
+use super::edit::QueuedEdit;
+use crate::bucket::SLOT_BYTES_FULL;
 use crate::error::Result;
 use crate::ids::Lsn;
 use crate::manifest::{self, Change, ManifestState, TableMeta};
@@ -94,7 +95,7 @@ impl Unshipped {
             }
             _ => None,
         };
-        let shipped = changes.iter().filter(|change| !is_local(change));
+        let shipped = changes.iter().filter(|change| !change.is_local());
         if let Some(records) = shipped.map(named).collect::<Option<Vec<_>>>() {
             let mut queue = self.queue.lock();
             if records.is_empty() || queue.edited_lsn == queue.last_lsn {
@@ -226,7 +227,7 @@ impl Unshipped {
 
     pub(crate) fn recycle(&self, buffer: Vec<u8>) {
         let spare = &mut self.queue.lock().spare;
-        if (spare.capacity()..=2 * BATCH_BYTES_MAX).contains(&buffer.capacity()) {
+        if (spare.capacity()..=2 * SLOT_BYTES_FULL).contains(&buffer.capacity()) {
             *spare = buffer;
         }
     }

@@ -31,12 +31,22 @@ pub(crate) struct WalMark {
     pub(crate) segment: SegmentId,
 }
 
-/// `None` once it is closed, which cannot wait for the last handle of the store to be dropped.
-pub(crate) struct SegmentFile(RwLock<Option<OpenFile>>);
+/// Stores every record so far in a cluster's log.
+pub(crate) type Ship = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+
+pub(crate) enum SegmentFile {
+    /// `None` once it is closed, which cannot wait for the last handle of the store to be dropped.
+    Local(RwLock<Option<OpenFile>>),
+    /// A cluster's WAL is in its bucket. There is no file, and a group commit's sync is a put.
+    Shipped(Ship),
+}
 
 impl SegmentFile {
     fn with(&self, call: impl FnOnce(&OpenFile) -> Result<()>) -> Result<()> {
-        call(self.0.read().as_ref().ok_or(Error::Closed)?)
+        match self {
+            Self::Local(file) => call(file.read().as_ref().ok_or(Error::Closed)?),
+            Self::Shipped(_) => Ok(()),
+        }
     }
 }
 
@@ -55,6 +65,9 @@ impl lumbung_wal::File for SegmentFile {
     }
 
     fn sync(&self) -> Result<()> {
+        if let Self::Shipped(ship) = self {
+            return ship();
+        }
         self.with(|file| {
             // Once the disk is at work, the check takes no time of its own.
             file.start_writeback();
@@ -78,6 +91,7 @@ pub(crate) struct Segments {
     retired: BTreeSet<SegmentId>,
     /// The files that the WAL may still have open.
     open: Vec<Weak<SegmentFile>>,
+    ship: Option<Ship>,
 }
 
 impl Segments {
@@ -93,6 +107,17 @@ impl Segments {
             recyclable: BTreeSet::new(),
             retired: BTreeSet::new(),
             open: Vec::new(),
+            ship: None,
+        }
+    }
+
+    /// Segments without files.
+    pub(crate) fn shipped(dir: Dir, options: &Options, ship: Ship) -> Self {
+        let local = Self::new(dir, options, 0, 1);
+        Self {
+            ship: Some(ship),
+            next_bytes: local.full_bytes,
+            ..local
         }
     }
 
@@ -109,6 +134,10 @@ impl Segments {
             salt: self.salt,
         };
         self.next_id = self.next_id.saturating_add(1);
+        if let Some(ship) = self.ship.clone() {
+            let file = Arc::new(SegmentFile::Shipped(ship));
+            return Ok(Segment { header, file });
+        }
         let file = self.make(header).inspect_err(|_| {
             if self.dir.remove(FileName::Segment(header.id)).is_err() {
                 self.retired.insert(header.id);
@@ -118,7 +147,7 @@ impl Segments {
         if header.size_bytes == self.full_bytes {
             self.recyclable.insert(header.id);
         }
-        let file = Arc::new(SegmentFile(RwLock::new(Some(file))));
+        let file = Arc::new(SegmentFile::Local(RwLock::new(Some(file))));
         self.open.retain(|file| file.strong_count() > 0);
         self.open.push(Arc::downgrade(&file));
         Ok(Segment { header, file })
@@ -157,12 +186,16 @@ impl Segments {
     /// Closes the WAL's files. Nothing more can be written to them.
     pub(crate) fn close_files(&mut self) {
         for file in self.open.drain(..).filter_map(|file| file.upgrade()) {
-            *file.0.write() = None;
+            if let SegmentFile::Local(file) = &*file {
+                *file.write() = None;
+            }
         }
     }
 
     pub(crate) fn retire(&mut self, ids: impl IntoIterator<Item = SegmentId>) {
-        self.retired.extend(ids);
+        if self.ship.is_none() {
+            self.retired.extend(ids);
+        }
     }
 
     /// Lets every file that exists now be removed once it is retired.

@@ -95,7 +95,7 @@ pub struct Report {
     pub restores: u64,
     /// How many gaps a continuous backup reported.
     pub gaps: u64,
-    /// How many writers found that a copy of their store had taken over their backup.
+    /// How many writers found that another had taken over their bucket.
     pub takeovers: u64,
     /// How often a snapshot was read after other operations.
     pub snapshots: u64,

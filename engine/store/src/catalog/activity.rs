@@ -4,9 +4,8 @@
 //! that other processes and later openings see them. A crash loses the last few seconds' worth.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use lumbung_lsm::Access;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -76,16 +75,22 @@ fn usage((hundredths, throttled): Counts) -> Usage {
 
 pub(crate) struct Activity {
     /// A writer's records as it found them. A reader looks at the latest.
-    opening: Option<Records>,
+    opening: OnceLock<Records>,
     saved_micros: Mutex<u64>,
 }
 
 impl Activity {
     pub(crate) fn new(engine: &Engine) -> Self {
-        let opening = (engine.options().access != Access::Read).then(|| Self::stored(engine));
         Self {
-            opening,
+            opening: OnceLock::new(),
             saved_micros: Mutex::new(engine.options().clock.monotonic_micros()),
+        }
+    }
+
+    /// Has a writer count on from what is stored.
+    pub(crate) fn begin(&self, engine: &Engine) {
+        if engine.is_writer() {
+            self.opening.get_or_init(|| Self::stored(engine));
         }
     }
 
@@ -101,7 +106,12 @@ impl Activity {
 
     /// The counts from before this opening's own.
     pub(crate) fn earlier(&self, engine: &Engine) -> Earlier {
-        Earlier(self.opening.clone().unwrap_or_else(|| Self::stored(engine)))
+        Earlier(
+            self.opening
+                .get()
+                .cloned()
+                .unwrap_or_else(|| Self::stored(engine)),
+        )
     }
 
     /// Saves the counts, if they have changed and the last look was long enough ago.

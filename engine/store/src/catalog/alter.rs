@@ -152,6 +152,7 @@ fn edit(
     container: &ContainerState,
     change: impl FnOnce(&mut StoredDefinition),
 ) -> Result<()> {
+    container.services.check_owns_catalog()?;
     let mut stored = container.keyspace.definition().stored.clone();
     change(&mut stored);
     Ok(transaction.redefine(container.keyspace.id(), |_| stored.encode())?)
@@ -163,6 +164,11 @@ pub(crate) fn mark_provisional_entries(
     container: &ContainerState,
     may_have: bool,
 ) -> Result<()> {
+    if !container.keyspace.definition().stored.shards.is_empty() {
+        return Err(Error::invalid(
+            "a unique key cannot be added across shards; copy the container into a new one that has it",
+        ));
+    }
     let _ddl = catalog.ddl_lock.lock();
     container.engine().alter(|transaction| {
         edit(transaction, container, |stored| {

@@ -39,6 +39,9 @@ pub(crate) struct StoredDefinition {
     /// that has failed and they are still to be deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_provisional_entries: bool,
+    /// In a cluster of several shards, that of each physical partition that it was made with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) shards: Vec<u16>,
 }
 
 impl StoredDefinition {

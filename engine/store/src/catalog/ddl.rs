@@ -27,6 +27,7 @@ pub(crate) fn create_database(
     throughput: Option<Throughput>,
 ) -> Result<Arc<DatabaseState>> {
     check_name("database", name)?;
+    catalog.services.check_owns_catalog()?;
     let _ddl = catalog.ddl_lock.lock();
     if catalog.database(name).is_ok() {
         let message = format!("database {name:?} already exists");
@@ -153,12 +154,14 @@ pub(super) fn add_container(
     definition: ContainerDefinition,
 ) -> Result<Arc<ContainerState>> {
     definition.validate()?;
+    catalog.services.check_owns_catalog()?;
     let for_throughput = match definition.throughput {
         Some(own) => own.first_partitions(),
         None => throughput_to_share(catalog, database)?.map_or(1, Throughput::partitions_needed),
     };
     let partitions = for_throughput.max(definition.physical_partitions);
     let cuts = lumbung_index::even_cuts(definition.hash_version, partitions as usize);
+    let shards = super::shards::deal(catalog, partitions);
     let id = catalog.engine().alter(|transaction| {
         let stored = StoredDefinition {
             database: database.name.clone(),
@@ -168,6 +171,7 @@ pub(super) fn add_container(
             past_ttls: TtlHistory::default(),
             feed_since_micros: 0,
             has_provisional_entries: false,
+            shards,
             offer: definition.throughput.map(Offer::first).transpose()?,
             definition,
         };
@@ -212,6 +216,7 @@ fn drop_all(
     containers: &[Arc<ContainerState>],
     database: Option<&DatabaseState>,
 ) -> Result<()> {
+    catalog.services.check_owns_catalog()?;
     let owned = (containers.iter().map(|container| &*container.records))
         .chain(database.map(|database| &database.records));
     catalog.engine().alter(|transaction| {

@@ -16,6 +16,7 @@ mod new_key;
 mod records;
 mod registry;
 mod search;
+pub(crate) mod shards;
 mod state;
 
 pub(crate) use compiled::{CompiledDefinition, Engine, Snapshot, StoredDefinition};
@@ -26,7 +27,7 @@ pub(crate) use handle::{ContainerRef, Handle, StoreRef};
 pub(crate) use new_key::{ItemNames, NewKey, Turn};
 pub use records::Record;
 pub(crate) use records::Records;
-pub(crate) use registry::Catalog;
+pub(crate) use registry::{Catalog, SETTINGS_KEY};
 #[cfg(feature = "search")]
 pub(crate) use search::SearchFields;
 pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};

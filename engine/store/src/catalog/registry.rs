@@ -2,13 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use lumbung_lsm::Lsn;
 use parking_lot::{Mutex, RwLock};
 
 use super::activity::Activity;
 use super::compiled::Engine;
 use super::state::{ContainerState, DatabaseRecord, DatabaseState, Services};
 use crate::error::{Error, ErrorKind, Result};
+
+/// The name of a cluster's settings among the manifest's records.
+pub(crate) const SETTINGS_KEY: &str = "cluster";
+/// And of the LSN up to which a shard has mirrored the catalog.
+pub(super) const MIRRORED_KEY: &str = "mirrored";
 
 /// The open store's databases and containers.
 pub(crate) struct Catalog {
@@ -18,6 +25,11 @@ pub(crate) struct Catalog {
     /// engine's locks, and no caller's code runs under it.
     pub(crate) ddl_lock: Mutex<()>,
     pub(crate) activity: Activity,
+    /// A cluster's settings, where reading them never waits for the bucket.
+    pub(crate) settings: Mutex<Arc<[u8]>>,
+    pub(crate) mirrored_lsn: AtomicU64,
+    /// In a replica, the last change of the catalog that `names` shows. Taken before the DDL lock.
+    followed_lsn: Mutex<Option<Lsn>>,
 }
 
 #[derive(Default)]
@@ -34,6 +46,9 @@ impl Catalog {
             services: Arc::new(services),
             names: RwLock::default(),
             ddl_lock: Mutex::default(),
+            settings: Mutex::default(),
+            mirrored_lsn: 0.into(),
+            followed_lsn: Mutex::default(),
         }
     }
 
@@ -45,6 +60,17 @@ impl Catalog {
         self.services.backlog.drain();
         let last_activity = || self.activity.changes(self.engine(), &self.containers());
         Ok(self.engine().close_with(last_activity)?)
+    }
+
+    /// Has a replica read the engine's catalog again, if that has changed.
+    pub(crate) fn follow(&self) -> Result<()> {
+        let mut followed_lsn = self.followed_lsn.lock();
+        let lsn = Some(self.engine().catalog_lsn());
+        if *followed_lsn != lsn {
+            self.load()?;
+            *followed_lsn = lsn;
+        }
+        Ok(())
     }
 
     /// Reads the engine's catalog. A database or container that is known already keeps its state,
@@ -103,6 +129,12 @@ impl Catalog {
             containers.insert(name.clone(), container);
         }
         *self.names.write() = names;
+        *self.settings.lock() = records.get(SETTINGS_KEY).cloned().unwrap_or_default();
+        let mirrored = records
+            .get(MIRRORED_KEY)
+            .and_then(|lsn| lsn.first_chunk().copied());
+        self.mirrored_lsn
+            .store(mirrored.map_or(0, u64::from_le_bytes), SeqCst);
         Ok(())
     }
 

@@ -1,6 +1,5 @@
 //! What the handles on one store, database or container share.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
@@ -44,9 +43,8 @@ impl Services {
         )))
     }
 
-    pub(crate) fn open(path: &Path, options: Options) -> Result<Self> {
-        let engine = Engine::open(path, options.engine.clone())?;
-        Ok(Self {
+    pub(crate) fn new(engine: Arc<Engine>, options: Options) -> Self {
+        Self {
             query_memory: QueryMemory::new(&engine),
             engine,
             query_threads: QueryThreads::new(options.engine.background),
@@ -54,7 +52,7 @@ impl Services {
             locks: Arc::default(),
             backlog: Arc::default(),
             pools: Pools::default(),
-        })
+        }
     }
 }
 
@@ -220,6 +218,7 @@ impl ContainerState {
     }
 
     pub(crate) fn split(&self, tree: &TreeMeta) -> Result<()> {
+        self.services.check_owns_catalog()?;
         let version = self.keyspace.definition().schema.hash_version();
         let middle = lumbung_index::midpoint(version, &tree.range.start, tree.range.end.as_deref());
         // It also counts if the partition has meanwhile split by itself.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use lumbung_lsm::{Access, Changes, Entry, Lsn};
+use lumbung_lsm::{Changes, Entry, Lsn};
 
 use super::change::{Change, FeedMode};
 use super::checkpoint::Checkpoint;
@@ -91,7 +91,7 @@ impl Feed {
         };
         let engine = container.engine();
         // A reader may be behind the writer that gave out the position.
-        let is_ahead = position.after > snapshot.lsn() && engine.options().access != Access::Read;
+        let is_ahead = position.after > snapshot.lsn() && engine.is_writer();
         if is_ahead
             || engine
                 .identity()
@@ -207,7 +207,7 @@ impl Feed {
 
     /// Blocks until there is a change to read, and returns false if `timeout` passes first.
     ///
-    /// A store that is open [to read](Access::Read) sees changes only when it is [refreshed](crate::Store::refresh).
+    /// A store that is open [to read](crate::Access::Read) sees changes only when it is [refreshed](crate::Store::refresh).
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         let state = self.container.clone();
         let clock = &state.engine().options().clock;

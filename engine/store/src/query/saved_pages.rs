@@ -119,7 +119,8 @@ fn is_current(saved: &SavedPage, plan: &Plan<'_>) -> Result<bool> {
     if !saved.definition.ptr_eq(&definition_of(snapshot))
         || saved.partition_count != snapshot.trees().len()
         // An older snapshot has items that had expired for the page.
-        || !(saved.time_micros..saved.expiry_micros).contains(&snapshot.time_micros())
+        || snapshot.time_micros() < saved.time_micros
+        || snapshot.latest_micros() >= saved.expiry_micros
         // A compaction may have dropped the traces of a change.
         || !(snapshot.history_gc_lsn()..=snapshot.lsn()).contains(&saved.lsn)
     {

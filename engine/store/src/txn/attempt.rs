@@ -95,6 +95,7 @@ impl Attempt {
         let staging = self.lock(container, logical.as_bytes())?;
         let snapshot = &staging.snapshot;
         (staging.container).admit(snapshot, snapshot.tree_of(logical.as_bytes()))?;
+        (staging.container.services).check_shard_of(&staging.snapshot, logical.as_bytes())?;
         Ok(Transaction::new(staging, key, logical))
     }
 }

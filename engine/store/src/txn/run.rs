@@ -143,6 +143,11 @@ fn read_alone(
     key: &PartitionKey,
     checked: &Checked<'_>,
 ) -> Result<Response<Outcome>> {
+    if container.services.options.shard.is_some() {
+        let snapshot = container.snapshot()?;
+        let logical = snapshot.definition().schema.logical(key)?;
+        (container.services).check_shard_of(&snapshot, logical.as_bytes())?;
+    }
     let Response { value, charge } = read::point(container, key, checked.id())?;
     let item = value.ok_or_else(|| not_found(key, checked.id()));
     item.and_then(|item| checked.answer_read(item, &container.snapshot()?))

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 use lumbung::Durability;
+use lumbung_simulation::Scenario;
 
 use crashes::Depth;
 use supervisor::Supervisor;
@@ -39,14 +40,9 @@ enum Command {
         depth: Depth,
     },
     /// Simulates a continuous backup whose bucket fails, and restores it again and again.
-    Backup {
-        /// How many calls to the bucket to fail, at least.
-        #[arg(long, default_value_t = 100_000)]
-        faults: u64,
-        /// The seed of the first run. The others follow it.
-        #[arg(long, default_value_t = 0)]
-        seed: u64,
-    },
+    Backup(archive::Seeds),
+    /// Simulates three nodes that take over from each other, while their bucket and disks fail.
+    Cluster(archive::Seeds),
     /// Kills a process with concurrent writers again and again.
     Kill { kills: u32 },
     /// Lets writers fill a file system of at most 64 MiB, frees space, and goes on.
@@ -95,7 +91,8 @@ fn main() -> Result<()> {
         Command::Replay { seed, depth } => {
             crashes::simulate(seed..seed.saturating_add(1), u64::MAX, depth)
         }
-        Command::Backup { faults, seed } => archive::simulate(seed, faults),
+        Command::Backup(seeds) => seeds.simulate("backup", Scenario::run_archive),
+        Command::Cluster(seeds) => seeds.simulate("cluster", Scenario::run_cluster),
         Command::Kill { kills } => kill(kills),
         Command::FullDisk { dir } => {
             let mut supervisor = Supervisor::new(tempfile::tempdir_in(dir)?)?;

@@ -55,6 +55,11 @@ impl History {
         last.map(|(.., state)| state.clone()).unwrap_or_default()
     }
 
+    pub(super) fn at_lsn(&self, lsn: u64) -> State {
+        let last = self.0.iter().rfind(|(_, own, _)| *own <= lsn);
+        last.map(|(.., state)| state.clone()).unwrap_or_default()
+    }
+
     pub(super) fn present(&self) -> State {
         self.at(u64::MAX)
     }

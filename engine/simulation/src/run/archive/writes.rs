@@ -4,14 +4,14 @@ use anyhow::{Context, Result};
 use lumbung::{ContainerDefinition, DefaultTtl, ErrorKind, Store};
 use serde_json::json;
 
-use super::Run;
+use super::witness::Witness;
 use crate::check::DATABASE;
 
 const CONTAINERS: [&str; 3] = ["rice", "maize", "millet"];
 const IDS: u32 = 24;
 const TTLS_SECONDS: [i64; 5] = [-1, -1, -1, 3, 2000];
 
-impl Run<'_> {
+impl Witness<'_> {
     /// Commits one transaction, which the history has before it is tried.
     pub(super) fn write(&mut self, store: &Store) -> Result<()> {
         let name = self.rng.choice(CONTAINERS).context("no container")?;

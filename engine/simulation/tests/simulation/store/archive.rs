@@ -345,7 +345,9 @@ fn writes_without_a_checkpoint_are_not_passed_over_unasked() {
     let rice = farm.put(&farm.open("/store").unwrap(), "rice");
     farm.put(&farm.open("/store").unwrap(), "maize");
     let newest = farm.names("checkpoints/").pop().unwrap();
+    assert!(!farm.archive.verify().unwrap().has_unrestorable_writes);
     farm.bucket.state().objects.remove(&newest);
+    assert!(farm.archive.verify().unwrap().has_unrestorable_writes);
     assert!(
         farm.ids_at(None)
             .unwrap_err()
@@ -353,4 +355,40 @@ fn writes_without_a_checkpoint_are_not_passed_over_unasked() {
             .contains("lack a checkpoint")
     );
     assert_eq!(farm.ids_at(Some(rice)).unwrap(), "rice");
+}
+
+#[test]
+fn a_copy_that_has_gone_its_own_way_may_not_take_the_backup() {
+    let mut farm = Farm::new();
+    let store = farm.open("/store").unwrap();
+    farm.put(&store, "rice");
+    let copy = farm.disk.copy();
+    farm.put(&store, "maize");
+    store.close().unwrap();
+
+    farm.disk = copy;
+    let diverged = farm.options().open("/store").unwrap();
+    farm.put(&diverged, "millet");
+    assert!(diverged.lsn() > store.lsn());
+    diverged.close().unwrap();
+    assert_eq!(farm.open("/store").unwrap_err().kind(), ErrorKind::Conflict);
+}
+
+#[test]
+fn an_opening_that_names_no_retention_keeps_the_last_one() {
+    let mut farm = Farm::new();
+    let unstated = Archive::with_options(Arc::new(farm.bucket.clone()), farm.options());
+    farm.archive = unstated.clone().retention(Duration::from_hours(30 * 24));
+    let store = farm.open("/store").unwrap();
+    let first = farm.put(&store, "rice");
+    store.close().unwrap();
+
+    farm.archive = unstated;
+    for _ in 0..3 {
+        farm.clock.advance_seconds(8 * 24 * 3600);
+        let store = farm.open("/store").unwrap();
+        farm.put(&store, "maize");
+        store.close().unwrap();
+    }
+    assert_eq!(farm.ids_at(Some(first)).unwrap(), "rice");
 }

@@ -2,6 +2,7 @@
 //! simple enough to count.
 
 mod archive;
+mod cluster;
 mod copy;
 mod damage;
 mod failures;

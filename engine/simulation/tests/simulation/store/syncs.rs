@@ -64,7 +64,7 @@ fn the_loss_of_any_sync_is_noticed() {
     let runs = Vec::from_iter((0..4).map(|seed| scenario(seed).run().unwrap()));
     let mut unnoticed = sites(&runs);
     assert!(
-        unnoticed.len() >= 18,
+        unnoticed.len() >= 17,
         "the runs no longer reach every sync: {unnoticed:?}"
     );
     let is_noticed = |site, uses_max| {

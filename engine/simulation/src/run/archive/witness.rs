@@ -1,18 +1,19 @@
-//! What a bucket must pass, whatever has become of the store and of its calls.
+//! What a run knows, and what its bucket must pass whatever has become of the store and of its calls.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use lumbung::archive::Archive;
-use lumbung::{ErrorKind, Store};
+use fastrand::Rng;
+use lumbung::ErrorKind;
+use lumbung::archive::{Archive, ArchiveStatus};
 use lumbung_lsm::Clock;
 
-use super::history::{alive, read};
-use super::{RETENTION, Run};
-use crate::SimDisk;
+use super::history::{History, alive, read};
+use crate::{Flaw, Report, Scenario, SimBucket, SimClock, SimDisk};
 
+pub(super) const RETENTION: Duration = Duration::from_hours(1);
 const RESTORED_PATH: &str = "/data/restored";
 
 fn micros(time: SystemTime) -> u64 {
@@ -20,14 +21,40 @@ fn micros(time: SystemTime) -> u64 {
     since_epoch.unwrap_or_default().as_micros() as u64
 }
 
-impl Run<'_> {
+pub(super) struct Witness<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) rng: Rng,
+    pub(super) clock: SimClock,
+    pub(super) bucket: SimBucket,
+    pub(super) history: History,
+    /// The spans at the last examination.
+    promised: Vec<RangeInclusive<u64>>,
+    pub(super) report: Report,
+}
+
+impl<'a> Witness<'a> {
+    pub(super) fn new(scenario: &'a Scenario, flaw: Option<Flaw>) -> Self {
+        let clock = SimClock::default();
+        let bucket = SimBucket::new(&clock, !scenario.seed);
+        bucket.state().flaw = flaw;
+        Self {
+            scenario,
+            rng: Rng::with_seed(scenario.seed),
+            clock,
+            bucket,
+            history: History::default(),
+            promised: Vec::new(),
+            report: Report::default(),
+        }
+    }
+
     /// The bucket, as another machine with this disk sees it.
-    fn archive_on(&self, disk: &SimDisk) -> Archive {
+    pub(super) fn archive_on(&self, disk: &SimDisk) -> Archive {
         let options = self.scenario.options(disk, &self.clock);
         Archive::with_options(Arc::new(self.bucket.calm()), options)
     }
 
-    pub(super) fn examine(&mut self, store: &Store) -> Result<()> {
+    pub(super) fn examine(&mut self, status: Option<ArchiveStatus>) -> Result<()> {
         let (archive, now_micros) = (self.archive_on(&SimDisk::default()), self.now_micros());
         let spans = match archive.spans() {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -43,7 +70,7 @@ impl Run<'_> {
             ensure!(corruptions.is_empty(), "{:?}", corruptions.listed);
         }
 
-        if let Some(status) = store.archive_status() {
+        if let Some(status) = status {
             let gaps = self.report.gaps + status.gaps;
             ensure!(spans.len() as u64 <= gaps + 1, "a gap was not reported");
             let shipped_micros = now_micros - status.lag.as_micros() as u64;

@@ -1,9 +1,11 @@
-//! The engine: one open store, as a writer or as a follower.
+//! The engine: one open store, as a writer, a follower or a replica.
+
+mod cluster;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -23,6 +25,7 @@ use crate::manifest::{Identity, ManifestState};
 use crate::memory_budget::MemoryLedger;
 use crate::options::{Access, Background, Options};
 use crate::read::Snapshot;
+use crate::replication::Replica;
 use crate::version::Keyspace;
 use crate::wal::Transaction;
 use crate::writer::Writer;
@@ -30,13 +33,16 @@ use crate::writer::Writer;
 /// An open store. Any thread may call any method. Its owner must [close](Engine::close) it.
 pub struct Engine<D: Definition> {
     context: Arc<Context<D>>,
-    role: Role<D>,
+    opened_as: Role<D>,
+    /// What a replica becomes when it takes over.
+    promoted: OnceLock<Role<D>>,
     is_closed: AtomicBool,
 }
 
 enum Role<D: Definition> {
     Writer(Arc<Writer<D>>),
     Follower(Box<Follower<D>>),
+    Replica(Arc<Replica<D>>),
 }
 
 /// Opening and closing.
@@ -70,11 +76,21 @@ impl<D: Definition> Engine<D> {
             Access::Read => Role::Follower(Box::new(Follower::open(context.clone())?)),
             Access::Create | Access::Write => Role::Writer(Writer::open(context.clone())?),
         };
-        Ok(Arc::new(Self {
+        Ok(Self::new(context, role))
+    }
+
+    fn new(context: Arc<Context<D>>, opened_as: Role<D>) -> Arc<Self> {
+        Arc::new(Self {
             context,
-            role,
+            opened_as,
+            promoted: OnceLock::new(),
             is_closed: AtomicBool::new(false),
-        }))
+        })
+    }
+
+    #[inline]
+    fn role(&self) -> &Role<D> {
+        self.promoted.get().unwrap_or(&self.opened_as)
     }
 
     /// Flushes everything and lets go of the store, so that the next opening has no WAL to read.
@@ -86,12 +102,16 @@ impl<D: Definition> Engine<D> {
 
     /// Like [`Engine::close`], and [sets](Engine::set_records) `records` once all else is done.
     pub fn close_with(&self, records: impl FnOnce() -> RecordChanges) -> Result<()> {
-        let result = match &self.role {
+        if let Role::Replica(replica) = &self.opened_as {
+            // This waits for a takeover that is under way, so the role changes no more.
+            replica.close();
+        }
+        let result = match self.role() {
             Role::Writer(writer) => writer.close(|| record_changes(records())),
-            Role::Follower(_) => Ok(()),
+            Role::Follower(_) | Role::Replica(_) => Ok(()),
         };
         self.is_closed.store(true, SeqCst);
-        if let Role::Follower(follower) = &self.role {
+        if let Role::Follower(follower) = self.role() {
             follower.close();
         }
         // Handles may live on, but need not hold memory, maps or a reader's pin.
@@ -106,8 +126,9 @@ impl<D: Definition> Engine<D> {
     ///
     /// Returns whether the [catalog](Engine::catalog) may have changed.
     pub fn refresh(&self) -> Result<bool> {
-        match &self.role {
+        match self.role() {
             Role::Follower(follower) => self.check_open().and_then(|()| follower.refresh()),
+            Role::Replica(replica) => replica.catch_up(None).map(|()| true),
             Role::Writer(_) => Ok(false),
         }
     }
@@ -115,8 +136,11 @@ impl<D: Definition> Engine<D> {
     /// Fails once the store is closed, or its writes have stopped.
     pub fn health(&self) -> Result<()> {
         self.check_open()?;
-        self.writer()
-            .map_or(Ok(()), |writer| writer.pipeline.check())
+        match self.role() {
+            Role::Writer(writer) => writer.pipeline.check(),
+            Role::Follower(_) => Ok(()),
+            Role::Replica(replica) => replica.check(),
+        }
     }
 
     /// Fails once the store is closed.
@@ -128,10 +152,15 @@ impl<D: Definition> Engine<D> {
         }
     }
 
+    /// Whether it was opened to write, or has taken over.
+    pub fn is_writer(&self) -> bool {
+        self.writer().is_ok()
+    }
+
     fn writer(&self) -> Result<&Arc<Writer<D>>> {
-        match &self.role {
+        match self.role() {
             Role::Writer(writer) => Ok(writer),
-            Role::Follower(_) => Err(Error::ReadOnly),
+            Role::Follower(_) | Role::Replica(_) => Err(Error::ReadOnly),
         }
     }
 }
@@ -160,17 +189,18 @@ impl<D: Definition> Engine<D> {
 
     /// The latest time in the store's files. For a backup, that is when it was made.
     pub fn written_micros(&self) -> u64 {
-        match &self.role {
-            Role::Writer(_) => self.now_micros(),
+        match self.role() {
+            Role::Writer(_) | Role::Replica(_) => self.now_micros(),
             Role::Follower(follower) => follower.written_micros(),
         }
     }
 
     /// The last transaction that snapshots see.
     pub fn visible_lsn(&self) -> Lsn {
-        match &self.role {
+        match self.role() {
             Role::Writer(writer) => writer.pipeline.visible_lsn(),
             Role::Follower(follower) => follower.visible_lsn(),
+            Role::Replica(replica) => replica.visible_lsn(),
         }
     }
 
@@ -188,15 +218,22 @@ impl<D: Definition> Engine<D> {
     pub fn catalog(&self) -> Catalog<D> {
         self.with_state(|state| Catalog {
             keyspaces: self.keyspaces(),
+            definitions: self
+                .keyspaces()
+                .iter()
+                .map(|keyspace| keyspace.definition())
+                .collect(),
+            lsn: self.visible_lsn(),
             records: state.records.clone(),
         })
     }
 
     /// Lends the manifest's state. Until `borrower` returns, no keyspace's definition or tables change.
     fn with_state<T>(&self, borrower: impl FnOnce(&ManifestState) -> T) -> T {
-        match &self.role {
+        match self.role() {
             Role::Writer(writer) => writer.versions.with_state(borrower),
             Role::Follower(follower) => follower.with_state(borrower),
+            Role::Replica(replica) => replica.with_state(borrower),
         }
     }
 
@@ -227,7 +264,7 @@ impl<D: Definition> Engine<D> {
     /// A view of which no power cut can take anything back.
     pub fn durable_snapshot(&self, keyspace: &Keyspace<D>) -> Result<Snapshot<D>> {
         let mut snapshot = self.snapshot(keyspace)?;
-        if let Role::Writer(writer) = &self.role
+        if let Role::Writer(writer) = self.role()
             && writer.pipeline.sync_through(snapshot.lsn).is_err()
         {
             // Writes have stopped, but reads go on. No table holds a row that is not durable.
@@ -272,7 +309,7 @@ impl<D: Definition> Engine<D> {
         self.snapshot(keyspace)?;
         let newer = Some(keyspace.last_lsn()).filter(|last| *last > after);
         // Once writes have stopped, a change that is not durable never will be.
-        if let Role::Writer(writer) = &self.role
+        if let Role::Writer(writer) = self.role()
             && newer.is_some()
             && after >= writer.pipeline.synced().0
         {
@@ -443,6 +480,23 @@ impl<D: Definition> Engine<D> {
         self.writer()?.splitter.split(keyspace, tree, fallback)
     }
 
+    /// Splits a tree as another store has: at `cut`, into halves with these numbers. It does
+    /// nothing if the tree is gone.
+    pub fn split_as(
+        &self,
+        keyspace: &Arc<Keyspace<D>>,
+        tree: TreeId,
+        cut: Vec<u8>,
+        halves: [TreeId; 2],
+    ) -> Result<()> {
+        match keyspace.version.load().tree(tree) {
+            Some(_) => (self.writer()?.splitter)
+                .split_at(keyspace, tree, |_| Ok(Some(cut)), Some(halves))
+                .map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// Writes every memtable to a table.
     pub fn flush(&self) -> Result<()> {
         self.writer()?.flusher.flush_all()
@@ -461,6 +515,9 @@ impl<D: Definition> Engine<D> {
 
     /// Takes one step of background work. Returns whether there was one to take.
     pub fn step(&self) -> Result<bool> {
+        if let Role::Replica(replica) = self.role() {
+            return replica.apply_edits();
+        }
         let writer = self.writer()?;
         writer.pipeline.check()?;
         writer.scheduler.step()

@@ -1,0 +1,135 @@
+//! What readers of any node must see, through every takeover.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use lumbung::{FeedMode, FeedStart, Scope, Store};
+
+use super::{Node, Run};
+use crate::Flaw;
+use crate::check::Contents;
+use crate::run::archive::history::{alive, read};
+
+/// What readers have been told so far.
+#[derive(Default)]
+pub(super) struct Readers {
+    /// The last transaction that any node has shown.
+    seen_lsn: u64,
+    /// The item that each `_rid` was given to, and the content that each etag of an item stood for.
+    rids: BTreeMap<String, String>,
+    etags: BTreeMap<(String, String), Vec<u8>>,
+    /// One feed consumer, which moves from node to node: its token for each container, by `_rid`.
+    tokens: BTreeMap<String, String>,
+    consumed: BTreeSet<(String, String)>,
+}
+
+impl Readers {
+    pub(super) fn note_seen(&mut self, store: &Store) {
+        self.seen_lsn = self.seen_lsn.max(store.lsn());
+    }
+
+    fn check_names_and_feed(&mut self, store: &Store) -> Result<()> {
+        for (container, items) in Contents::read(store)?.0 {
+            let rid = container.system_properties().rid;
+            let start = self
+                .tokens
+                .get(&rid)
+                .cloned()
+                .map_or(FeedStart::Beginning, FeedStart::Token);
+            let mut feed = container.changes(FeedMode::LatestVersion, Scope::All, start)?;
+            while let page = feed.next_page(5)?.value
+                && !page.is_empty()
+            {
+                let changed = page.iter().filter_map(|change| change.current());
+                self.consumed
+                    .extend(changed.map(|item| (item.rid(), item.etag())));
+            }
+            self.tokens.insert(rid, feed.token());
+            for item in items {
+                let version = (item.rid(), item.etag());
+                ensure!(
+                    self.consumed.contains(&version),
+                    "the feed skips {version:?}"
+                );
+                let owner = self.rids.entry(item.rid()).or_insert(item.id().into());
+                ensure!(
+                    owner == item.id(),
+                    "two items have had the _rid {}",
+                    item.rid()
+                );
+                let body = self.etags.entry(version).or_insert(item.body().into());
+                ensure!(
+                    body == item.body(),
+                    "two versions have had the etag {}",
+                    item.etag()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Run<'_> {
+    fn has_flaw(&self, flaw: Flaw) -> bool {
+        self.witness.bucket.state().flaw == Some(flaw)
+    }
+
+    pub(super) fn check_new_writer(&mut self, store: &Store) -> Result<()> {
+        let (lsn, seen_lsn) = (store.lsn(), self.readers.seen_lsn);
+        ensure!(
+            lsn >= seen_lsn,
+            "the writes from {lsn} to {seen_lsn} are lost"
+        );
+        let expected = alive(&self.witness.history.present(), self.witness.now_micros());
+        let found = read(store)?;
+        ensure!(
+            found == expected,
+            "the new writer has {found:?}, and not {expected:?}"
+        );
+        Ok(())
+    }
+
+    /// It must show the present, to the microsecond.
+    pub(super) fn read_strongly(&mut self, Node { replica, .. }: &Node) -> Result<()> {
+        if !self.has_flaw(Flaw::ReadsUnconfirmed) {
+            replica.confirm()?;
+        }
+        let mark = replica.mark();
+        let mut found = read(replica.store())?;
+        if replica.has_unlogged_expiry_since(mark) && !self.has_flaw(Flaw::ExpiryUnlogged) {
+            if self.node(0)?.replica.log_time().is_err() {
+                // The writer's next operation finds out why.
+                return Ok(());
+            }
+            replica.confirm()?;
+            found = read(replica.store())?;
+        }
+        let expected = alive(&self.witness.history.present(), self.witness.now_micros());
+        ensure!(
+            found == expected,
+            "a strong read gives {found:?}, and not {expected:?}"
+        );
+        self.readers.check_names_and_feed(replica.store())
+    }
+
+    /// It must show the state after some transaction, less items that have since expired.
+    pub(super) fn read_weakly(&mut self, Node { replica, .. }: &Node) -> Result<()> {
+        let (found, state) = (
+            read(replica.store())?,
+            self.witness.history.at_lsn(replica.store().lsn()),
+        );
+        let pairs = |visible: BTreeMap<String, BTreeMap<String, u64>>| {
+            let named = visible
+                .into_iter()
+                .map(|(name, items)| items.into_iter().map(move |item| (name.clone(), item)));
+            BTreeSet::from_iter(named.flatten())
+        };
+        let (least, most) = (alive(&state, self.witness.now_micros()), alive(&state, 0));
+        let found = pairs(found);
+        ensure!(
+            pairs(least).is_subset(&found) && found.is_subset(&pairs(most)),
+            "a replica shows {found:?}, which is no prefix of the log"
+        );
+        Ok(())
+    }
+}

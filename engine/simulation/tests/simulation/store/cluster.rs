@@ -1,0 +1,261 @@
+//! A cluster: a quick share of the long run, and what that does not look at.
+
+use std::sync::Arc;
+
+use lumbung::archive::Archive;
+use lumbung::replication::Replica;
+use lumbung::{Container, ContainerDefinition, DefaultTtl, ErrorKind, Options, Store, Throughput};
+use lumbung_lsm::Clock;
+use lumbung_simulation::{Flaw, Report, Scenario, SimBucket, SimClock, SimDisk};
+use serde_json::json;
+
+fn scenario(seed: u64) -> Scenario {
+    Scenario {
+        operations: 300,
+        ..Scenario::from_seed(seed)
+    }
+}
+
+#[test]
+fn no_takeover_loses_a_write_or_shows_a_stale_one() {
+    let mut total = Report::default();
+    (0..4).for_each(|seed| total.add(&scenario(seed).run_cluster(None).unwrap()));
+    assert!(
+        total.faults > 100 && total.restores > 10 && total.takeovers > 20,
+        "{total:?}"
+    );
+}
+
+#[test]
+fn each_safeguard_is_needed() {
+    for (flaw, symptom) in [
+        (Flaw::SlotsOverwritten, "a strong read gives"),
+        (Flaw::FailuresIgnored, "a strong read gives"),
+        (Flaw::RivalsIgnored, "a strong read gives"),
+        (Flaw::OwnSlotsDisowned, "takes itself for deposed"),
+        (Flaw::TablesLate, "it is missing"),
+        (
+            Flaw::FencesCollected,
+            "a deposed writer's write is acknowledged",
+        ),
+        (Flaw::CheckpointsCollectedLast, "it is missing"),
+        (Flaw::RetentionIgnored, "it is missing"),
+        (Flaw::HolesTrusted, "a strong read gives"),
+        (Flaw::ReadsUnconfirmed, "a strong read gives"),
+        (Flaw::ExpiryUnlogged, "a strong read gives"),
+    ] {
+        let mut failures = (0..30).filter_map(|seed| scenario(seed).run_cluster(Some(flaw)).err());
+        let is_symptom = |failure| format!("{failure:#}").contains(symptom);
+        assert!(failures.any(is_symptom), "{flaw:?}");
+    }
+}
+
+/// One bucket, whose clock is right.
+struct Farm {
+    clock: SimClock,
+    bucket: SimBucket,
+}
+
+impl Farm {
+    fn new(shard: (u16, u16)) -> Self {
+        let clock = SimClock::default();
+        let farm = Self {
+            bucket: SimBucket::new(&clock, 0),
+            clock,
+        };
+        farm.archive(&farm.clock)
+            .found_shard(shard, None, Vec::new())
+            .unwrap();
+        farm
+    }
+
+    fn archive(&self, clock: &SimClock) -> Archive {
+        let options =
+            Options::new().simulated(Arc::new(SimDisk::default()), Arc::new(clock.clone()));
+        Archive::with_options(Arc::new(self.bucket.clone()), options)
+    }
+
+    fn replica(&self, clock: &SimClock) -> Replica {
+        self.archive(clock).open_replica("/cache", [7; 32]).unwrap()
+    }
+
+    fn writer(&self) -> Replica {
+        let writer = self.replica(&self.clock);
+        writer.take_over().unwrap();
+        writer
+    }
+
+    fn skewed(&self, seconds: i64) -> SimClock {
+        SimClock::at_micros(
+            self.clock
+                .wall_micros()
+                .saturating_add_signed(seconds * 1_000_000),
+        )
+    }
+}
+
+fn sacks(store: &Store) -> Container {
+    let definition = ContainerDefinition::new("sacks", ["/id"]).default_ttl(DefaultTtl::PerItem);
+    store
+        .ensure_database("farm")
+        .unwrap()
+        .ensure_container(definition)
+        .unwrap()
+}
+
+#[test]
+fn an_idle_cluster_makes_no_call() {
+    let farm = Farm::new((0, 1));
+    let (writer, replica) = (farm.writer(), farm.replica(&farm.clock));
+    sacks(writer.store())
+        .create(&json!({"id": "rice"}))
+        .unwrap();
+    let idle = |rounds| {
+        for _ in 0..rounds {
+            farm.clock.advance_seconds(600);
+            while writer.store().step().unwrap() {}
+            replica.follow(writer.status().slot).unwrap();
+            replica.store().step().unwrap();
+        }
+        farm.bucket.state().calls
+    };
+    assert_eq!(idle(30), idle(300));
+}
+
+#[test]
+fn a_write_waits_out_an_outage() {
+    let farm = Farm::new((0, 1));
+    let (writer, bucket) = (farm.writer(), farm.bucket.clone());
+    let sacks = sacks(writer.store());
+    let mut state = farm.bucket.state();
+    let end = state.calls + 100;
+    state.fault_share = 1.0;
+    state.interruption = Some((end, Box::new(move || bucket.state().fault_share = 0.0)));
+    drop(state);
+    sacks.create(&json!({"id": "rice"})).unwrap();
+    assert!(farm.bucket.state().calls > end);
+    assert!(
+        self::sacks(farm.writer().store())
+            .read("rice", "rice")
+            .unwrap()
+            .is_some()
+    );
+}
+
+#[test]
+fn a_node_whose_clock_is_far_off_reads_but_may_not_write() {
+    let farm = Farm::new((0, 1));
+    let writer = farm.writer();
+    sacks(writer.store())
+        .create(&json!({"id": "rice", "ttl": 60}))
+        .unwrap();
+    for seconds in [-7, 7, 3600] {
+        let replica = farm.replica(&farm.skewed(seconds));
+        assert!(
+            replica
+                .take_over()
+                .unwrap_err()
+                .to_string()
+                .contains("set the clock")
+        );
+        assert!(
+            sacks(replica.store())
+                .read("rice", "rice")
+                .unwrap()
+                .is_some()
+        );
+    }
+    writer.confirm().unwrap();
+}
+
+#[test]
+fn an_expired_item_stays_gone_under_a_writer_whose_clock_is_behind() {
+    let farm = Farm::new((0, 1));
+    let old = farm.writer();
+    sacks(old.store())
+        .create(&json!({"id": "rice", "ttl": 1}))
+        .unwrap();
+    farm.clock.advance_seconds(1);
+    let mark = old.mark();
+    assert!(sacks(old.store()).read("rice", "rice").unwrap().is_none());
+    assert!(old.has_unlogged_expiry_since(mark));
+    old.log_time().unwrap();
+
+    let new = farm.replica(&farm.skewed(-4));
+    new.take_over().unwrap();
+    assert!(sacks(new.store()).read("rice", "rice").unwrap().is_none());
+    assert!(new.store().now() >= old.store().now());
+}
+
+#[test]
+fn a_damaged_slot_stops_a_replica_before_it() {
+    let farm = Farm::new((0, 1));
+    let (writer, replica) = (farm.writer(), farm.replica(&farm.clock));
+    sacks(writer.store())
+        .create(&json!({"id": "rice"}))
+        .unwrap();
+    let name = format!("log/{:020}", writer.status().slot);
+    farm.bucket
+        .state()
+        .objects
+        .get_mut(&name)
+        .unwrap()
+        .0
+        .truncate(100);
+    let refusal = replica.confirm().unwrap_err();
+    assert!(refusal.kind() == ErrorKind::Corrupt && refusal.to_string().contains(&name));
+    assert!(replica.take_over().is_err() && replica.store().health().is_err());
+}
+
+#[test]
+fn a_backup_may_not_claim_a_clusters_log() {
+    let farm = Farm::new((0, 1));
+    let objects = farm.bucket.state().objects.len();
+    let opened = Options::new()
+        .archive(&farm.archive(&farm.clock))
+        .in_memory();
+    assert!(opened.unwrap_err().to_string().contains("holds a cluster"));
+    assert_eq!(farm.bucket.state().objects.len(), objects);
+}
+
+#[test]
+fn a_shard_mirrors_the_catalog_whatever_it_has_missed_and_takes_only_its_own_keys() {
+    let [catalog, one, two] = [0, 1, 2].map(|shard| Farm::new((shard, 2)).writer());
+    let farm = catalog.store().create_database("farm").unwrap();
+    let definition =
+        |name| ContainerDefinition::new(name, ["/id"]).throughput(Throughput::Manual(12_000));
+    let sacks = farm.create_container(definition("sacks")).unwrap();
+    farm.create_container(definition("brief")).unwrap();
+    one.mirror(&catalog).unwrap();
+    farm.drop_container("brief").unwrap();
+    sacks
+        .update(|new| new.throughput = Some(Throughput::Manual(70_000)))
+        .unwrap();
+
+    let layout = |container: &Container| {
+        let partitions = container.physical_partitions().unwrap().into_iter();
+        (
+            container.to_json(),
+            Vec::from_iter(partitions.map(|p| (p.id, p.parents, p.range, p.shard))),
+        )
+    };
+    let mut rids = std::collections::BTreeSet::new();
+    for (shard, replica) in [(1, &one), (2, &two)] {
+        replica.mirror(&catalog).unwrap();
+        assert_eq!(replica.mirrored_lsn(), catalog.store().lsn());
+        assert!(replica.store().container("farm", "brief").is_err());
+        assert!(replica.store().create_database("own").is_err());
+        let own = replica.store().container("farm", "sacks").unwrap();
+        assert_eq!(layout(&own), layout(&sacks));
+        for id in (0..20).map(|number| number.to_string()) {
+            let created = own.create(&json!({"id": id}));
+            assert_eq!(
+                created.is_ok(),
+                sacks.shard_of(&id.as_str().into()).unwrap() == shard
+            );
+            rids.extend(created.map(|item| item.rid()));
+        }
+    }
+    assert_eq!((rids.len(), layout(&sacks).1.len()), (20, 7));
+    assert!(sacks.create(&json!({"id": "1"})).is_err());
+}
