@@ -1,7 +1,15 @@
-//! S3, Azure Blob Storage and folders as buckets for a Lumbung store's continuous backup.
+//! Continuous backup, replicas and failover for a Lumbung store.
 //!
 //! This crate has the network code and the async runtime that the `lumbung` crate is without. It
-//! knows nothing of what the objects hold: [`lumbung::archive`] does.
+//! knows nothing of what the bucket's objects hold: [`lumbung::archive`] and
+//! [`lumbung::replication`] do.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | back up to S3, Azure Blob Storage or a folder | [`bucket`], as below |
+//! | make a cluster | [`Cluster::found`] |
+//! | run a node of one, inside your own server | [`Node`] |
+//! | watch it, drain a node, or change its settings | [`Operator`] |
 //!
 //! ```
 //! use lumbung::archive::Archive;
@@ -27,46 +35,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod blocking;
-mod service;
-mod variables;
+mod bucket;
+mod cluster;
+mod control;
+mod etcd;
+mod key;
+mod membership;
+mod node;
+mod operator;
+mod peer;
+mod placement;
+mod request;
+mod routing;
+mod settings;
+mod shard;
+mod status;
+mod view;
 
-use std::sync::Arc;
-
-use lumbung::archive::Bucket;
-
-use blocking::BlockingBucket;
-use service::Service;
-use variables::Variables;
-
-/// The bucket at `url`, with credentials from the process's environment. Nothing is sent yet.
-///
-/// | URL | Credentials |
-/// |---|---|
-/// | `s3://BUCKET/PREFIX` | `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, or a role's variables |
-/// | `az://CONTAINER/PREFIX` | `AZURE_STORAGE_ACCOUNT`, and `AZURE_STORAGE_KEY` or an identity's variables |
-/// | `file:///FOLDER` | none |
-///
-/// Without credentials it fails. A cloud's metadata service is asked only if a variable says so.
-pub fn bucket(url: &str) -> lumbung::Result<Arc<dyn Bucket>> {
-    let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    bucket_with(url, std::env::vars_os().filter_map(as_text))
-}
-
-/// Like [`bucket`], with `variables` in the place of the environment.
-///
-/// ```
-/// let variables = [("AWS_ACCESS_KEY_ID", "granary"), ("AWS_REGION", "eu-west-1")];
-/// let refusal = lumbung_cluster::bucket_with("s3://backups/granary", variables).unwrap_err();
-/// assert!(refusal.to_string().contains("AWS_SECRET_ACCESS_KEY"));
-/// ```
-pub fn bucket_with(
-    url: &str,
-    variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-) -> lumbung::Result<Arc<dyn Bucket>> {
-    let variables = Variables::new(variables);
-    let service = Service::at(url, &variables)?;
-    Ok(Arc::new(BlockingBucket::new(service, variables)?))
-}
+pub use bucket::{bucket, bucket_with};
+pub use cluster::Cluster;
+pub use node::{Node, NodeOptions};
+pub use operator::Operator;
+pub use request::{Need, Refusal, ShardId};
+pub use routing::Forwarded;
+pub use settings::{Consistency, Region, Settings};
+pub use status::{ClusterStatus, NodeStatus, Role, ShardStatus};

@@ -25,7 +25,7 @@ fn refusal(url: &str, variables: &[(&str, &str)]) -> String {
 async fn a_folder_does_what_a_bucket_must_also_inside_a_runtime() {
     let dir = tempfile::tempdir().unwrap();
     let bucket = folder(&dir.path().join("not yet made"));
-    assert_eq!(bucket.list("log", None).unwrap(), []);
+    assert_eq!(bucket.list("log", None, None).unwrap(), []);
     assert_eq!(bucket.get("log/1").unwrap_err().kind(), NotFound);
     for name in ["log/1", "log/2", "log/log/3", "logs/4"] {
         bucket.create(name, name.into()).unwrap();
@@ -34,10 +34,10 @@ async fn a_folder_does_what_a_bucket_must_also_inside_a_runtime() {
     assert_eq!(second.unwrap_err().kind(), AlreadyExists);
     assert_eq!(bucket.get("log/1").unwrap(), "log/1");
 
-    let listed = bucket.list("log", Some("log/1")).unwrap();
+    let listed = bucket.list("log", Some("log/1"), None).unwrap();
     assert!(matches!(&listed[..], [Object { name, bytes: 5, .. }] if name == "log/2"));
     bucket.delete(&["log/0".into(), "log/2".into()]).unwrap();
-    assert_eq!(bucket.list("log", None).unwrap().len(), 1);
+    assert_eq!(bucket.list("log", None, None).unwrap().len(), 1);
 }
 
 #[test]
@@ -97,8 +97,13 @@ impl Bucket for Unconditional {
         self.0.get(name)
     }
 
-    fn list(&self, folder: &str, after: Option<&str>) -> std::io::Result<Vec<Object>> {
-        self.0.list(folder, after)
+    fn list(
+        &self,
+        folder: &str,
+        after: Option<&str>,
+        before: Option<&str>,
+    ) -> std::io::Result<Vec<Object>> {
+        self.0.list(folder, after, before)
     }
 
     fn delete(&self, names: &[String]) -> std::io::Result<()> {
@@ -115,6 +120,6 @@ fn a_bucket_without_conditional_puts_is_refused_and_left_empty() {
     assert!(refusal.to_string().contains("conditional puts"));
     assert!(!store.try_exists().unwrap());
     for folder in ["log", "probes"] {
-        assert_eq!(bucket.list(folder, None).unwrap(), []);
+        assert_eq!(bucket.list(folder, None, None).unwrap(), []);
     }
 }

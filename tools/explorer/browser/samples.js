@@ -39,6 +39,7 @@ export const CLUSTER = {
 
 /** @param {string} name @param {boolean} isDraining @param {...object} roles */
 function node(name, isDraining, ...roles) {
-  const shards = roles.map((role, shard) => ({ shard, epoch: 3, lsn: 1234 * (shard + 1), ...role }));
-  return { name, region: "Local", address: `https://${name}.example:8081/`, isDraining, shards };
+  const usual = { term: 3, requestsPerSecond: 120, error: null };
+  const shards = roles.map((role, shard) => ({ shard, lsn: 1234 * (shard + 1), ...usual, ...role }));
+  return { name, region: "Local", isDraining, error: null, shards };
 }

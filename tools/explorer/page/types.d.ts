@@ -135,15 +135,17 @@ export interface Tree {
 export interface Shard {
   shard: number;
   role: "writer" | "replica" | "starting";
-  epoch: number;
+  term: number;
   lsn: number;
   lagMillis: number | null;
+  requestsPerSecond: number;
+  error: string | null;
 }
 
 export interface ClusterNode {
   name: string;
   region: string;
-  address: string;
+  error: string | null;
   isDraining: boolean;
   shards: Shard[];
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use lumbung::{Charge, ErrorKind};
+use lumbung_cluster::Refusal;
 use lumbung_server::RequestError;
 use serde_json::json;
 
@@ -18,8 +19,10 @@ const BUSY_RETRY_AFTER: Duration = Duration::from_millis(100);
 
 /// The sub-statuses that the gateway itself gives. The store's errors bring their own.
 pub(crate) mod sub_status {
+    pub(crate) const WRITE_FORBIDDEN: u16 = 3;
     pub(crate) const STALE_NAME_CACHE: u16 = 1000;
     pub(crate) const RANGE_GONE: u16 = 1002;
+    pub(crate) const SESSION_NOT_REACHED: u16 = 1002;
     pub(crate) const OWNER_NOT_FOUND: u16 = 1003;
     pub(crate) const NEEDS_PLAN: u16 = 1004;
     pub(crate) const CONTAINER_RECREATED: u16 = 1024;
@@ -62,6 +65,14 @@ impl ApiError {
     /// Clients retry a 5xx, so what is not supported is a 400. `what` is a plural.
     pub(crate) fn unsupported(what: impl Display) -> Self {
         Self::invalid(format!("{what} are not supported by Lumbung"))
+    }
+
+    /// Of one operation among others, which a writer that was deposed may or may not have stored.
+    pub(crate) fn of_operation(error: lumbung::Error) -> Self {
+        match error.kind() {
+            ErrorKind::Fenced => RequestError::from(Refusal::Unknown(error.to_string())).into(),
+            _ => error.into(),
+        }
     }
 
     pub(crate) fn malformed_token() -> Self {
@@ -182,6 +193,19 @@ impl From<RequestError> for ApiError {
             }
             RequestError::BodyTimeout(_) => Self::new(StatusCode::REQUEST_TIMEOUT, error),
             RequestError::BodyIncomplete(_) => Self::invalid(error),
+            // SDKs send a write again after a 503, and never after a 408.
+            RequestError::Cluster(Refusal::Unavailable(_)) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+            }
+            RequestError::Cluster(Refusal::Unknown(_)) => {
+                Self::new(StatusCode::REQUEST_TIMEOUT, error)
+            }
+            RequestError::Cluster(Refusal::AheadOfWriter) => {
+                Self::not_found(error).sub_status(sub_status::SESSION_NOT_REACHED)
+            }
+            RequestError::ReadOnlyRegion(_) => {
+                Self::new(StatusCode::FORBIDDEN, error).sub_status(sub_status::WRITE_FORBIDDEN)
+            }
             RequestError::Panicked(_) => Self::internal(error),
         }
     }

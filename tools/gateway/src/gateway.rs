@@ -7,8 +7,8 @@ use lumbung_server::{AccountKey, Certificate, Limits, Server};
 use tokio::net::TcpListener;
 
 use crate::account::Account;
-use crate::transport;
 use crate::upload::Uploads;
+use crate::{cluster, transport};
 
 /// A server for one store. It speaks HTTP/1.1 and HTTP/2 on one port, with or without TLS, and
 /// with TLS also the SDKs' direct mode.
@@ -88,6 +88,12 @@ impl Gateway {
                 && self.certificate.as_ref().is_some_and(is_for_loopback),
             uploads: Uploads::default(),
         });
+        if let Some(node) = server.node() {
+            let account = account.clone();
+            node.serve(cluster::PROTOCOL, move |request| {
+                transport::http::respond(account.clone(), request)
+            });
+        }
         let serve = move |connection| transport::serve(account.clone(), connection);
         server.listen(listener, self.certificate, stop, serve).await;
     }

@@ -27,6 +27,8 @@
 //! | `transport` | the two framings: HTTP, and RNTBD for direct mode |
 //! | `exchange` | takes each request through the steps below |
 //! | `request` | one resource, one action and their headers |
+//! | `cluster` | in a cluster, the shard and the node that it runs on |
+//! | `attempt` | one run of it on one store |
 //! | `auth` | the one place that decides whether a request may run |
 //! | `resources` | one module for each thing that the protocol addresses |
 //! | `reply`, `api_error` | the service's headers, status codes and error bodies |
@@ -35,7 +37,9 @@
 
 mod account;
 mod api_error;
+mod attempt;
 mod auth;
+mod cluster;
 mod exchange;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -50,4 +54,4 @@ mod upload;
 
 pub use gateway::Gateway;
 pub use lumbung_explorer::PAGE_PATH as EXPLORER_PATH;
-pub use lumbung_server::{AccountKey, Certificate, Error, Limits, Server};
+pub use lumbung_server::{AccountKey, Backend, Certificate, Error, Limits, Server};

@@ -26,8 +26,8 @@ pub(crate) enum Quirk {
     FollowsPlans,
     /// Told that a range is gone, it queries the same range again for ever.
     LoopsOnGoneRange,
-    /// Told that a range is gone, it begins a half-read query anew and repeats its rows. The Python
-    /// SDK does so, and any query that is under way is spared.
+    /// Told that a range is gone, it begins a query anew and repeats its rows. The Python SDK does
+    /// so even on the first page, and any client's query that is under way is spared.
     RestartsOnGoneRange,
     /// It rounds a partition key's number to a double, and writes that without an exponent. From
     /// 2^53 on, this reads as another integer than the item's.
@@ -42,6 +42,7 @@ const DETECTED: &[(Quirk, &str, &str)] = &[
     (Quirk::FollowsPlans, "x-ms-cosmos-sdk-supportedcapabilities", ""),
     (Quirk::LoopsOnGoneRange, "x-ms-useragent", "azure-cosmos-js"),
     (Quirk::RestartsOnGoneRange, "x-ms-continuation", ""),
+    (Quirk::RestartsOnGoneRange, "user-agent", "azsdk-python-cosmos"),
     (Quirk::SpellsDoublesAsIntegers, "user-agent", "azsdk-rust-cosmos"),
     (Quirk::SpellsDoublesAsIntegers, "user-agent", "azsdk-go-azcosmos"),
 ];

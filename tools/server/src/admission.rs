@@ -70,6 +70,20 @@ impl Admission {
     }
 }
 
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// A copy of one that is counted already.
+impl From<&bytes::Bytes> for Body {
+    fn from(bytes: &bytes::Bytes) -> Self {
+        let (bytes, reserved) = (bytes.to_vec(), None);
+        Self { bytes, reserved }
+    }
+}
+
 impl Body {
     /// What has arrived.
     pub fn bytes(&self) -> &[u8] {

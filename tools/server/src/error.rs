@@ -56,6 +56,12 @@ pub enum RequestError {
     /// The connection broke within the body.
     #[error("the body is incomplete: {0}")]
     BodyIncomplete(io::Error),
+    /// The cluster cannot answer it now.
+    #[error(transparent)]
+    Cluster(#[from] lumbung_cluster::Refusal),
+    /// It is a write, and the node is in this region.
+    #[error("region {0:?} takes no writes; send them to one that does")]
+    ReadOnlyRegion(String),
     /// The work panicked on its pool's thread.
     #[error(transparent)]
     Panicked(tokio::task::JoinError),

@@ -59,16 +59,12 @@ pub async fn serve<F: Future<Output = Response<Bytes>> + Send + 'static>(
 fn answer_operator(server: &Server, request: &Request<Incoming>) -> Option<Response<Bytes>> {
     const TEXT: &str = "text/plain; charset=utf-8";
     let (status, content_type, text) = match (request.method(), request.uri().path()) {
-        (&Method::GET | &Method::HEAD, "/ready") => match server.store.health() {
-            Ok(()) => (StatusCode::OK, TEXT, "ready\n".into()),
-            Err(_) => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                TEXT,
-                "the store takes no writes; see the log\n".into(),
-            ),
+        (&Method::GET | &Method::HEAD, "/ready") => match server.backend.unreadiness() {
+            None => (StatusCode::OK, TEXT, "ready\n".into()),
+            Some(why) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into()),
         },
         (&Method::GET | &Method::HEAD, "/metrics") => {
-            match (server.metrics).render(&server.store, &server.admission) {
+            match (server.metrics).render(&server.backend, &server.admission) {
                 Ok(page) => (StatusCode::OK, prometheus_text::CONTENT_TYPE, page),
                 Err(cause) => (StatusCode::INTERNAL_SERVER_ERROR, TEXT, cause.to_string()),
             }

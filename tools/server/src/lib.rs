@@ -12,7 +12,7 @@
 //!
 //! /// A whole protocol: it tells each caller how many databases there are.
 //! async fn count_databases(mut connection: Connection) {
-//!     let count = connection.server.store.databases().len();
+//!     let count = connection.server.store().databases().len();
 //!     _ = connection.stream.write_u64(count as u64).await;
 //! }
 //!
@@ -20,7 +20,7 @@
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let dir = tempfile::tempdir()?;
 //! let server = Server::new(lumbung::Store::open(dir.path())?, Limits::default());
-//! server.store.create_database("mill")?;
+//! server.store().create_database("mill")?;
 //! let listener = TcpListener::bind("127.0.0.1:0").await?;
 //! let mut client = TcpStream::connect(listener.local_addr()?).await?;
 //! let stop = async { assert_eq!(client.read_u64().await.unwrap(), 1) };
@@ -31,6 +31,7 @@
 
 mod activity;
 mod admission;
+mod backend;
 mod error;
 mod history;
 pub mod http;
@@ -46,6 +47,7 @@ mod tls;
 
 pub use activity::{Activity, InFlight};
 pub use admission::{Admission, Body};
+pub use backend::Backend;
 pub use error::{Error, RequestError};
 pub use history::{History, LOAD_SECONDS_MAX, Load, PastRequest, RECENT_REQUESTS_MAX};
 pub use key::AccountKey;

@@ -5,7 +5,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use lumbung::Store;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
@@ -15,6 +14,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::activity::Activity;
 use crate::admission::Admission;
+use crate::backend::Backend;
 use crate::history::History;
 use crate::limits::Limits;
 use crate::metrics::Metrics;
@@ -27,10 +27,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// File descriptors that connections leave to the store and the rest of the process.
 const RESERVED_DESCRIPTORS: u64 = 256;
 
-/// A store with the limits, pools and metrics under which it is served.
+/// A store, or a node of a cluster, with the limits, pools and metrics under which it is served.
 pub struct Server {
-    /// The store.
-    pub store: Store,
+    pub(crate) backend: Backend,
     /// The limits.
     pub limits: Limits,
     /// The pools and memory budgets.
@@ -74,10 +73,10 @@ impl Connection {
 
 impl Server {
     /// This may raise the process's limit on open files; see [`Limits::connections_max`].
-    pub fn new(store: Store, limits: Limits) -> Arc<Self> {
+    pub fn new(backend: impl Into<Backend>, limits: Limits) -> Arc<Self> {
         let connections_max = connections_that_fit(limits.connections_max);
         Arc::new(Self {
-            store,
+            backend: backend.into(),
             admission: Admission::new(&limits),
             history: History::new(),
             metrics: Metrics::new(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use lumbung::{Charge, ErrorKind};
+use lumbung_cluster::Refusal;
 use lumbung_server::RequestError;
 
 pub(crate) type Result<T> = std::result::Result<T, TableError>;
@@ -193,6 +194,9 @@ impl From<RequestError> for TableError {
             )),
             RequestError::BodyTimeout(_) => Code::OperationTimedOut.because(error),
             RequestError::BodyIncomplete(_) => Self::invalid(error),
+            RequestError::Cluster(Refusal::Unknown(_)) => Code::OperationTimedOut.because(error),
+            RequestError::Cluster(_) => Code::ServerBusy.because(error),
+            RequestError::ReadOnlyRegion(_) => Code::Forbidden.because(error),
             RequestError::Panicked(_) => Code::InternalError.because(error),
         }
     }

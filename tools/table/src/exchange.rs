@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
-use lumbung_server::{Failure, RequestError, RequestRecord, Server, http};
+use hyper::http::request::Parts;
+use hyper::{Response, Uri};
+use lumbung::Store;
+use lumbung_server::{Body, Failure, RequestError, RequestRecord, Server, http};
 use uuid::Uuid;
 
-use crate::auth::{self, Account};
+use crate::auth::{self, Account, Grant};
+use crate::cluster;
 use crate::error::{Code, Result, TableError};
 use crate::operations::{self, Call};
 use crate::reply::Reply;
@@ -26,60 +29,102 @@ pub(crate) async fn respond(
     account: Arc<Account>,
     request: hyper::Request<Incoming>,
 ) -> Response<Bytes> {
-    let began = Instant::now();
     let (head, incoming) = request.into_parts();
-    let (uri, client_request_id) = (
-        head.uri.clone(),
-        head.headers.get(CLIENT_REQUEST_ID).cloned(),
-    );
-    let request = Request::new(head.method, head.uri, head.headers);
-    let (resource, action) =
-        (request.as_ref()).map_or(("unknown", "unknown"), |asked| asked.action.names());
-
-    let reply = match admit(&server, &account, request, incoming).await {
-        Ok(call) => run(call).await,
-        Err(error) => Err(error),
+    let kept_head = server.node().map(|_| head.clone());
+    let (exchange, request) = Exchange::begin(&server, &account, head);
+    let (request, grant, body) = match admit(&server, &account, request, incoming).await {
+        Ok(admitted) => admitted,
+        Err(error) => return exchange.finish(Err(error)),
     };
-    let reply = reply.unwrap_or_else(Reply::of_error);
-    server.record(&RequestRecord {
-        resource,
-        action,
-        // Without the query string, which may hold a signature.
-        path: &uri.path(),
-        status: reply.status.as_u16(),
-        charge: reply.charge,
-        took: began.elapsed(),
-        failure: (reply.error.as_ref()).and_then(|error| failure(error, action)),
-    });
-    let mut response = into_response(reply, &server);
-    if let Some(id) = client_request_id {
-        response.headers_mut().insert(CLIENT_REQUEST_ID, id);
+    let Some((node, head)) = server.node().zip(kept_head) else {
+        return exchange.finish(run(exchange.call(server.store(), request, grant, body)).await);
+    };
+    let message = hyper::Request::from_parts(head.clone(), Bytes::from_owner(body));
+    let on_store = async |store, shard| {
+        let request = Request::new(head.method.clone(), head.uri.clone(), head.headers.clone())?;
+        cluster::check_shard(&store, shard, &request, message.body())?;
+        let grant = auth::authorize(&account, &request)?;
+        run(exchange.call(store, request, grant, message.body().into())).await
+    };
+    let work = async |store, shard| exchange.finish(on_store(store, shard).await);
+    // Boxed, so that a single store's requests do not carry this large future.
+    let answered = Box::pin(cluster::answer((&server, node), (&request, &message), work)).await;
+    answered.unwrap_or_else(|error| exchange.finish(Err(error)))
+}
+
+/// What is kept of a request until its answer.
+struct Exchange<'a> {
+    server: &'a Arc<Server>,
+    has_tls: bool,
+    began: Instant,
+    uri: Uri,
+    client_request_id: Option<HeaderValue>,
+    names: (&'static str, &'static str),
+}
+
+impl<'a> Exchange<'a> {
+    fn begin(server: &'a Arc<Server>, account: &Account, head: Parts) -> (Self, Result<Request>) {
+        let (uri, client_request_id) = (
+            head.uri.clone(),
+            head.headers.get(CLIENT_REQUEST_ID).cloned(),
+        );
+        let request = Request::new(head.method, head.uri, head.headers);
+        let exchange = Self {
+            server,
+            has_tls: account.has_tls,
+            began: Instant::now(),
+            uri,
+            client_request_id,
+            names: (request.as_ref()).map_or(("unknown", "unknown"), |asked| asked.action.names()),
+        };
+        (exchange, request)
     }
-    response
+
+    fn call(&self, store: Store, request: Request, grant: Grant, body: Body) -> Call {
+        Call {
+            server: self.server.clone(),
+            store,
+            base_url: base_url(&request, self.has_tls),
+            request,
+            grant,
+            body,
+        }
+    }
+
+    /// Records the outcome, and makes it a response.
+    fn finish(&self, outcome: Result<Reply>) -> Response<Bytes> {
+        let (reply, (resource, action)) = (outcome.unwrap_or_else(Reply::of_error), self.names);
+        self.server.record(&RequestRecord {
+            resource,
+            action,
+            // Without the query string, which may hold a signature.
+            path: &self.uri.path(),
+            status: reply.status.as_u16(),
+            charge: reply.charge,
+            took: self.began.elapsed(),
+            failure: (reply.error.as_ref()).and_then(|error| failure(error, action)),
+        });
+        let mut response = into_response(reply, self.server);
+        if let Some(id) = self.client_request_id.clone() {
+            response.headers_mut().insert(CLIENT_REQUEST_ID, id);
+        }
+        response
+    }
 }
 
 /// Authorises the request, and only then keeps its body in memory.
 async fn admit(
-    server: &Arc<Server>,
+    server: &Server,
     account: &Account,
     request: Result<Request>,
     mut incoming: Incoming,
-) -> Result<Call> {
+) -> Result<(Request, Grant, Body)> {
     let authorized = request.and_then(|request| Ok((auth::authorize(account, &request)?, request)));
     let error = match authorized {
         Err(error) => error,
         Ok((grant, request)) => {
             match http::read_body(server, &mut incoming, BODY_BYTES_MAX).await {
-                Ok(body) => {
-                    return Ok(Call {
-                        server: server.clone(),
-                        store: server.store.clone(),
-                        base_url: base_url(&request, account.has_tls),
-                        request,
-                        grant,
-                        body,
-                    });
-                }
+                Ok(body) => return Ok((request, grant, body)),
                 // The rest would only be waited for a second time.
                 Err(error @ RequestError::BodyTimeout(_)) => return Err(error.into()),
                 Err(error) => error.into(),

@@ -33,6 +33,7 @@
 //! | `json`, `error` | flat JSON objects, and the service's error codes |
 
 mod auth;
+mod cluster;
 mod error;
 mod exchange;
 mod filter;

@@ -6,7 +6,7 @@ use lumbung_server::{AccountKey, Certificate, Server, http};
 use tokio::net::TcpListener;
 
 use crate::auth::Account;
-use crate::exchange;
+use crate::{cluster, exchange};
 
 /// The Table API for one store, over HTTP/1.1 and HTTP/2, with or without TLS.
 #[must_use]
@@ -50,6 +50,12 @@ impl TableService {
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let has_tls = self.certificate.is_some();
         let account = Arc::new(Account::new(self.key, self.read_only_key, has_tls));
+        if let Some(node) = self.server.node() {
+            let (server, account) = (self.server.clone(), account.clone());
+            node.serve(cluster::PROTOCOL, move |request| {
+                exchange::respond(server.clone(), account.clone(), request)
+            });
+        }
         let serve = move |connection: lumbung_server::Connection| {
             let (server, account) = (connection.server.clone(), account.clone());
             http::serve(connection, move |request| {

@@ -3,6 +3,7 @@
 mod alter;
 mod backup;
 mod changes;
+mod cluster;
 mod compact;
 mod completions;
 mod copy;
@@ -62,6 +63,7 @@ pub(crate) enum Command {
     Split(split::Args),
     Compact(compact::Args),
     Serve(serve::Args),
+    Cluster(cluster::Args),
     Cost(cost::Args),
     Stats(stats::Args),
     Verify(verify::Args),
@@ -92,6 +94,7 @@ impl Command {
             Self::Split(args) => args.run(out),
             Self::Compact(args) => args.run(),
             Self::Serve(args) => args.run(out),
+            Self::Cluster(args) => args.run(out),
             Self::Cost(args) => args.run(out),
             Self::Stats(args) => args.run(out),
             Self::Verify(args) => args.run(out),

@@ -7,7 +7,7 @@ use lumbung::archive::Archive;
 use lumbung::inspect::{Directory, Restored};
 use serde_json::json;
 
-use crate::archive;
+use crate::archive::{self, Stored};
 use crate::arguments::{FormatArgs, WrongCall};
 use crate::output::{Output, count, note};
 use crate::progress::Progress;
@@ -22,7 +22,7 @@ Examples:
   lumbung restore s3://backups/shop --list
   lumbung restore s3://backups/shop data --at 2026-03-01T08:00:00Z")]
 pub(crate) struct Args {
-    /// The backup's directory, or the URL of a continuous backup
+    /// The backup's directory, or the URL of a continuous backup or of a cluster
     backup: PathBuf,
     /// A new or empty directory
     #[arg(required_unless_present = "list")]
@@ -42,19 +42,29 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        let copy = match (archive::at(&self.backup)?, &self.dir, self.at) {
-            (Some(archive), None, _) => return self.list(&archive, out),
-            (Some(archive), Some(dir), _) => self.fetch(&archive, dir, out)?,
-            (None, Some(dir), None) => self.copy(dir)?,
+        let copies = match (archive::at(&self.backup)?, &self.dir, self.at) {
+            (Some(stored), None, _) => return self.list(&stored, out),
+            (Some(stored), Some(dir), _) => self.fetch(&stored, dir, out)?,
+            (None, Some(dir), None) => vec![self.copy(dir)?],
             (None, ..) => {
                 let advice = "--at and --list need the URL of a continuous backup";
                 return None.context(WrongCall(advice));
             }
         };
-        if self.format.json {
-            return out.json(&copy);
+        copies.iter().try_for_each(|copy| self.print(copy, out))?;
+        if let shards @ 2.. = copies.len().saturating_sub(1) {
+            note(format_args!(
+                "each shard is a store of its own; serve them with `lumbung cluster init NEW_URL --shards {shards} --from DIR`"
+            ));
         }
-        super::verify::print(out, &copy, self.format)?;
+        Ok(())
+    }
+
+    fn print(&self, copy: &Restored, out: &mut Output) -> Result<()> {
+        if self.format.json {
+            return out.json(copy);
+        }
+        super::verify::print(out, copy, self.format)?;
         let expired = count(copy.expired_items, "item");
         match (copy.expired_items, self.without_ttl) {
             (0, false) => Ok(()),
@@ -75,26 +85,32 @@ impl Args {
         })
     }
 
-    fn fetch(&self, archive: &Archive, dir: &Path, out: &mut Output) -> Result<Restored> {
-        let fetched = Progress::during("fetching and verifying", || match self.without_ttl {
+    fn fetch(&self, stored: &Stored, dir: &Path, out: &mut Output) -> Result<Vec<Restored>> {
+        let restore = |archive: &Archive| match self.without_ttl {
             true => archive.restore_without_ttl(self.at, dir),
             false => archive.restore(self.at, dir),
+        };
+        let fetched = Progress::during("fetching and verifying", || match &stored.cluster {
+            Some(cluster) => cluster.restore(self.at, dir, !self.without_ttl),
+            None => stored.archives.iter().map(restore).collect(),
         });
-        let copy = fetched.inspect_err(|error| {
+        let copies: Vec<_> = fetched.inspect_err(|error| {
             if error.kind() == ErrorKind::NotFound {
-                let history = archive::history(archive).unwrap_or_default();
+                let history = archive::history(stored).unwrap_or_default();
                 history.iter().map(archive::describe).for_each(note);
             }
         })?;
-        if !self.format.json {
-            let moment = SystemTime::UNIX_EPOCH + Duration::from_micros(copy.moment_micros);
+        if let Some(micros) =
+            (copies.iter().map(|copy| copy.moment_micros).max()).filter(|_| !self.format.json)
+        {
+            let moment = SystemTime::UNIX_EPOCH + Duration::from_micros(micros);
             out.line(format_args!("restored: as of {}", archive::show(moment)?))?;
         }
-        Ok(copy)
+        Ok(copies)
     }
 
-    fn list(&self, archive: &Archive, out: &mut Output) -> Result<()> {
-        let history = Progress::during("listing", || archive::history(archive))?;
+    fn list(&self, stored: &Stored, out: &mut Output) -> Result<()> {
+        let history = Progress::during("listing", || archive::history(stored))?;
         history.iter().try_for_each(|time| match self.format.json {
             true => out.json(&json!({"restorable": time.0, "from": time.1, "until": time.2})),
             false => out.line(archive::describe(time)),

@@ -19,7 +19,7 @@ Examples:
   lumbung verify data
   lumbung verify s3://backups/shop")]
 pub(crate) struct Args {
-    /// The store's directory, or the URL of a continuous backup
+    /// The store's directory, or the URL of a continuous backup or of a cluster
     dir: PathBuf,
     #[command(flatten)]
     format: FormatArgs,
@@ -27,8 +27,11 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
-        if let Some(archive) = archive::at(&self.dir)? {
-            return self.verify_archive(&archive, out);
+        if let Some(stored) = archive::at(&self.dir)? {
+            (stored.archives.iter()).try_for_each(|archive| self.verify_archive(archive, out))?;
+            let history = archive::history(&stored)?;
+            let mut times = history.iter().filter(|_| !self.format.json);
+            return times.try_for_each(|time| out.line(archive::describe(time)));
         }
         let found = Progress::during("verifying", || Directory::new(&self.dir).verify())?;
         // A closed pipe must not turn corruption into success.
@@ -55,18 +58,17 @@ impl Args {
                 size(found.table_bytes),
                 count(found.slots, "log slot"),
                 count(found.logged_transactions, "transaction"),
-            ))?;
-            match found.corruptions.is_empty() {
-                true => (archive::history(archive)?.iter())
-                    .try_for_each(|time| out.line(archive::describe(time))),
-                false => Ok(()),
-            }
+            ))
         };
         let printed = print();
         ensure!(
             found.corruptions.is_empty(),
             "found {}; some moments cannot be restored, so start a new backup under another prefix",
             total(&found.corruptions)
+        );
+        ensure!(
+            !found.has_unrestorable_writes,
+            "the last writes lack a checkpoint, and cannot be restored until the store's server has finished its upload"
         );
         printed
     }

@@ -1,4 +1,4 @@
-//! The continuous backup, in a folder. `engine/cluster/buckets/run` tries real services.
+//! The continuous backup, in a folder. `engine/cluster/trials/run` tries real services.
 
 use jiff::Timestamp;
 use serde_json::json;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::{Method, StatusCode};
+use lumbung::Store;
 use lumbung_server::AccountKey;
 use percent_encoding::percent_decode_str;
 
@@ -26,7 +27,11 @@ const SIGNED_BYTES_USUAL: usize = 192;
 
 /// Fails unless a key's recent signature or a resource token allows the request. A token may
 /// narrow the request's headers to its partition key, and gives the checks that need the body.
-pub(crate) fn authorize(account: &Account, request: &mut Request) -> Result<Option<Confinement>> {
+pub(crate) fn authorize(
+    account: &Account,
+    store: &Store,
+    request: &mut Request,
+) -> Result<Option<Confinement>> {
     let header = (request.headers.text("authorization")?)
         .ok_or_else(|| ApiError::unauthorized("the request has no authorization header"))?;
     let token = percent_decode_str(header).decode_utf8_lossy().into_owned();
@@ -39,7 +44,7 @@ pub(crate) fn authorize(account: &Account, request: &mut Request) -> Result<Opti
         (Some("master"), Some("1.0"), Some(signature)) => {
             check_signature(account, request, signature).map(|()| None)
         }
-        (Some("resource"), _, Some(field)) => check_token(account, request, field),
+        (Some("resource"), _, Some(field)) => check_token(account, store, request, field),
         (Some("aad"), ..) => Err(ApiError::unauthorized(
             "Entra ID is not supported; use the account key or a resource token",
         )),
@@ -51,15 +56,12 @@ pub(crate) fn authorize(account: &Account, request: &mut Request) -> Result<Opti
 
 fn check_token(
     account: &Account,
+    store: &Store,
     request: &mut Request,
     field: &str,
 ) -> Result<Option<Confinement>> {
-    let (database, Permission { rights, .. }) = token::redeem(
-        &account.key,
-        &account.server.store,
-        field,
-        SystemTime::now(),
-    )?;
+    let (database, Permission { rights, .. }) =
+        token::redeem(&account.key, store, field, SystemTime::now())?;
     // An SDK reads the account before anything else, whatever its token allows.
     if request.resource.kind == Kind::Account {
         return Ok(None);

@@ -4,10 +4,16 @@ use std::str::FromStr;
 
 use hyper::{HeaderMap, StatusCode};
 use lumbung::{PartitionKey, Triggers};
+use lumbung_cluster::Consistency;
 
+use super::session;
 use crate::api_error::{ApiError, Result};
 use crate::quirks::Quirk;
 
+pub(crate) const SESSION_TOKEN: &str = "x-ms-session-token";
+pub(crate) const CONSISTENCY_LEVEL: &str = "x-ms-consistency-level";
+/// Newer SDKs send it in the place of a level.
+pub(crate) const READ_STRATEGY: &str = "x-ms-cosmos-read-consistency-strategy";
 /// The service's page size where a client states none.
 const PAGE_ENTRIES_DEFAULT: usize = 100;
 /// Where a client leaves the choice to the server. A page also ends at 4 MiB.
@@ -15,7 +21,7 @@ const PAGE_ENTRIES_MAX: usize = 100_000;
 const TOKEN_BYTES_MAX: usize = (8 << 10) - 1;
 
 pub(crate) struct Headers {
-    map: HeaderMap,
+    pub(super) map: HeaderMap,
     /// A resource token's key, which then stands in for the one that the request names.
     confined_key: Option<PartitionKey>,
 }
@@ -86,6 +92,25 @@ impl Headers {
 
     pub(crate) fn remove(&mut self, name: &str) {
         self.map.remove(name);
+    }
+
+    /// The level that a read asks for, if it asks for one.
+    pub(crate) fn consistency(&self) -> Result<Option<Consistency>> {
+        let name = match self.text(READ_STRATEGY)?.filter(|name| *name != "Default") {
+            Some("LatestCommitted" | "GlobalStrong") => Some("Strong"),
+            strategy => strategy.or(self.text(CONSISTENCY_LEVEL)?),
+        };
+        let unknown = || {
+            ApiError::invalid(
+                "the consistency level must be Strong, BoundedStaleness, Session, ConsistentPrefix or Eventual",
+            )
+        };
+        name.map(|name| Consistency::named(name).ok_or_else(unknown))
+            .transpose()
+    }
+
+    pub(crate) fn session(&self) -> impl Iterator<Item = session::Part> {
+        (self.map.get(SESSION_TOKEN).into_iter()).flat_map(|token| session::parts(token.as_bytes()))
     }
 
     pub(crate) fn triggers(&self) -> Result<Triggers> {

@@ -4,12 +4,14 @@ pub(crate) mod binary_json;
 pub(crate) mod body;
 pub(crate) mod headers;
 pub(crate) mod resource;
+pub(crate) mod session;
 
 use std::borrow::Cow;
 
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Method, StatusCode, Uri};
+use lumbung_cluster::Forwarded;
 use percent_encoding::percent_decode_str;
 
 use self::headers::Headers;
@@ -26,6 +28,8 @@ pub(crate) struct Request {
     pub(crate) has_read_only_key: bool,
     /// `/` in direct mode.
     uri: Uri,
+    /// Set if another node has forwarded it.
+    forwarded: Option<Forwarded>,
 }
 
 /// What is to be done. The first five address one resource, and the others a feed of them.
@@ -57,16 +61,50 @@ impl Request {
             headers,
             has_read_only_key: false,
             uri: Uri::default(),
+            forwarded: None,
         })
     }
 
     pub(crate) fn of_http(parts: Parts) -> Result<Self> {
-        let Parts {
-            method,
-            uri,
-            headers,
-            ..
-        } = parts;
+        let forwarded = parts.extensions.get().copied();
+        let request = Self::of_parts(parts.method, parts.uri, parts.headers)?;
+        Ok(Self {
+            forwarded,
+            ..request
+        })
+    }
+
+    pub(crate) fn of_message<B>(message: &hyper::Request<B>) -> Result<Self> {
+        Self::of_parts(
+            message.method().clone(),
+            message.uri().clone(),
+            message.headers().clone(),
+        )
+    }
+
+    /// Its form in HTTP, whichever way it came, so that another node can read it.
+    pub(crate) fn to_message(&self) -> hyper::Request<()> {
+        let mut message = hyper::Request::new(());
+        (*message.method_mut(), *message.headers_mut()) =
+            (self.method.clone(), self.headers.map.clone());
+        *message.uri_mut() = match self.uri.path() {
+            "/" => self.resource.to_uri(),
+            _ => self.uri.clone(),
+        };
+        (self.forwarded.into_iter()).for_each(|shard| _ = message.extensions_mut().insert(shard));
+        message
+    }
+
+    pub(crate) fn has_resource_token(&self) -> bool {
+        let header = self.headers.text("authorization").ok().flatten();
+        header.is_some_and(|header| {
+            percent_decode_str(header)
+                .decode_utf8_lossy()
+                .contains("type=resource")
+        })
+    }
+
+    fn of_parts(method: Method, uri: Uri, headers: HeaderMap) -> Result<Self> {
         if uri.path().trim_matches('/') != "addresses" || method != Method::GET {
             let request = Self::new(method, Resource::parse(&uri)?, headers)?;
             return Ok(Self { uri, ..request });

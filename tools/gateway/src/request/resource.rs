@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hyper::Uri;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::api_error::{ApiError, Result};
 
@@ -154,6 +154,15 @@ impl Resource {
                 || segments_of(&link).nth(1).is_some_and(is_database_rid),
             link: link.into(),
         })
+    }
+
+    /// A path that [parses](Self::parse) to it.
+    pub(super) fn to_uri(&self) -> Uri {
+        let segments = segments_of(&self.link)
+            .map(|segment| utf8_percent_encode(segment, NON_ALPHANUMERIC).to_string());
+        // One that is too long for a URI can name nothing, and neither does this.
+        (format!("/{}", Vec::from_iter(segments).join("/")).parse())
+            .unwrap_or_else(|_| Uri::from_static("/too-long"))
     }
 
     /// The name or `_rid` of the database on the path.

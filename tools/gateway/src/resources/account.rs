@@ -1,6 +1,7 @@
 //! The account document, from which clients learn where to connect.
 
 use hyper::StatusCode;
+use lumbung_cluster::{Consistency, Node, Region};
 use serde_json::json;
 
 use super::call::Call;
@@ -16,8 +17,22 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
     let is_https =
         call.account.has_tls() || call.headers().text("x-forwarded-proto")? == Some("https");
     let scheme = if is_https { "https" } else { "http" };
-    let locations =
-        json!([{"name": REGION, "databaseAccountEndpoint": format!("{scheme}://{authority}/")}]);
+    let node = call.account.server.node();
+    let settings = node.map(Node::settings).unwrap_or_default();
+    let here = [Region {
+        name: node.map_or(REGION, Node::region).into(),
+        endpoint: format!("{scheme}://{authority}/"),
+        takes_writes: true,
+    }];
+    let regions = Some(&settings.regions[..])
+        .filter(|all| !all.is_empty())
+        .unwrap_or(&here);
+    let location =
+        |region: &Region| json!({"name": region.name, "databaseAccountEndpoint": region.endpoint});
+    let (writable, read_only): (Vec<_>, Vec<_>) =
+        regions.iter().partition(|region| region.takes_writes);
+    let [readable, writable] = [[&writable[..], &read_only].concat(), writable]
+        .map(|regions| Vec::from_iter(regions.into_iter().map(location)));
     let replicas =
         json!({"asyncReplication": false, "minReplicaSetSize": 1, "maxReplicasetSize": 1});
     // A client that plans queries itself takes its limits from here.
@@ -42,10 +57,19 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "allowNewKeywords": true,
         "enableSpatialIndexing": true,
     });
-    // Every read is strong. The other clients are told the service's default, which they expect.
-    let consistency = match call.headers().show(Quirk::ChecksConsistencyLevel) {
-        true => "Strong",
-        false => "Session",
+    // A single store's reads are all strong. Other clients are told the service's default, which they expect.
+    let consistency = match node.is_none() && call.headers().show(Quirk::ChecksConsistencyLevel) {
+        true => Consistency::Strong,
+        false => settings.consistency,
+    };
+    let consistency = match consistency {
+        Consistency::BoundedStaleness => json!({
+            "defaultConsistencyLevel": consistency,
+            "maxIntervalInSeconds": settings.staleness_seconds,
+            // LSNs bound nothing here, so this is the most that the service takes.
+            "maxStalenessPrefix": i32::MAX,
+        }),
+        _ => json!({"defaultConsistencyLevel": consistency}),
     };
     let account = json!({
         "id": NAME,
@@ -54,10 +78,10 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "_dbs": "//dbs/",
         "media": "//media/",
         "addresses": "//addresses/",
-        "writableLocations": locations,
-        "readableLocations": locations,
-        "enableMultipleWriteLocations": false,
-        "userConsistencyPolicy": {"defaultConsistencyLevel": consistency},
+        "writableLocations": writable,
+        "readableLocations": readable,
+        "enableMultipleWriteLocations": writable.len() > 1,
+        "userConsistencyPolicy": consistency,
         "userReplicationPolicy": replicas,
         "systemReplicationPolicy": replicas,
         "readPolicy": {"primaryReadCoefficient": 1, "secondaryReadCoefficient": 1},

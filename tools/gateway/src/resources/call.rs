@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hyper::StatusCode;
 use lumbung::{Container, ContainerDefinition, Database, KeyValue, PartitionKey, Store};
+use lumbung_cluster::ShardId;
 use lumbung_server::{Admission, Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
@@ -13,10 +14,11 @@ use crate::auth::permission::Confinement;
 use crate::quirks::phrase;
 use crate::reply::Reply;
 use crate::request::Request;
-use crate::request::headers::Headers;
+use crate::request::headers::{Headers, SESSION_TOKEN};
 use crate::request::resource::Kind;
 
 pub(super) const RANGE_ID: &str = "x-ms-documentdb-partitionkeyrangeid";
+pub(crate) const INTENDED_RID: &str = "x-ms-cosmos-intended-collection-rid";
 const OWNER_PATH: &str = "x-ms-alt-content-path";
 pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -29,11 +31,14 @@ pub(super) const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
 #[rustfmt::skip]
 const BELIEVED_RIDS: [(&str, StatusCode, u16); 2] = [
     ("x-docdb-collection-rid", StatusCode::GONE, sub_status::STALE_NAME_CACHE),
-    ("x-ms-cosmos-intended-collection-rid", StatusCode::BAD_REQUEST, sub_status::CONTAINER_RECREATED),
+    (INTENDED_RID, StatusCode::BAD_REQUEST, sub_status::CONTAINER_RECREATED),
 ];
 
 pub(crate) struct Call {
     pub(crate) account: Arc<Account>,
+    pub(crate) store: Store,
+    /// Which of a cluster's stores that is.
+    pub(crate) shard: ShardId,
     pub(crate) request: Request,
     /// For a request with a resource token.
     pub(crate) confinement: Option<Confinement>,
@@ -41,12 +46,12 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    pub(super) fn headers(&self) -> &Headers {
+    pub(crate) fn headers(&self) -> &Headers {
         &self.request.headers
     }
 
     pub(super) fn store(&self) -> &Store {
-        &self.account.server.store
+        &self.store
     }
 
     pub(super) fn pools(&self) -> &Admission {
@@ -72,7 +77,7 @@ impl Call {
     }
 
     /// The container on the path, provided that it is the one that the client believes it to be.
-    pub(super) fn container(&self) -> Result<Container> {
+    pub(crate) fn container(&self) -> Result<Container> {
         let (resource, database) = (&self.request.resource, self.database()?);
         let id = resource.container();
         let found = if resource.is_by_rid {
@@ -103,7 +108,7 @@ impl Call {
     }
 
     /// The partition key, which only a request to a container without one may leave out.
-    pub(super) fn required_key(&self, container: &Container) -> Result<PartitionKey> {
+    pub(crate) fn required_key(&self, container: &Container) -> Result<PartitionKey> {
         match self.headers().partition_key()? {
             Some(key) => Ok(key),
             None if is_keyless(container) => Ok(KeyValue::Missing.into()),
@@ -142,8 +147,8 @@ impl Call {
         }
     }
 
-    /// Adds the session token, and the headers by which SDKs file it. Every read sees every
-    /// acknowledged write, so the tokens that they send back are never checked.
+    /// Adds the session token, and the headers by which SDKs file it. Only a cluster needs to
+    /// check the tokens that they send back.
     pub(super) fn add_session(&self, reply: Reply, container: &Container, range_id: u32) -> Reply {
         self.add_session_at(container.lsn(), reply, container, range_id)
     }
@@ -156,7 +161,7 @@ impl Call {
         range_id: u32,
     ) -> Reply {
         reply
-            .header("x-ms-session-token", format_args!("{range_id}:-1#{lsn}"))
+            .header(SESSION_TOKEN, format_args!("{range_id}:-1#{lsn}"))
             .header("lsn", lsn)
             .header(RANGE_ID, range_id)
             .header("x-ms-content-path", container.system_properties().rid)

@@ -14,6 +14,7 @@ use crate::request::{Action, body};
 
 /// What the service gives a container that asks for no throughput and can share none.
 const DEFAULT_THROUGHPUT: Throughput = Throughput::Manual(400);
+pub(crate) const USAGE: &str = "x-ms-resource-usage";
 const KEY_PATHS_MAX: usize = 3;
 
 pub(super) fn read(call: &Call) -> Result<Reply> {
@@ -40,10 +41,7 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         .sum::<u64>()
         / 1024;
     Ok(reply
-        .header(
-            "x-ms-resource-usage",
-            format_args!("documentsSize={kilobytes};collectionSize={kilobytes};"),
-        )
+        .header(USAGE, usage_header(kilobytes))
         .header(
             "x-ms-resource-quota",
             "documentsSize=-1;documentsCount=-1;collectionSize=-1;",
@@ -53,6 +51,10 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
             "x-ms-documentdb-collection-index-transformation-progress",
             100,
         ))
+}
+
+pub(crate) fn usage_header(kilobytes: u64) -> String {
+    format!("documentsSize={kilobytes};collectionSize={kilobytes};")
 }
 
 pub(super) fn list(call: &Call) -> Result<Reply> {

@@ -22,6 +22,9 @@ mod users;
 use lumbung_server::Admission;
 
 use self::call::Call;
+pub(crate) use self::containers::{USAGE, usage_header};
+pub(crate) use self::query::statement::Statement;
+pub(crate) use self::scope::{END, Target, named_range};
 use crate::api_error::{ApiError, Result};
 use crate::reply::Reply;
 use crate::request::Action;
@@ -55,7 +58,7 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (Range, Changes) => return ranges::changes(&call),
             (Range, List) => (lookups, ranges::list),
             (Range, Query) => (queries, ranges::list),
-            // One node has one writer, so there never is a conflict.
+            // Every write goes to one writer, so there never is a conflict.
             (Conflict, List | Query) => (queries, containers::list_conflicts),
             (Conflict, Read | Delete) => {
                 return Err(ApiError::not_found("there is no such conflict"));
@@ -97,7 +100,7 @@ pub(crate) async fn answer(call: Call) -> Result<Reply> {
             (Permission, Delete) => (catalog, permissions::delete),
 
             (Activity, List) => (lookups, monitor::activity),
-            (Cluster, List) => (lookups, monitor::cluster),
+            (Cluster, List) => return monitor::cluster(&call).await,
             (Tree, List) => (lookups, monitor::trees),
             (Upload, Create | Upsert) => (lookups, uploads::create),
             (Upload, Execute) => (lookups, uploads::add_part),

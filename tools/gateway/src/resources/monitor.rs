@@ -41,6 +41,11 @@ pub(super) fn trees(call: &Call) -> Result<Reply> {
 }
 
 /// The cluster's nodes, and what each does for each shard.
-pub(super) fn cluster(_: &Call) -> Result<Reply> {
-    Err(ApiError::not_found("this server is not in a cluster"))
+pub(super) async fn cluster(call: &Call) -> Result<Reply> {
+    let node = call.account.server.node();
+    let node = node.ok_or_else(|| ApiError::not_found("this server is not in a cluster"))?;
+    Ok(Reply::json(
+        StatusCode::OK,
+        &json!(node.cluster_status().await),
+    ))
 }

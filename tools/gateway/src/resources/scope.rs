@@ -11,18 +11,18 @@ use crate::quirks::Quirk;
 use crate::request::Action;
 
 /// Above every hash. Appended to the hash of a key's prefix, it is above all keys with that prefix.
-pub(super) const END: &str = "FF";
+pub(crate) const END: &str = "FF";
 
 /// What a query, a scan or a feed covers.
-pub(super) struct Target {
-    pub(super) scope: Scope,
+pub(crate) struct Target {
+    pub(crate) scope: Scope,
     /// The first physical partition that it touches, as the client knows them.
     pub(super) range_id: u32,
 }
 
 impl Target {
     /// A request can name a key, a range by its id, and bounds of hashes. All must hold.
-    pub(super) fn of(call: &Call, container: &Container) -> Result<Self> {
+    pub(crate) fn of(call: &Call, container: &Container) -> Result<Self> {
         let partitions = container.physical_partitions()?;
         let (parent_id, named) = match split_range(call, &partitions)? {
             Some((id, range)) => (Some(id), Some(range)),
@@ -40,10 +40,16 @@ impl Target {
             (None, Some(bounds)) => range_scope(bounds),
             (Some(key), bounds) => key_scope(container, key, bounds)?,
         };
-        let first = partitions
+        let mut from_lowest = partitions
             .iter()
-            .rfind(|partition| partition.range.min_inclusive <= lowest)
-            .ok_or_else(|| ApiError::internal("no range begins at the lowest hash"))?;
+            .filter(|partition| partition.range.max_exclusive > lowest);
+        // The session token pairs its id with this shard's LSN.
+        let first = (from_lowest.find(|partition| partition.shard == call.shard.0))
+            .or(partitions
+                .iter()
+                .rfind(|partition| partition.shard == call.shard.0))
+            .or(partitions.first())
+            .ok_or_else(|| ApiError::internal("a container has no range"))?;
         Ok(Self {
             range_id: parent_id.unwrap_or(first.id),
             scope,
@@ -53,7 +59,7 @@ impl Target {
 
 /// The physical partition that the request names by id. One that has been split is gone, which
 /// makes the client read the ranges again.
-pub(super) fn named_range<'a>(
+pub(crate) fn named_range<'a>(
     call: &Call,
     partitions: &'a [PhysicalPartition],
 ) -> Result<Option<&'a PhysicalPartition>> {

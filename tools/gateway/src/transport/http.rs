@@ -22,7 +22,10 @@ pub(super) async fn serve(account: Arc<Account>, connection: Connection) {
     http::serve(connection, move |request| respond(account.clone(), request)).await;
 }
 
-async fn respond(account: Arc<Account>, request: hyper::Request<Incoming>) -> Response<Bytes> {
+pub(crate) async fn respond(
+    account: Arc<Account>,
+    request: hyper::Request<Incoming>,
+) -> Response<Bytes> {
     let (mut parts, mut incoming) = request.into_parts();
     let is_get = matches!(parts.method, Method::GET | Method::HEAD);
     if let Some(pem) = &account.certificate_pem
@@ -39,7 +42,7 @@ async fn respond(account: Arc<Account>, request: hyper::Request<Incoming>) -> Re
     }
     let activity_id = (parts.headers.remove(ACTIVITY_ID))
         .or_else(|| HeaderValue::try_from(Uuid::new_v4().to_string()).ok());
-    let exchange = Exchange::begin(account.clone(), Request::of_http(parts));
+    let exchange = Exchange::begin(account.clone(), Request::of_http(parts)).await;
     let body = match exchange.is_authorized() {
         true => http::read_body(&account.server, &mut incoming, BODY_BYTES_MAX).await,
         false => Ok(Body::default()),

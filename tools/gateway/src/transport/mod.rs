@@ -1,6 +1,6 @@
 //! The two framings of a request, which share one port.
 
-mod http;
+pub(crate) mod http;
 pub(crate) mod rntbd;
 
 use std::sync::Arc;

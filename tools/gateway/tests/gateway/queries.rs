@@ -529,6 +529,8 @@ fn a_split_range_answers_the_queries_that_sdks_could_not_move() {
     let rest = (request.clone()).header("x-ms-continuation", &first.headers["x-ms-continuation"]);
     rest.gets(200).has(RANGE_ID, "1");
     assert_eq!(all_pages(rest, "Documents"), rows[3..]);
+    let from_python = (request.clone()).header("user-agent", "azsdk-python-cosmos/4.17.1");
+    assert_eq!(all_pages(from_python, "Documents"), rows);
     let from_javascript = request.header("x-ms-useragent", "Node.js/24 azure-cosmos-js/4.10.1");
     assert_eq!(all_pages(from_javascript.clone(), "Documents"), rows);
     from_javascript.header(RANGE_ID, 99).gets(410);

@@ -84,8 +84,12 @@ fn write_page(
     for item in items {
         let item = match item {
             Ok(item) => item.ok_or_else(|| Code::InternalError.because("a plan gave no item"))?,
-            // Or a page that costs more than a second's throughput would never get through.
-            Err(error) if error.kind() == ErrorKind::Throttled && last.is_some() => {
+            // Or a page that takes more than a second's throughput, or than the timeout, would
+            // never get through.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Throttled | ErrorKind::Interrupted)
+                    && last.is_some() =>
+            {
                 next = last.map(Key::successor);
                 break;
             }

@@ -62,6 +62,8 @@ impl Options {
         let names = (self.get("$select").unwrap_or_default().split(',')).map(str::trim);
         let mut seen = HashSet::new();
         let names = names.filter(|name| !name.is_empty() && seen.insert(*name));
+        // Metadata is written anyway, and a second member of its name would hide it.
+        let names = names.filter(|name| !name.starts_with("odata."));
         let names = Vec::from_iter(names.map(String::from));
         if names.len() > PROPERTIES_MAX {
             let message = format!("$select names more than {PROPERTIES_MAX} properties");

@@ -148,7 +148,9 @@ fn select_and_the_level_of_metadata_shape_an_entity() {
         .etag())
     .to_owned();
     let shown = |level| {
-        let query = server.query("").option("$select", "kg, RowKey,lot,kg");
+        let query = server
+            .query("")
+            .option("$select", "kg, RowKey,lot,kg,odata.etag");
         let query = query.header("accept", format!("application/json;odata={level}metadata"));
         query.header("host", "mill").expect(200).json()
     };

@@ -1,3 +1,4 @@
+mod cluster;
 mod explorer;
 mod keys;
 mod port;
@@ -10,8 +11,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use lumbung::Options;
-use lumbung_gateway::{AccountKey, Gateway, Limits, Server};
+use lumbung_gateway::{AccountKey, Backend, Gateway, Limits, Server};
 
+use self::cluster::ClusterArgs;
 use self::keys::KeyArgs;
 use self::port::Port;
 use self::seed::Seed;
@@ -33,7 +35,8 @@ key. The .NET and Java SDKs need TLS.
 
 Examples:
   lumbung serve data --tls
-  lumbung serve --in-memory --emulator --seed tests/seed")]
+  lumbung serve --in-memory --emulator --seed tests/seed
+  lumbung serve cache --cluster s3://data/shop --etcd http://10.0.0.9:2379 --advertise 10.0.0.1:8082")]
 pub(crate) struct Args {
     /// The store's directory
     #[arg(required_unless_present = "in_memory")]
@@ -61,6 +64,8 @@ pub(crate) struct Args {
     pub(crate) log_requests: bool,
     #[command(flatten)]
     backup: BackupArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 impl Args {
@@ -77,19 +82,24 @@ impl Args {
         let port = Port::take(self.listen, "--listen")?;
         let table = self.table.take_port(&self.keys, &self.tls)?;
         let options = (self.backup).add_to(Options::new().throttling(!self.no_throttle))?;
-        let store = match &self.dir {
-            Some(dir) => options.open(dir)?,
-            None => options.in_memory()?,
+        let place = (self.dir.as_deref(), &options);
+        let node = (self.cluster.join(place, &self.backup, given_key.as_ref())).await?;
+        let backend = match (node, &self.dir) {
+            (Some(node), _) => Backend::Node(node),
+            (None, Some(dir)) => options.open(dir)?.into(),
+            (None, None) => options.in_memory()?.into(),
         };
-        seed.map_or(Ok(()), |seed| seed.load(&store))?;
+        let server = Server::new(backend.clone(), Limits::default());
+        seed.map_or(Ok(()), |seed| seed.load(&server.store()))?;
         let wants_tls = self.tls.wants_self_signed() || self.keys.emulator;
         // Clients need the certificate as a file, so a store in memory has a folder while it runs.
         let scratch = (self.in_memory && wants_tls)
             .then(tempfile::tempdir)
             .transpose()?;
-        let secrets = match &scratch {
-            Some(scratch) => scratch.path().join(SECRETS_DIR),
-            None => store.path().join(SECRETS_DIR),
+        let secrets = match (&scratch, &self.dir) {
+            (Some(scratch), _) => scratch.path().join(SECRETS_DIR),
+            (None, Some(dir)) if server.node().is_some() => dir.join(SECRETS_DIR),
+            (None, _) => server.store().path().join(SECRETS_DIR),
         };
         let certificate = match given_certificate {
             None if wants_tls => Some(self.tls.self_signed(&secrets)?),
@@ -109,7 +119,6 @@ impl Args {
             out.line(format_args!("AccountEndpoint={endpoint};AccountKey={key};"))?;
             out.flush()?;
         }
-        let server = Server::new(store.clone(), Limits::default());
         let table = table.listen(&server, &key, certificate.as_ref(), out)?;
         explorer::print_link(&endpoint, self.keys.may_print_key().then_some(&key), out);
         let mut gateway = Gateway::sharing(server, key);
@@ -129,7 +138,10 @@ impl Args {
         note(format_args!("serving {} at {endpoint}", name.display()));
         let (stop, table) = table.serve_until(stop);
         tokio::join!(gateway.serve(listener, stop), table);
-        store.close()?;
+        match backend {
+            Backend::Store(store) => store.close()?,
+            Backend::Node(node) => node.stop().await,
+        }
         tracing::info!("stopped");
         Ok(())
     }

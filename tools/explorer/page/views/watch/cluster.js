@@ -15,13 +15,14 @@ const ROLE_TONES = /** @type {const} */ ({ writer: "good", replica: "", starting
 const COLUMNS = [
   { title: "Shard", className: "strong", cell: ({ shard }) => `#${shard}` },
   { title: "Role", className: "wide", cell: ({ role }) => badge(role, ROLE_TONES[role]) },
-  { title: "Epoch", className: "figure", cell: ({ epoch }) => number(epoch) },
+  { title: "Term", className: "figure", cell: ({ term }) => number(term) },
   { title: "LSN", className: "figure", cell: ({ lsn }) => number(lsn) },
   {
     title: "Lag",
     className: "figure",
     cell: ({ lagMillis }) => (lagMillis === null ? "unknown" : duration(lagMillis)),
   },
+  { title: "Requests/s", className: "figure", cell: ({ requestsPerSecond }) => number(requestsPerSecond) },
 ];
 
 /** @returns {View} */
@@ -50,14 +51,16 @@ export function clusterView() {
 }
 
 /** @param {ClusterNode} node @param {boolean} isThis */
-function card({ name, region, address, isDraining, shards }, isThis) {
+function card({ name, region, isDraining, error, shards }, isThis) {
+  const errors = [error, ...shards.map((shard) => shard.error)].flatMap((text) => text ?? []);
   const marks = [isThis && badge("this node", "good"), isDraining && badge("draining", "warn")];
   return h(
     "section",
     { className: "card", ariaLabel: `Node ${name}` },
-    h("div", "toolbar", h("h2", "", name), ...marks, h("div", "actions muted", `${region} · ${address}`)),
+    h("div", "toolbar", h("h2", "", name), ...marks, h("div", "actions muted", region)),
     shards.length > 0
       ? h("div", "scroll", table(`Shards of ${name}`, COLUMNS, shards))
       : h("footer", "muted", "It has no shards."),
+    ...errors.map((text) => h("footer", "", badge("failing", "bad"), ` ${text}`)),
   );
 }

@@ -189,7 +189,7 @@ impl Bulk<'_> {
     async fn await_answers(&mut self) -> Result<()> {
         while let Some((summary, pending)) = self.in_flight.pop_front() {
             let outcome = match pending {
-                Ok(pending) => pending.await.map_err(ApiError::from),
+                Ok(pending) => pending.await.map_err(ApiError::of_operation),
                 Err(error) => Err(error),
             };
             let outcome = outcome.and_then(|response| {

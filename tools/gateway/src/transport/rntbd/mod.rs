@@ -68,7 +68,7 @@ async fn receive(
             continue;
         }
         let address = ReturnAddress::of(&head).ok_or_else(|| malformed("it has no id"))?;
-        let exchange = Exchange::begin(account.clone(), head.to_request());
+        let exchange = Exchange::begin(account.clone(), head.to_request()).await;
         let Payload { body, is_consumed } = match head.has_payload() {
             true => payload::read(&account.server, &mut reader, exchange.is_authorized()).await,
             false => Payload::consumed(Ok(Body::default())),

@@ -9,8 +9,8 @@ use hyper::{HeaderMap, Method};
 
 use super::frame::{Head, Value};
 use crate::api_error::{ApiError, Result};
-use crate::request::Request;
 use crate::request::resource::Resource;
+use crate::request::{Request, headers};
 
 const RID: u16 = 0x00;
 const HAS_PAYLOAD: u16 = 0x02;
@@ -21,6 +21,15 @@ const MATCH: u16 = 0x08;
 const CONTINUATION_KIB_MAX: u16 = 0x43;
 pub(super) const REQUEST_ID: u16 = 0x4d;
 const PREFERS_NO_BODY: u16 = 0x82;
+const CONSISTENCY: u16 = 0x10;
+/// By their numbers in that token.
+const LEVELS: [&str; 5] = [
+    "Strong",
+    "BoundedStaleness",
+    "Session",
+    "Eventual",
+    "ConsistentPrefix",
+];
 const EXPIRY_SECONDS: u16 = 0x14;
 const CAPABILITIES: u16 = 0xa2;
 
@@ -128,6 +137,12 @@ impl Head<'_> {
                 (_, Value::Bytes(text)) => HeaderValue::from_bytes(text).map_err(|_| {
                     ApiError::invalid(format!("the header {name} holds a control character"))
                 })?,
+                (CONSISTENCY, Value::Number(number)) => {
+                    match usize::try_from(number).ok().and_then(|n| LEVELS.get(n)) {
+                        Some(level) => HeaderValue::from_static(level),
+                        None => continue,
+                    }
+                }
                 (PAGE_SIZE, Value::Number(0xffff_ffff)) => HeaderValue::from(-1),
                 (
                     PAGE_SIZE | CONTINUATION_KIB_MAX | EXPIRY_SECONDS | CAPABILITIES,
@@ -148,9 +163,11 @@ fn header_name(token: u16) -> Option<HeaderName> {
         0x01 => "authorization",
         0x03 => "x-ms-date",
         PAGE_SIZE => "x-ms-max-item-count",
+        SESSION_TOKEN => headers::SESSION_TOKEN,
         0x06 => "x-ms-continuation",
         0x09 => "x-ms-documentdb-pre-trigger-include",
         0x0a => "x-ms-documentdb-post-trigger-include",
+        CONSISTENCY => headers::CONSISTENCY_LEVEL,
         EXPIRY_SECONDS => "x-ms-documentdb-expiry-seconds",
         0x2b => "x-ms-documentdb-partitionkey",
         0x2c => "x-ms-documentdb-partitionkeyrangeid",

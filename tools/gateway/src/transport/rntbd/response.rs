@@ -9,6 +9,7 @@ use percent_encoding::percent_decode;
 
 use super::frame::{Head, HeadWriter};
 use super::request::{REQUEST_ID, SESSION_TOKEN};
+use crate::request::session;
 
 const PROTOCOL_VERSION: u32 = 1;
 /// The LSN, the quorum's and the account's, and the first two again for the region.
@@ -45,14 +46,14 @@ pub(super) fn welcome(greeting: &Head<'_>) -> Frame {
 impl ReturnAddress {
     /// `None` if the request has no id, by which alone a client knows its response.
     pub(crate) fn of(request: &Head<'_>) -> Option<Self> {
-        let session = request.bytes(SESSION_TOKEN).map(String::from_utf8_lossy);
-        let ranges = session.iter().flat_map(|session| session.split(','));
-        // Each range's part is `id:version#lsn`, perhaps with more after another `#`.
-        let lsns = ranges.filter_map(|range| range.split('#').nth(1)?.parse::<i64>().ok());
+        let parts = request
+            .bytes(SESSION_TOKEN)
+            .into_iter()
+            .flat_map(session::parts);
         Some(Self {
             activity_id: request.activity_id,
             request_id: request.number(REQUEST_ID)?.try_into().ok()?,
-            session_lsn: lsns.fold(0, i64::max).unsigned_abs(),
+            session_lsn: parts.map(|part| part.lsn).fold(0, u64::max),
         })
     }
 
@@ -62,7 +63,7 @@ impl ReturnAddress {
         head.flag(0x00, !payload.is_empty());
         head.count(0x35, self.request_id);
         // In direct mode the client judges consistency, and drops any answer, even a refusal, that
-        // lacks an LSN or is behind its session. One node is never behind.
+        // lacks an LSN or is behind its session. The server has judged that already.
         let lsn = parts
             .headers
             .get("lsn")

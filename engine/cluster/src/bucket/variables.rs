@@ -12,10 +12,10 @@ const SECRET_WORDS: [&str; 3] = ["key", "secret", "token"];
 const SECRET_BYTES_MIN: usize = 8;
 
 /// Those that are not empty, by their names in lower case.
-pub(crate) struct Variables(BTreeMap<String, String>);
+pub(super) struct Variables(BTreeMap<String, String>);
 
 impl Variables {
-    pub(crate) fn new(
+    pub(super) fn new(
         all: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
         let named = all.into_iter().map(|(name, value)| {
@@ -30,7 +30,7 @@ impl Variables {
     }
 
     /// Those that begin with `prefix`, and are a setting of the type `K`.
-    pub(crate) fn settings<K: std::str::FromStr>(
+    pub(super) fn settings<K: std::str::FromStr>(
         &self,
         prefix: &str,
     ) -> impl Iterator<Item = (K, &str)> {
@@ -39,7 +39,7 @@ impl Variables {
     }
 
     /// `message` without credentials. A service that refuses a request may quote it.
-    pub(crate) fn redact(&self, message: &str) -> String {
+    pub(super) fn redact(&self, message: &str) -> String {
         let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
         let secrets = self.0.iter().filter(|(name, _)| is_secret(name));
         // The parts of a shared access signature can be quoted singly.

@@ -10,18 +10,20 @@ use object_store::path::Path;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use url::Url;
 
-use crate::variables::Variables;
+use super::variables::Variables;
+use crate::key::install_crypto;
 
 const FORMS: &str = "write s3://BUCKET/PREFIX, az://CONTAINER/PREFIX or file:///FOLDER";
 
-pub(crate) struct Service {
-    pub(crate) client: Arc<dyn ObjectStore>,
-    pub(crate) prefix: Path,
-    pub(crate) url: String,
+pub(super) struct Service {
+    pub(super) client: Arc<dyn ObjectStore>,
+    pub(super) prefix: Path,
+    pub(super) url: String,
+    pub(super) lists_in_order: bool,
 }
 
 impl Service {
-    pub(crate) fn at(text: &str, variables: &Variables) -> Result<Self> {
+    pub(super) fn at(text: &str, variables: &Variables) -> Result<Self> {
         // Until it is known to hold no credential, no message repeats the URL.
         let url = Url::parse(text)
             .map_err(|why| invalid(format!("the bucket's URL is not valid ({why}); {FORMS}")))?;
@@ -57,6 +59,7 @@ impl Service {
             client: client.map_err(|why| unusable(&why))?,
             prefix: prefix.map_err(|why| unusable(&why))?,
             url: url.as_str().trim_end_matches('/').into(),
+            lists_in_order: url.scheme() != "file",
         })
     }
 }
@@ -114,13 +117,7 @@ fn azure(container: &str, variables: &Variables) -> Client {
 }
 
 fn client_options() -> ClientOptions {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds in seconds"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only if the program has chosen a provider itself.
-    _ = provider.install_default();
+    install_crypto();
     // One limit cannot suit both a slot and a table, so each call has its own.
     ClientOptions::new().with_timeout_disabled()
 }

@@ -12,8 +12,8 @@ use object_store::path::Path;
 use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::runtime::Runtime;
 
-use crate::service::Service;
-use crate::variables::Variables;
+use super::service::Service;
+use super::variables::Variables;
 
 /// A call fails if it is not answered in this time, and a second more for each [`BYTES_PER_SECOND_MIN`].
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,7 +24,7 @@ const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_
 const TIMEOUT: &str = "timeout";
 const DELETES_PER_CALL: usize = 256;
 
-pub(crate) struct BlockingBucket {
+pub(super) struct BlockingBucket {
     service: Service,
     variables: Variables,
     /// `None` only while it is dropped.
@@ -32,7 +32,7 @@ pub(crate) struct BlockingBucket {
 }
 
 impl BlockingBucket {
-    pub(crate) fn new(service: Service, variables: Variables) -> lumbung::Result<Self> {
+    pub(super) fn new(service: Service, variables: Variables) -> lumbung::Result<Self> {
         // Two threads, so that signing a table holds up no slot.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
@@ -144,19 +144,29 @@ impl Bucket for BlockingBucket {
         })
     }
 
-    fn list(&self, folder: &str, after: Option<&str>) -> io::Result<Vec<Object>> {
-        let path = self.path(folder);
+    fn list(
+        &self,
+        folder: &str,
+        after: Option<&str>,
+        before: Option<&str>,
+    ) -> io::Result<Vec<Object>> {
+        let (path, is_ordered) = (self.path(folder), self.service.lists_in_order);
         let listed = self.run(|client| {
             let mut listing = match after {
                 Some(after) => client.list_with_offset(Some(&path), &self.path(after)),
                 None => client.list(Some(&path)),
             };
+            let before = before.map(|before| self.path(before));
             async move {
                 let mut listed = Vec::new();
                 while let Some(meta) =
                     in_time(0, async { listing.next().await.transpose() }).await?
                 {
-                    listed.push(meta);
+                    if before.as_ref().is_none_or(|before| meta.location < *before) {
+                        listed.push(meta);
+                    } else if is_ordered {
+                        break;
+                    }
                 }
                 Ok(listed)
             }

@@ -1,0 +1,124 @@
+//! The calling end.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, Uri};
+use http_body_util::{BodyExt, Full};
+use hyper::client::conn::http2::{Builder, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+
+use super::{CLUSTER_HEADER, HANDSHAKE_TIMEOUT, Message, PING_INTERVAL};
+use crate::etcd::root_cause;
+use crate::key::Identity;
+
+type Sender = SendRequest<Full<Bytes>>;
+/// Locked while it connects, so that callers share the attempt's connection.
+type Link = Arc<tokio::sync::Mutex<Option<Sender>>>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// The node has not got the request.
+    #[error("cannot reach node {0}: {1}")]
+    NotSent(String, String),
+    #[error("node {0} has not answered: {1}")]
+    Unanswered(String, String),
+    /// The node's own words.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub(crate) struct Peers {
+    pub(crate) identity: Identity,
+    cluster: Option<HeaderValue>,
+    links: Mutex<HashMap<String, Link>>,
+}
+
+impl Peers {
+    pub(crate) fn new(identity: Identity, cluster_id: Option<u64>) -> Self {
+        Self {
+            identity,
+            cluster: cluster_id.map(HeaderValue::from),
+            links: Mutex::default(),
+        }
+    }
+
+    /// Whether a caller means this cluster. An address may have passed to another one's node.
+    pub(crate) fn is_meant<B>(&self, request: &Request<B>) -> bool {
+        (request.headers().get(CLUSTER_HEADER)).is_none_or(|id| Some(id) == self.cluster.as_ref())
+    }
+
+    async fn sender(&self, node: &str) -> Result<Sender, Box<dyn std::error::Error + Send + Sync>> {
+        let link = self.links.lock().entry(node.into()).or_default().clone();
+        let mut link = link.lock().await;
+        if let Some(sender) = link.as_ref().filter(|sender| !sender.is_closed()) {
+            return Ok(sender.clone());
+        }
+        let stream = TcpStream::connect(node).await?;
+        stream.set_nodelay(true)?;
+        let tls = TlsConnector::from(self.identity.client.clone());
+        let stream = (tls.connect(self.identity.name.clone(), stream).await).map_err(|cause| {
+            format!("{cause}; check that this is the address that it advertises, and that the key is the same")
+        })?;
+        let (sender, connection) = Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_INTERVAL)
+            .handshake(TokioIo::new(stream))
+            .await?;
+        tokio::spawn(connection);
+        Ok(link.insert(sender).clone())
+    }
+
+    /// The request's URI must be absolute. It may wait for ever for a node that is slow.
+    pub(crate) async fn send(
+        &self,
+        node: &str,
+        mut request: Request<Bytes>,
+    ) -> Result<Response<Bytes>, Failure> {
+        let not_sent = |why: String| Failure::NotSent(node.into(), why);
+        let unanswered = |cause: &hyper::Error| Failure::Unanswered(node.into(), root_cause(cause));
+        let sender = timeout(HANDSHAKE_TIMEOUT, self.sender(node)).await;
+        let sender = sender.map_err(|_| not_sent("it does not answer".into()))?;
+        let mut sender = sender.map_err(|cause| not_sent(cause.to_string()))?;
+        if let Some(id) = self.cluster.clone() {
+            request.headers_mut().insert(CLUSTER_HEADER, id);
+        }
+        let response = sender.try_send_request(request.map(Full::new)).await;
+        let response = response.map_err(|mut failure| match failure.take_message() {
+            Some(_) => not_sent(root_cause(failure.error())),
+            None => unanswered(failure.error()),
+        })?;
+        let (parts, body) = response.into_parts();
+        let body = body.collect().await.map_err(|cause| unanswered(&cause))?;
+        Ok(Response::from_parts(parts, body.to_bytes()))
+    }
+
+    pub(crate) async fn ask<T: DeserializeOwned>(
+        &self,
+        node: &str,
+        message: Message,
+        time_max: Duration,
+    ) -> Result<T, Failure> {
+        let mut request = Request::new(serde_json::json!(message).to_string().into());
+        (*request.method_mut(), *request.uri_mut()) =
+            (http::Method::POST, Uri::from_static("https://node/"));
+        let unanswered = |why: &str| Failure::Unanswered(node.into(), why.into());
+        let response = timeout(time_max, self.send(node, request)).await;
+        let response = response.map_err(|_| unanswered("it takes too long"))??;
+        match response.status().is_success() {
+            true => serde_json::from_slice(response.body())
+                .map_err(|_| unanswered("it runs another release")),
+            false => Err(Failure::Refused(
+                String::from_utf8_lossy(response.body()).into(),
+            )),
+        }
+    }
+}

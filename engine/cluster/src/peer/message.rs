@@ -1,0 +1,30 @@
+//! What a node is asked by another node, or by an operator. It is sent as JSON, and so is the answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::request::ShardId;
+use crate::settings::Settings;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Message {
+    /// To a writer. Gives its last slot, once that is after this one or some seconds have passed.
+    AwaitSlot(ShardId, u64),
+    /// To a writer. Gives a slot whose time is after the message came.
+    LogTime(ShardId),
+    /// To a writer. Has it take the catalog up to this LSN.
+    Mirror(ShardId, u64),
+    /// Gives the node's view, unless it has lost touch with etcd too.
+    View,
+    /// Has it read etcd now, since a shard has been let go.
+    Hurry,
+    NodeStatus,
+    ClusterStatus,
+    Drain,
+    /// Replaces the settings, if they are still `old`. Any node passes it on to the catalog's writer.
+    Configure {
+        old: Settings,
+        new: Settings,
+        is_forwarded: bool,
+    },
+}
