@@ -1,17 +1,16 @@
 """Uses the continuous backup as an operator would, against a real service. See ./run."""
 
-import email.utils
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import urllib.parse
 import urllib.request
 from datetime import UTC, datetime
 from pathlib import Path
 
-from services import SECRET, WRONG_SECRET, Azurite, Minio, Service, sign, wait_for
+from rest import Rest
+from services import SECRET, WRONG_SECRET, Azurite, Minio, Service, wait_for
 
 GATEWAY = "http://127.0.0.1:8081"
 SACKS = "dbs/farm/colls/sacks"
@@ -67,16 +66,7 @@ class Operator:
     def write(self, name: str) -> None:
         """Creates items through the gateway, and remembers the moment after."""
         for item_id in (f"{name}-{number}" for number in range(20)):
-            date = email.utils.formatdate(usegmt=True)
-            signature = sign(f"post\ndocs\n{SACKS}\n{date.lower()}\n\n")
-            headers = {
-                "authorization": urllib.parse.quote(f"type=master&ver=1.0&sig={signature}", ""),
-                "content-type": "application/json",
-                "x-ms-date": date,
-                "x-ms-documentdb-partitionkey": json.dumps([item_id]),
-            }
-            body = json.dumps({"id": item_id}).encode()
-            urllib.request.urlopen(urllib.request.Request(f"{GATEWAY}/{SACKS}/docs", body, headers))
+            assert Rest("127.0.0.1").write(SACKS, item_id, {"id": item_id}).status == 201
             self.ids.append(item_id)
         self.moments.append((datetime.now(UTC).isoformat(), sorted(self.ids)))
 

@@ -1,9 +1,10 @@
-"""MinIO and Azurite on loopback, each with an empty bucket called `backups`."""
+"""MinIO and Azurite, each with an empty bucket called `backups`, and etcd."""
 
 import base64
 import email.utils
 import hmac
 import os
+import shutil
 import subprocess
 import time
 import urllib.error
@@ -71,7 +72,7 @@ class Minio(Service):
         }
         (self.folder / "minio/backups").mkdir(parents=True, exist_ok=True)
         self.spawn(
-            "minio server minio --address 127.0.0.1:9000",
+            "minio server minio --address :9000",
             MINIO_ROOT_USER="granary-keeper",
             MINIO_ROOT_PASSWORD=SECRET,
             MINIO_BROWSER="off",
@@ -112,3 +113,29 @@ class Azurite(Service):
         except urllib.error.HTTPError as error:
             return error.code == 409
         return True
+
+
+class Etcd(Service):
+    """One of three members."""
+
+    PORTS = (2379, 2381, 2383)
+
+    def __init__(self, folder: Path, port: int) -> None:
+        super().__init__(folder)
+        self.port = port
+
+    def start(self) -> None:
+        """Always with no data."""
+        shutil.rmtree(self.folder / f"{self.port}.etcd", ignore_errors=True)
+        peers = {port: f"http://127.0.0.1:{port + 1}" for port in self.PORTS}
+        self.spawn(
+            f"etcd --name {self.port} --listen-client-urls http://0.0.0.0:{self.port}"
+            f" --advertise-client-urls http://127.0.0.1:{self.port}"
+            f" --listen-peer-urls {peers[self.port]}"
+            f" --initial-advertise-peer-urls {peers[self.port]}"
+            f" --initial-cluster {','.join(f'{port}={url}' for port, url in peers.items())}"
+        )
+
+    def wait(self) -> None:
+        health = f"http://127.0.0.1:{self.port}/health"
+        wait_for("etcd answers", lambda: b"true" in urllib.request.urlopen(health).read())
