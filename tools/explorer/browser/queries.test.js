@@ -118,3 +118,17 @@ test("a trigger runs for the write that ticks it", async (t) => {
   await explorer.sees("Created");
   assert.match(await explorer.input("Item").inputValue(), /"stampedAt": "\d{4}-/);
 });
+
+test("the history ends with the tab, or at signing out", async (t) => {
+  const explorer = await (await Explorer.start(t, shop)).signIn(QUERY);
+  const { page } = explorer;
+  await explorer.input("Query").fill("SELECT VALUE @pin");
+  await explorer.input("@pin").fill("a secret");
+  await explorer.click("Run");
+  await explorer.sees("1–1 of 1");
+  assert.match(await page.evaluate(() => JSON.stringify(sessionStorage)), /a secret/);
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
+  await explorer.click("Sign out");
+  await explorer.input("Account key or connection string").waitFor();
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+});

@@ -1,4 +1,4 @@
-// The queries that were run on a container. This browser keeps them until someone signs out.
+// The queries that were run on a container. Parameters may be secret, so they last no longer than the key.
 
 import { button } from "../../ui/controls.js";
 import { fill, h, moveByArrows } from "../../ui/dom.js";
@@ -13,7 +13,7 @@ const QUERIES_MAX = 30;
 const QUERY_LENGTH_MAX = 50_000;
 
 export function forgetHistories() {
-  for (const name of Object.keys(localStorage)) if (name.startsWith(PREFIX)) localStorage.removeItem(name);
+  for (const name of Object.keys(sessionStorage)) if (name.startsWith(PREFIX)) sessionStorage.removeItem(name);
 }
 
 /** @param {Container} container @param {(query: PastQuery) => void} restore */
@@ -21,7 +21,7 @@ export function queryHistory({ database, resource }, restore) {
   const name = `${PREFIX}${database.resource.id}/${resource.id}`;
   const element = h("aside", { className: "history", ariaLabel: "History", hidden: true });
   /** @returns {PastQuery[]} */
-  const read = () => JSON.parse(localStorage.getItem(name) ?? "[]");
+  const read = () => JSON.parse(sessionStorage.getItem(name) ?? "[]");
 
   function render() {
     const entries = read().map((query) =>
@@ -33,7 +33,7 @@ export function queryHistory({ database, resource }, restore) {
       ),
     );
     const clear = () => {
-      localStorage.removeItem(name);
+      sessionStorage.removeItem(name);
       render();
     };
     fill(
@@ -51,7 +51,7 @@ export function queryHistory({ database, resource }, restore) {
     if (identity.length > QUERY_LENGTH_MAX) return;
     const others = read().filter((query) => JSON.stringify([query.text, query.parameters]) !== identity);
     try {
-      localStorage.setItem(
+      sessionStorage.setItem(
         name,
         JSON.stringify([{ text, parameters, unixMillis: Date.now() }, ...others].slice(0, QUERIES_MAX)),
       );
