@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Explorer } from "./explorer.js";
-import { orders, shop } from "./samples.js";
+import { ORDERS, orders, shop } from "./samples.js";
 
 const QUERY = "data/shop/orders/query";
 const SCRIPTS = "data/shop/orders/scripts";
@@ -131,4 +131,33 @@ test("the history ends with the tab, or at signing out", async (t) => {
   await explorer.click("Sign out");
   await explorer.input("Account key or connection string").waitFor();
   assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+});
+
+test("a script's name is never read as a query, or as a list", async (t) => {
+  const explorer = await Explorer.start(t, shop);
+  const { server } = explorer;
+  const body = "function one() { return 1; }";
+  for (const id of ["one", "one() + udf.one"]) await server.send("POST", `${ORDERS}/udfs`, { body: { id, body } });
+  const trigger = { id: "a,b", body, triggerType: "pre", triggerOperation: "all" };
+  await server.send("POST", `${ORDERS}/triggers`, { body: trigger });
+  await explorer.signIn(SCRIPTS);
+  await explorer.click("one() + udf.one");
+  await explorer.click("Run");
+  await explorer.sees('No query can call "one() + udf.one"');
+
+  await explorer.click("New function");
+  await explorer.input("Name").fill("to-kg");
+  await explorer.click("Save");
+  await explorer.sees('No query can call "to-kg"');
+  assert.equal((await server.read(`${ORDERS}/udfs`))._count, 2);
+  await explorer.input("Name").fill("_bérat2");
+  await explorer.input("arguments").fill("2500");
+  await explorer.click("Run");
+  assert.equal(await explorer.input("Result").inputValue(), "2.5");
+
+  await explorer.go("data/shop/orders/items");
+  await explorer.click("New item");
+  await explorer.input("a,b").check();
+  await explorer.click("Save");
+  await explorer.sees("its name has a comma");
 });

@@ -48,7 +48,14 @@ function headersOfWrite(container, keyed, old, triggers) {
   return {
     ...keyHeader(keyOf(container, keyed)),
     "if-match": textAt(old, "_etag"),
-    "x-ms-documentdb-pre-trigger-include": triggers.pre.join(","),
-    "x-ms-documentdb-post-trigger-include": triggers.post.join(","),
+    "x-ms-documentdb-pre-trigger-include": triggerList(triggers.pre),
+    "x-ms-documentdb-post-trigger-include": triggerList(triggers.post),
   };
+}
+
+/** A name with a comma would run other triggers than the one that was ticked. @param {string[]} names */
+function triggerList(names) {
+  const unfit = names.find((name) => name.includes(","));
+  if (unfit) throw new Error(`No write can run the trigger ${JSON.stringify(unfit)}, since its name has a comma.`);
+  return names.join(",");
 }

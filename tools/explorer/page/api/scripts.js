@@ -10,6 +10,8 @@ import { readPage } from "./query.js";
 /** @typedef {{ value: Json | undefined, log: string, charge: number }} Output */
 
 const LISTS = { sprocs: "StoredProcedures", triggers: "Triggers", udfs: "UserDefinedFunctions" };
+/** As the SQL lexer reads one. */
+const IDENTIFIER = /^[\p{Alphabetic}_][\p{Alphabetic}\p{N}_]*$/u;
 
 /** @param {Container} container @param {ScriptKind} kind @returns {Promise<StoredScript[]>} */
 export function listScripts(container, kind) {
@@ -22,6 +24,7 @@ export function listScripts(container, kind) {
  * @returns {Promise<StoredScript>}
  */
 export async function writeScript(container, kind, script, old) {
+  if (kind === "udfs" && !old) checkCallable(script);
   const options = { headers: { "if-match": old?._etag }, body: JSON.stringify(script) };
   return JSON.parse((await requestIn(container, old ? "PUT" : "POST", old ? [kind, old] : [kind], options)).text);
 }
@@ -46,8 +49,16 @@ export async function runProcedure(container, script, key, values) {
 
 /** @param {Container} container @param {StoredScript} script @param {Json[]} values @returns {Promise<Output>} */
 export async function callFunction(container, script, values) {
+  checkCallable(script);
   const parameters = new Map(values.map((value, place) => [`@argument${place}`, value]));
   const text = `SELECT VALUE udf.${script.id}(${Array.from(parameters.keys()).join(", ")})`;
   const { results, charge } = await readPage(container, { text, parameters }, { resultsMax: 1 });
   return { value: results[0], log: "", charge };
+}
+
+/** A function's name becomes part of a query's text, where any other would be read as SQL. @param {Script} script */
+function checkCallable({ id }) {
+  if (IDENTIFIER.test(id)) return;
+  const rule = "A function's name has only letters, digits and underscores, and does not begin with a digit.";
+  throw new Error(`No query can call ${JSON.stringify(id)}. ${rule}`);
 }
