@@ -19,6 +19,14 @@ export function listScripts(container, kind) {
 }
 
 /**
+ * The version that is stored now.
+ * @param {Container} container @param {ScriptKind} kind @param {StoredScript} script @returns {Promise<StoredScript>}
+ */
+export async function readScript(container, kind, script) {
+  return JSON.parse((await requestIn(container, "GET", [kind, script])).text);
+}
+
+/**
  * Creates `script`, or replaces `old` with it, provided that that is still the stored version.
  * @param {Container} container @param {ScriptKind} kind @param {Script} script @param {StoredScript} [old]
  * @returns {Promise<StoredScript>}

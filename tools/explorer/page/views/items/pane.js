@@ -13,6 +13,7 @@ import { Editor } from "../../ui/editor.js";
 import { moment, units } from "../../ui/format.js";
 import { Alert, toast } from "../../ui/notices.js";
 import { jsonView } from "../parts/json-pane.js";
+import { askToOverwrite } from "../parts/overwrite.js";
 import { writeButton } from "../parts/write-button.js";
 import { triggerChoice } from "./triggers.js";
 
@@ -137,16 +138,8 @@ export class ItemPane {
   async #overwrite(stale) {
     const current = await readItem(this.#container, stale);
     this.#list.written();
-    await ask({
-      title: "Overwrite this version?",
-      body: [
-        h("p", "", "This is what is stored now. Your text would take its place."),
-        jsonView("Stored version", withoutSystemProperties(current)),
-      ],
-      action: "Overwrite",
-      isDestructive: true,
-      submit: () => this.#write(current),
-    });
+    const stored = jsonView("Stored version", withoutSystemProperties(current));
+    await askToOverwrite("Your text", stored, () => this.#write(current));
   }
 
   async #delete() {

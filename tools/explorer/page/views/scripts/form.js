@@ -1,12 +1,14 @@
 // Edits one script, under its etag.
 
-import { deleteScript, writeScript } from "../../api/scripts.js";
+import { hasStatus } from "../../api/client.js";
+import { deleteScript, readScript, writeScript } from "../../api/scripts.js";
 import { session } from "../../api/session.js";
-import { input, select } from "../../ui/controls.js";
+import { button, input, select } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
 import { h, onShortcut } from "../../ui/dom.js";
 import { Editor } from "../../ui/editor.js";
 import { Alert, toast } from "../../ui/notices.js";
+import { askToOverwrite } from "../parts/overwrite.js";
 import { writeButton } from "../parts/write-button.js";
 import { KINDS } from "./kinds.js";
 import { runPanel } from "./run.js";
@@ -85,24 +87,51 @@ export class ScriptForm {
 
   /** The stored script, unless saving has failed. */
   async #save() {
-    const script = this.#read();
+    const { stored } = this;
+    const { noun } = KINDS[this.#kind];
     this.#alert.set();
-    if (!script.id) {
+    if (!this.#name.value) {
       this.#name.focus();
       return void this.#alert.set("Give the script a name.");
     }
     try {
-      this.stored = await writeScript(this.#container, this.#kind, script, this.stored);
+      return await this.#write(stored);
     } catch (error) {
-      return void this.#alert.set(error);
+      if (stored && hasStatus(error, 412)) {
+        const compare = button("Show that version", () => this.#overwrite(stored));
+        this.#alert.set(`Someone has changed this ${noun} since it was read, so your text is not saved.`, compare);
+      } else if (stored && hasStatus(error, 404)) {
+        const create = button(`Save as a new ${noun}`, () => this.#write(undefined));
+        this.#alert.set(`This ${noun} has been deleted, so your text is not saved.`, create);
+      } else {
+        this.#alert.set(error);
+      }
+      return undefined;
+    }
+  }
+
+  /** @param {StoredScript | undefined} old */
+  async #write(old) {
+    const script = this.#read();
+    try {
+      this.stored = await writeScript(this.#container, this.#kind, script, old);
     } finally {
       this.#written(false);
     }
+    this.#alert.set();
     this.#savedJson = JSON.stringify(script);
     this.#name.readOnly = true;
     this.#deleter.hidden = false;
     toast(`Saved ${script.id}`);
     return this.stored;
+  }
+
+  /** @param {StoredScript} stale */
+  async #overwrite(stale) {
+    const current = await readScript(this.#container, this.#kind, stale);
+    const when = current.triggerType ? `// Runs as: ${current.triggerType}, ${current.triggerOperation}\n` : "";
+    const stored = new Editor("Stored version", "javascript", { text: when + current.body, readOnly: true });
+    await askToOverwrite("Your text", stored.element, () => this.#write(current));
   }
 
   async #delete() {
