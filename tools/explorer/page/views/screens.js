@@ -55,6 +55,15 @@ function titled(title, make, variant = "") {
   return { key: `${title}/${variant}`, title, heading: [h("div", "title", h("h1", "", title))], make };
 }
 
+/**
+ * The heading of a screen whose container is gone, and which is kept for what was typed into it.
+ * @param {string} title @param {() => unknown} discard @returns {Child[]}
+ */
+export function strandedHeading(title, discard) {
+  const note = h("span", "", "This container has been deleted or renamed. Copy what you want to keep.");
+  return [h("div", "title", h("h1", "", title), badge("unsaved", "warn"), note, button("Discard", discard))];
+}
+
 /** @param {string} kind @param {string} name */
 function missing(kind, name) {
   const advice = `There is no ${kind} named ${JSON.stringify(name)}.`;

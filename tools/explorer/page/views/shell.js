@@ -2,24 +2,27 @@
 
 import { catalog } from "../api/catalog.js";
 import { hasKeyInLink, signOut } from "../api/session.js";
-import { currentRoute } from "../routes.js";
+import { currentRoute, hrefOf } from "../routes.js";
 import { button } from "../ui/controls.js";
 import { askToDiscard } from "../ui/dialog.js";
 import { fill, h, onShortcut, refill } from "../ui/dom.js";
 import { forgetHistories } from "./query/history.js";
-import { screenAt } from "./screens.js";
+import { screenAt, strandedHeading } from "./screens.js";
 import { Sidebar } from "./sidebar.js";
 
-/** @import { View } from "../types.js" */
+/** @import { Child, View } from "../types.js" */
+/** @typedef {{ key: string, title: string, route: string[], view: View }} Kept */
 
 /** Beyond this the longest unseen is dropped, unless it has unsaved work. */
 const KEPT_VIEWS_MAX = 24;
+/** Begins the address of unsaved work whose container is gone. */
+const UNSAVED = "unsaved";
 
 /** @param {boolean} hasCluster */
 export function shell(hasCluster) {
-  /** The longest unseen comes first. @type {Map<string, View>} */
+  /** The longest unseen comes first. @type {Map<string, Kept>} */
   const views = new Map();
-  /** @type {View | undefined} */
+  /** @type {Kept | undefined} */
   let shown;
   let showing = new AbortController();
 
@@ -28,30 +31,62 @@ export function shell(hasCluster) {
   const menu = button("Menu", () => setDrawer(true), { icon: "menu", tone: "quiet", hidesLabel: true });
   const scrim = h("div", { className: "scrim", onclick: () => setDrawer(false) });
   const element = h("div", "app", sidebar.element, scrim, h("main", "", h("header", "", menu, heading), content));
-  const hasUnsavedWork = () => Array.from(views.values()).some((view) => view.hasUnsavedWork?.());
+  const hasUnsavedWork = () => Array.from(views.values()).some(({ view }) => view.hasUnsavedWork?.());
+  /** Its address leads elsewhere now, since its container is gone or has a namesake. @param {Kept} kept */
+  const isStranded = ({ key, route }) => screenAt(route, hasCluster).key !== key;
 
   function render() {
     if (hasKeyInLink()) return;
     const route = currentRoute();
-    const screen = screenAt(route, hasCluster);
-    document.title = `${screen.title} · Lumbung`;
-    sidebar.render(route);
-    refill(heading, ...screen.heading);
-    const view = views.get(screen.key) ?? screen.make();
-    keep(screen.key, view);
-    if (view === shown) return;
-    showing.abort();
-    [shown, showing] = [view, new AbortController()];
-    fill(content, view.element);
-    view.show?.(showing.signal);
+    const stranded = Array.from(views.values()).filter((kept) => kept.view.hasUnsavedWork?.() && isStranded(kept));
+    const links = stranded.map(({ key, title }) => ({ title, href: hrefOf(UNSAVED, key) }));
+    sidebar.render(route, links);
+    const kept = route[0] === UNSAVED ? stranded.find(({ key }) => key === route[1]) : undefined;
+    if (kept) {
+      const parts = strandedHeading(kept.title, () => discard(kept));
+      present(kept, parts);
+    } else {
+      const { key, title, make, heading: parts } = screenAt(route, hasCluster);
+      present({ key, title, route, view: views.get(key)?.view ?? make() }, parts);
+    }
   }
 
-  /** @param {string} key @param {View} view */
-  function keep(key, view) {
+  /** What is being typed stays in sight when its container goes. */
+  function followCatalog() {
+    if (shown?.view.hasUnsavedWork?.())
+      history.replaceState(null, "", isStranded(shown) ? hrefOf(UNSAVED, shown.key) : hrefOf(...shown.route));
+    render();
+  }
+
+  /** @param {Kept} kept @param {Child[]} headingParts */
+  function present(kept, headingParts) {
+    const isShown = kept.view === shown?.view;
+    shown = kept;
+    document.title = `${kept.title} · Lumbung`;
+    refill(heading, ...headingParts);
+    keep(kept);
+    if (isShown) return;
+    showing.abort();
+    showing = new AbortController();
+    fill(content, kept.view.element);
+    // A stranded view has nothing to read.
+    if (!isStranded(kept)) kept.view.show?.(showing.signal);
+  }
+
+  /** @param {Kept} kept */
+  function keep(kept) {
+    views.delete(kept.key);
+    const spare =
+      views.size >= KEPT_VIEWS_MAX && Array.from(views.values()).find(({ view }) => !view.hasUnsavedWork?.());
+    if (spare) views.delete(spare.key);
+    views.set(kept.key, kept);
+  }
+
+  /** @param {Kept} kept */
+  async function discard({ key, route }) {
+    if (!(await askToDiscard("this screen"))) return;
     views.delete(key);
-    const spare = views.size >= KEPT_VIEWS_MAX && Array.from(views).find(([, old]) => !old.hasUnsavedWork?.());
-    if (spare) views.delete(spare[0]);
-    views.set(key, view);
+    location.replace(hrefOf(...route));
   }
 
   /** In a narrow window the sidebar is a drawer. @param {boolean} isOpen */
@@ -75,7 +110,7 @@ export function shell(hasCluster) {
     menu.focus();
   });
   onShortcut(document.body, "k", () => setDrawer(true));
-  catalog.addEventListener("change", render);
+  catalog.addEventListener("change", followCatalog);
   addEventListener("hashchange", render);
   addEventListener("beforeunload", (event) => hasUnsavedWork() && event.preventDefault());
   render();

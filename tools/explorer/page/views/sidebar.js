@@ -58,21 +58,26 @@ export class Sidebar {
         button("Sign out", leave, { icon: "leave", ...SMALL }),
       ),
     );
-    this.finder.oninput = () => this.render(this.#route);
+    this.finder.oninput = () => this.#renderTree();
     this.finder.onkeydown = ({ key }) =>
       key === "Enter" && this.#tree.querySelector("ul:has(a)")?.querySelector("a")?.click();
     moveByArrows(this.element, "input, .places a, .tree > li > div > a, ul:not([hidden]) > .leaf > a");
   }
 
-  /** @param {string[]} route */
-  render(route) {
+  /** @param {string[]} route @param {{ title: string, href: string }[]} unsaved Work that the tree no longer leads to. */
+  render(route, unsaved) {
     this.#route = route;
     refill(
       this.#places,
       link("overview", "Overview", hrefOf(), route.length === 0),
       link("activity", "Activity", hrefOf("activity"), route[0] === "activity"),
       this.#hasCluster && link("cluster", "Cluster", hrefOf("cluster"), route[0] === "cluster"),
+      ...unsaved.map(({ title, href }) => link("alert", `Unsaved: ${title}`, href, href === hrefOf(...route))),
     );
+    this.#renderTree();
+  }
+
+  #renderTree() {
     const wanted = this.finder.value.trim().toLowerCase();
     /** @param {Database | Container} entry */
     const matches = (entry) => entry.resource.id.toLowerCase().includes(wanted);

@@ -1,3 +1,4 @@
+import { hasStatus } from "../../api/client.js";
 import { offsetOfFault } from "../../api/query.js";
 import { button, toggle } from "../../ui/controls.js";
 import { h, onShortcut } from "../../ui/dom.js";
@@ -59,6 +60,8 @@ export function queryView(container) {
   function fail(error) {
     alert.set(error);
     results.clear();
+    // The history cannot be reached without the container, so the text counts as unsaved again.
+    if (hasStatus(error, 404)) editor.markSaved("");
     const offset = offsetOfFault(messageOf(error), editor.text);
     if (offset !== undefined && editor.text === pager.statement?.text) editor.markFault(offset);
   }
