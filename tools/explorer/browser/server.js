@@ -78,7 +78,9 @@ export class Server {
   async send(method, path, { body, key, headers } = {}) {
     const [segments, date] = [path.split("/"), new Date().toUTCString()];
     const kind = segments.length % 2 === 1 ? segments.pop() : segments.at(-2);
-    const text = [method.toLowerCase(), kind, segments.join("/"), date.toLowerCase(), "", ""].join("\n");
+    // An offer is named by its `_rid`, and that is signed in lower case.
+    const link = kind === "offers" ? (segments[1] ?? "").toLowerCase() : segments.join("/");
+    const text = [method.toLowerCase(), kind, link, date.toLowerCase(), "", ""].join("\n");
     const signature = createHmac("sha256", Buffer.from(this.key, "base64")).update(text).digest("base64");
     const response = await fetch(`${this.origin}/${path}`, {
       method,

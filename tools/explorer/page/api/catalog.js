@@ -88,12 +88,22 @@ export function throughputOf({ content }) {
   return { isAutoscale: Boolean(autoscale), unitsPerSecond: autoscale?.maxThroughput ?? content.offerThroughput ?? 0 };
 }
 
-/** @param {Offer} offer @param {Throughput} throughput */
+/** @param {Throughput | undefined} a @param {Throughput | undefined} b */
+export function isSameThroughput(a, b) {
+  return a?.isAutoscale === b?.isAutoscale && a?.unitsPerSecond === b?.unitsPerSecond;
+}
+
+/** The version that is stored now. @param {Offer} offer @returns {Promise<Offer>} */
+export function readOffer(offer) {
+  return requestJson("GET", ["offers", offer.id]);
+}
+
+/** Provided that `offer` is still the stored version. @param {Offer} offer @param {Throughput} throughput */
 export async function replaceOffer(offer, { isAutoscale, unitsPerSecond }) {
   const content = isAutoscale
     ? { offerAutopilotSettings: { ...offer.content.offerAutopilotSettings, maxThroughput: unitsPerSecond } }
     : { offerThroughput: unitsPerSecond };
-  await request("PUT", ["offers", offer.id], { body: JSON.stringify({ content }) });
+  await request("PUT", ["offers", offer.id], { headers: { "if-match": offer._etag }, body: JSON.stringify({ content }) });
 }
 
 /** By the `_rid` of their owners. @returns {Promise<Map<string, Offer>>} */

@@ -1,10 +1,12 @@
 // The dialogs that make and change a database.
 
-import { createDatabase, refresh, replaceOffer, throughputOf } from "../../api/catalog.js";
+import { createDatabase, isSameThroughput, readOffer, refresh, replaceOffer, throughputOf } from "../../api/catalog.js";
+import { hasStatus } from "../../api/client.js";
 import { go, hrefOf } from "../../routes.js";
 import { input } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
-import { Field } from "../../ui/field.js";
+import { Field, FieldError } from "../../ui/field.js";
+import { describeOffer } from "../parts/facts.js";
 import { throughputField } from "./throughput.js";
 
 /** @import { Offer } from "../../types.js" */
@@ -21,9 +23,25 @@ export async function askForDatabase() {
   go(hrefOf("data", name.value.trim()));
 }
 
-/** @param {Offer} offer */
-export async function askForSharedThroughput(offer) {
-  const { field, read } = throughputField(throughputOf(offer));
-  const submit = () => replaceOffer(offer, read() ?? throughputOf(offer));
-  if (await ask({ title: "Shared throughput", fields: [field], action: "Save", submit })) await refresh();
+/** @param {Offer} listed It may be as old as the screen. */
+export async function askForSharedThroughput(listed) {
+  let offer = await readOffer(listed);
+  let shown = throughputOf(offer);
+  const { field, read } = throughputField(shown);
+
+  async function submit() {
+    const units = read();
+    if (!units || isSameThroughput(units, shown)) return;
+    try {
+      await replaceOffer(offer, units);
+    } catch (error) {
+      if (!hasStatus(error, 412)) throw error;
+      offer = await readOffer(offer);
+      shown = throughputOf(offer);
+      throw new FieldError(field, `Someone has changed it to ${describeOffer(offer)}. Save again to overwrite that.`);
+    }
+  }
+
+  await ask({ title: "Shared throughput", fields: [field], action: "Save", submit });
+  await refresh();
 }

@@ -1,8 +1,17 @@
 // Changes or deletes a container.
 
-import { deleteContainer, latest, refresh, replaceContainer, replaceOffer, throughputOf } from "../../api/catalog.js";
+import {
+  deleteContainer,
+  isSameThroughput,
+  latest,
+  refresh,
+  replaceContainer,
+  replaceOffer,
+  throughputOf,
+} from "../../api/catalog.js";
+import { hasStatus } from "../../api/client.js";
 import { session } from "../../api/session.js";
-import { go, hrefOf } from "../../routes.js";
+import { go, hrefOf, hrefOfContainer } from "../../routes.js";
 import { button } from "../../ui/controls.js";
 import { askToDeleteByName, askToDiscard } from "../../ui/dialog.js";
 import { fill, h, onShortcut } from "../../ui/dom.js";
@@ -10,6 +19,7 @@ import { attempt, Field } from "../../ui/field.js";
 import { Alert, badge, toast, toastError } from "../../ui/notices.js";
 import { describeThroughput, keyPaths } from "../parts/facts.js";
 import { writeButton } from "../parts/write-button.js";
+import { createAgain, mayOverwrite, renewed } from "./conflicts.js";
 import { mayLose } from "./losses.js";
 import { group, policySections } from "./policies.js";
 import { throughputField } from "./throughput.js";
@@ -40,23 +50,58 @@ export function settingsView(container) {
     const { resource, offer } = container;
     const [alert, policies] = [new Alert(), policySections(resource)];
     const throughput = offer && throughputField(throughputOf(offer));
-    const readDefinition = () => policies.applyTo(structuredClone(container.resource));
-    let savedJson = JSON.stringify(readDefinition());
+    const readDefinition = (base = container.resource) => policies.applyTo(structuredClone(base));
+    // What the form said when it was drawn or last saved: a part that still says so is not written.
+    let [savedJson, savedUnits] = [JSON.stringify(readDefinition(resource)), offer && throughputOf(offer)];
     shownJson = JSON.stringify([resource, offer]);
 
-    async function save() {
-      const [definition, units] = [readDefinition(), throughput?.read()];
-      if (JSON.stringify(definition) !== savedJson) {
-        if (!(await mayLose(container.resource, definition))) return;
-        // Kept at once, so that the next try has the new etag if the throughput is refused.
-        container = { ...container, resource: await replaceContainer(container, definition) };
-        savedJson = JSON.stringify(readDefinition());
+    /** @param {Container} base The version to replace. */
+    async function write(base) {
+      const [json, units] = [JSON.stringify(readDefinition(resource)), throughput?.read()];
+      if (json !== savedJson) {
+        const definition = readDefinition(base.resource);
+        if (!(await mayLose(base.resource, definition))) return;
+        // Kept at once, so that the next try has the new etags if the throughput is refused.
+        container = base = { ...base, resource: await replaceContainer(base, definition) };
+        savedJson = json;
         toast("Saved the policies");
+        container = base = { ...base, offer: base.offer && (await renewed(base.offer)) };
       }
-      if (offer && units && JSON.stringify(units) !== JSON.stringify(throughputOf(offer)))
-        await replaceOffer(offer, units);
+      if (base.offer && units && !isSameThroughput(units, savedUnits)) {
+        await replaceOffer(base.offer, units);
+        savedUnits = units;
+      }
       toast("Saved");
       await reload().catch(toastError);
+      // It may have been renamed.
+      if (base.resource.id !== resource.id) go(hrefOfContainer(base, "settings"));
+    }
+
+    function save(base = container) {
+      return attempt(fields, alert, () => write(base).catch(offerRecovery));
+    }
+
+    /** @param {unknown} error */
+    async function offerRecovery(error) {
+      if (!hasStatus(error, 412) && !hasStatus(error, 404)) throw error;
+      // The status does not tell: a namesake answers 412, and a container that was renamed 404.
+      await refresh();
+      const current = latest(container);
+      if (current) {
+        const compare = button("Show that version", async () => (await mayOverwrite(current)) && save(current));
+        alert.set("Someone has changed this container since it was read, so your settings are not saved.", compare);
+      } else {
+        const create = button("Save as a new, empty container", saveAsNew);
+        alert.set("This container has been deleted, so your settings are not saved.", create);
+      }
+    }
+
+    async function saveAsNew() {
+      await createAgain(container, readDefinition(), throughput?.read());
+      isChanged = false;
+      toast(`Created ${container.resource.id}`);
+      await refresh();
+      go(hrefOfContainer(container, "settings"));
     }
 
     async function revert() {
@@ -86,7 +131,7 @@ export function settingsView(container) {
     ];
     for (const fieldset of groups) fieldset.disabled = session.isReadOnly;
     const fields = [...(throughput ? [throughput.field] : []), ...policies.fields];
-    const saver = writeButton("Save", () => attempt(fields, alert, save), { tone: "primary", shortcut: "Ctrl+S" });
+    const saver = writeButton("Save", () => save(), { tone: "primary", shortcut: "Ctrl+S" });
     saver.type = "submit";
     const hadFocus = element.contains(document.activeElement);
     const scrollTop = element.firstElementChild?.scrollTop ?? 0;
