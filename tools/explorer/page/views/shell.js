@@ -53,7 +53,7 @@ export function shell(hasCluster) {
 
   /** What is being typed stays in sight when its container goes. */
   function followCatalog() {
-    if (shown?.view.hasUnsavedWork?.())
+    if (shown?.view.hasUnsavedWork?.() && isStranded(shown) !== (currentRoute()[0] === UNSAVED))
       history.replaceState(null, "", isStranded(shown) ? hrefOf(UNSAVED, shown.key) : hrefOf(...shown.route));
     render();
   }

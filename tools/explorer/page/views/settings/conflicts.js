@@ -23,7 +23,10 @@ export function mayOverwrite(current) {
   return askToOverwrite("What you have edited", jsonView("Stored version", parse(JSON.stringify(stored))));
 }
 
-/** With its database, if that is gone too. @param {Container} old @param {Definition} definition @param {Throughput} [units] */
+/**
+ * With its database, if that is gone too.
+ * @param {Container} old @param {Definition} definition @param {Throughput} [units]
+ */
 export async function createAgain({ database }, definition, units) {
   await refresh();
   const { id } = database.resource;
