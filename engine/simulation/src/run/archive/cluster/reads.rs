@@ -114,6 +114,10 @@ impl Run<'_> {
 
     /// It must show the state after some transaction, less items that have since expired.
     pub(super) fn read_weakly(&mut self, Node { replica, .. }: &Node) -> Result<()> {
+        // As on a node. A writer that was deposed within a change of the catalog has only half of it.
+        if replica.store().health().is_err() {
+            return Ok(());
+        }
         let (found, state) = (
             read(replica.store())?,
             self.witness.history.at_lsn(replica.store().lsn()),
@@ -125,10 +129,12 @@ impl Run<'_> {
             BTreeSet::from_iter(named.flatten())
         };
         let (least, most) = (alive(&state, self.witness.now_micros()), alive(&state, 0));
-        let found = pairs(found);
+        let (least, found, most) = (pairs(least), pairs(found), pairs(most));
+        let (lacking, extra) = (&least - &found, &found - &most);
         ensure!(
-            pairs(least).is_subset(&found) && found.is_subset(&pairs(most)),
-            "a replica shows {found:?}, which is no prefix of the log"
+            lacking.is_empty() && extra.is_empty(),
+            "a replica at {} shows no prefix of the log: it lacks {lacking:?}, and has {extra:?}",
+            replica.store().lsn()
         );
         Ok(())
     }
