@@ -227,7 +227,17 @@ impl OwnedOffer {
     /// It includes the throughput, since a database's own etag does not change with that.
     fn etag(&self) -> String {
         let units = self.offer.throughput().units_per_second();
-        format!("\"{}-{units}\"", self.properties.etag.trim_matches('"'))
+        let mode = match self.offer.throughput() {
+            Throughput::Manual(_) => String::new(),
+            Throughput::Autoscale(_) => "a".into(),
+            Throughput::AutoscaleWithIncrement {
+                increment_percent, ..
+            } => format!("a{increment_percent}"),
+        };
+        format!(
+            "\"{}-{units}{mode}\"",
+            self.properties.etag.trim_matches('"')
+        )
     }
 
     fn to_json(&self) -> Value {

@@ -198,6 +198,23 @@ fn an_unknown_member_of_a_definition_is_named_and_what_was_read_is_accepted() {
 }
 
 #[test]
+fn the_etag_of_a_shared_offer_changes_with_its_mode() {
+    let server = Server::start();
+    let made = server.request("POST /dbs").json(json!({"id": "mill"}));
+    made.header("x-ms-offer-throughput", 1000).gets(201);
+    let offers = all_pages(server.request("GET /offers"), "Offers");
+    let is_shared = |offer: &Value| !offer["resource"].as_str().unwrap().contains("colls");
+    let offer = offers.into_iter().find(is_shared).unwrap();
+    let replace = (server.request(&format!("PUT /offers/{}", offer["id"].as_str().unwrap())))
+        .header("if-match", offer["_etag"].as_str().unwrap())
+        .json(offer);
+    let mill = server.store.database("mill").unwrap();
+    mill.set_throughput(lumbung::Throughput::Autoscale(1000))
+        .unwrap();
+    replace.gets(412);
+}
+
+#[test]
 fn no_member_of_an_offer_is_ignored() {
     let server = Server::start();
     let create = |settings: Value| {
