@@ -210,6 +210,24 @@ def check_permissions(site: Site) -> None:
     user.delete_permission("own")
     assert outcome(lambda sacks: sacks.create_item(item), sacks) in (401, 403)
 
+    def permit(name: str, **more: Any) -> Any:
+        on_item = {"id": "one", "permissionMode": "Read", "resource": f"{LINK}/docs/{name}"}
+        return user.upsert_permission(on_item | more).properties
+
+    # An item is found in whichever shard it is.
+    keys = [[f"mill{number}", "silo0"] for number in range(8)]
+    for key in keys:
+        for name in (key[0], "twin"):
+            item = {"id": name, "mill": key[0], "silo": key[1], "kg": name}
+            sacks_of(first.client()).upsert_item(item)
+        assert permit(key[0])["resourcePartitionKey"] == key
+        assert permit("twin", resourcePartitionKey=key)["resourcePartitionKey"] == key
+    for name in ("twin", "absent"):
+        assert outcome(lambda _: permit(name), sacks) == 400  # noqa: B023
+    for key in keys:
+        for name in (key[0], "twin"):
+            sacks_of(first.client()).delete_item(name, key)
+
 
 def check_restore(site: Site, items: list[str]) -> None:
     """The whole account comes back as of one moment, as another cluster."""

@@ -30,6 +30,8 @@ pub(crate) mod sub_status {
     pub(crate) const ANSWER_TOO_LARGE: u16 = 3402;
     /// The SDKs' `MalformedContinuationToken`. They pass it on, where they would retry a 410.
     pub(crate) const UNUSABLE_TOKEN: u16 = 20007;
+    /// Between nodes only: a permission names an item, which the catalog's shard does not have.
+    pub(crate) const NEEDS_CANDIDATES: u16 = 65_000;
 }
 
 #[derive(Clone, Debug)]

@@ -136,7 +136,7 @@ fn failure(reply: &Reply, kind: Option<Kind>) -> Option<Failure<'_>> {
     let cause = reply.cause.as_deref()?;
     match (reply.status, reply.sub_status) {
         (StatusCode::NOT_FOUND, 0) if matches!(kind, Some(Kind::Item | Kind::Cluster)) => None,
-        (StatusCode::BAD_REQUEST, sub_status::NEEDS_PLAN) => None,
+        (StatusCode::BAD_REQUEST, sub_status::NEEDS_PLAN | sub_status::NEEDS_CANDIDATES) => None,
         (status, _) if status.is_server_error() => Some(Failure::Fault(cause)),
         _ => Some(Failure::Refusal(cause)),
     }

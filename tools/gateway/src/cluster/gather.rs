@@ -1,5 +1,7 @@
 //! Answers that are put together from those of several shards.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use hyper::header::{CONTENT_LENGTH, ETAG, IF_NONE_MATCH};
@@ -10,11 +12,13 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::route::Routed;
-use super::{add_charge, header_value, number, text};
+use super::{add_charge, header_value, number, on_shard, text};
+use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::request::headers::SESSION_TOKEN;
+use crate::resources::permitted_item::{CANDIDATES, Candidate, candidates_header};
 use crate::resources::{USAGE, usage_header};
 
 /// Parts the shards' LSNs in the etag of a feed.
@@ -176,4 +180,24 @@ pub(super) async fn sizes(routed: &Routed<'_>) -> Result<Response<Bytes>> {
             .insert(USAGE, header_value(usage_header(kilobytes)));
     }
     Ok(response.map(|_| whole.to_string().into()))
+}
+
+/// Has each shard look for the item that a permission names, and then the catalog's write it.
+pub(super) async fn item_permission(
+    account: &Arc<Account>,
+    shards: u16,
+    request: &hyper::Request<Bytes>,
+) -> Result<Response<Bytes>> {
+    let asked = (1..=shards).map(|shard| on_shard(account, ShardId(shard), request));
+    let mut candidates = Vec::<Candidate>::new();
+    for response in try_join_all(asked).await? {
+        if !response.status().is_success() {
+            return Ok(response);
+        }
+        candidates
+            .append(&mut serde_json::from_slice(response.body()).map_err(ApiError::internal)?);
+    }
+    let mut request = request.clone();
+    (request.headers_mut()).insert(CANDIDATES, header_value(candidates_header(candidates)?));
+    on_shard(account, ShardId::CATALOG, &request).await
 }

@@ -42,8 +42,9 @@ pub(crate) async fn answer(
     if let Some(Forwarded(shard)) = request.extensions().get() {
         return on_shard(account, *shard, &request).await;
     }
-    let (is_sharded, catalog_lsn) = (node.settings().shards > 1, node.catalog().lsn());
-    let first = on_shards(account, is_sharded, &request).await;
+    let (shards, catalog_lsn) = (node.settings().shards, node.catalog().lsn());
+    let is_sharded = shards > 1;
+    let first = on_shards(account, shards, &request).await;
     if !may_be_stale(&first) {
         return first;
     } else if is_sharded && let Err(refusal) = node.refresh_catalog().await {
@@ -61,7 +62,7 @@ pub(crate) async fn answer(
     }
     request.headers_mut().remove(READ_STRATEGY);
     (request.headers_mut()).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
-    on_shards(account, is_sharded, &request).await
+    on_shards(account, shards, &request).await
 }
 
 /// Whether a catalog that lacks a new container, range, script or permission could be the cause.
@@ -84,14 +85,20 @@ fn status_of(answer: &Result<Response<Bytes>>) -> (StatusCode, u16) {
 
 async fn on_shards(
     account: &Arc<Account>,
-    is_sharded: bool,
+    shards: u16,
     request: &Request<Bytes>,
 ) -> Result<Response<Bytes>> {
-    if !is_sharded {
+    if shards == 1 {
         return on_shard(account, ShardId::CATALOG, request).await;
     }
     let Some(routed) = Routed::of(account, request).await? else {
-        return on_shard(account, ShardId::CATALOG, request).await;
+        let answer = on_shard(account, ShardId::CATALOG, request).await;
+        return match status_of(&answer) {
+            (StatusCode::BAD_REQUEST, sub_status::NEEDS_CANDIDATES) => {
+                gather::item_permission(account, shards, request).await
+            }
+            _ => answer,
+        };
     };
     match routed.route {
         Route::One(shard) => routed.ask(shard, |_| {}).await,

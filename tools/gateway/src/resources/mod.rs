@@ -12,6 +12,7 @@ mod listing;
 mod monitor;
 mod offers;
 mod permissions;
+pub(crate) mod permitted_item;
 mod query;
 mod ranges;
 mod scope;

@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use hyper::StatusCode;
-use lumbung::{Container, Database, Item, PartitionKey, Record, Scope};
+use lumbung::{Container, Database, PartitionKey, Record};
+use lumbung_cluster::ShardId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::Call;
-use super::listing;
 use super::users::{self, Entry};
+use super::{listing, permitted_item};
 use crate::api_error::{ApiError, Result};
 use crate::auth::permission::{Names, Permission, Rights};
 use crate::auth::token;
@@ -138,14 +139,16 @@ pub(super) fn list(call: &Call) -> Result<Reply> {
 
 /// A create, an upsert or a replace.
 pub(super) fn write(call: &Call) -> Result<Reply> {
-    let owner = Owner::on_path(call)?;
-    let new: NewPermission =
-        body::parse_definition(call.body.bytes(), "the permission", &["_token"])?;
+    let parse = || body::parse_definition(call.body.bytes(), "the permission", &["_token"]);
+    if call.shard != ShardId::CATALOG {
+        return NewPermission::candidates(&parse()?, call);
+    }
+    let (owner, new): (_, NewPermission) = (Owner::on_path(call)?, parse()?);
     let all = owner.all()?;
     let holder = (all.iter().map(|(entry, _)| entry)).find(|entry| entry.id == new.id);
     let (number, status) =
         users::replaced_record(call, &new.id, holder.cloned(), || Ok(owner.addressed()?.0))?;
-    let rights = new.rights(&owner.database, call.account.server.limits.query_timeout)?;
+    let rights = new.rights(call, &owner.database)?;
     // Programs upsert a permission to get a token, and that must not revoke those issued before.
     let unchanged =
         (all.into_iter()).find(|(entry, old)| Some(entry.number) == number && old.rights == rights);
@@ -176,19 +179,53 @@ pub(super) fn delete(call: &Call) -> Result<Reply> {
 
 impl NewPermission {
     /// Binds the link to what it names now, so that no later container or other key inherits it.
-    fn rights(&self, database: &Database, timeout: Duration) -> Result<Rights> {
+    fn rights(&self, call: &Call, database: &Database) -> Result<Rights> {
         let may_write = match &*self.permission_mode.to_ascii_lowercase() {
             "all" => true,
             "read" => false,
             _ => return Err(ApiError::invalid("permissionMode must be Read or All")),
         };
+        let (link, container, key) = self.target(database)?;
+        let (key, item) = match &container {
+            Some(container) if link.kind == Kind::Item => {
+                let found = permitted_item::find(call, container, &link, key)?;
+                (Some(found.key), Some(found.names))
+            }
+            _ => (key.map(|key| key.to_string()), None),
+        };
+        Ok(Rights {
+            may_write,
+            container: container.map(|container| Names {
+                id: container.name().into(),
+                rid: container.system_properties().rid,
+            }),
+            key,
+            item,
+        })
+    }
+
+    /// What a shard with items answers.
+    fn candidates(&self, call: &Call) -> Result<Reply> {
+        let candidates = match self.target(&call.database()?)? {
+            (link, Some(container), key) => {
+                permitted_item::candidates(call, &container, &link, key)?
+            }
+            (_, None, _) => Vec::new(),
+        };
+        Ok(Reply::json(StatusCode::OK, &json!(candidates)))
+    }
+
+    fn target(
+        &self,
+        database: &Database,
+    ) -> Result<(Resource, Option<Container>, Option<PartitionKey>)> {
         let link = Resource::of_link(&self.resource)?;
         if link.is_feed || !matches!(link.kind, Kind::Container | Kind::Item) {
             return Err(ApiError::invalid(
                 "a permission's resource must be the link of a container or an item",
             ));
         }
-        let mut key = (self.resource_partition_key.as_ref())
+        let key = (self.resource_partition_key.as_ref())
             .map(|json| PartitionKey::from_json(&json.to_string()).map_err(ApiError::invalid))
             .transpose()?;
         if key.as_ref().is_some_and(|key| !key.is_exact()) {
@@ -196,32 +233,16 @@ impl NewPermission {
                 "resourcePartitionKey holds a double that several integers round to; give the integer in full",
             ));
         }
-        let (container, mut item) = (container_of(database, &link)?, None);
-        if let Some(container) = &container {
-            let levels = container.definition().partition_key.len();
-            if key.as_ref().is_some_and(|key| key.values().len() != levels) {
-                return Err(ApiError::invalid(format!(
-                    "resourcePartitionKey must be a whole key, of {levels} values"
-                )));
-            }
-            if link.kind == Kind::Item {
-                let found = item_of(container, &link, key, timeout)?;
-                key = Some(found.partition_key());
-                item = Some(Names {
-                    id: found.id().into(),
-                    rid: found.rid(),
-                });
-            }
+        let container = container_of(database, &link)?;
+        if let Some((container, key)) = container.as_ref().zip(key.as_ref())
+            && let levels = container.definition().partition_key.len()
+            && key.values().len() != levels
+        {
+            return Err(ApiError::invalid(format!(
+                "resourcePartitionKey must be a whole key, of {levels} values"
+            )));
         }
-        Ok(Rights {
-            may_write,
-            container: container.map(|container| Names {
-                id: container.name().into(),
-                rid: container.system_properties().rid,
-            }),
-            key: key.map(|key| key.to_string()),
-            item,
-        })
+        Ok((link, container, key))
     }
 }
 
@@ -240,33 +261,4 @@ fn container_of(database: &Database, link: &Resource) -> Result<Option<Container
         .container(link.container())
         .map(Some)
         .map_err(ApiError::invalid)
-}
-
-fn item_of(
-    container: &Container,
-    link: &Resource,
-    key: Option<PartitionKey>,
-    timeout: Duration,
-) -> Result<Item> {
-    let property = if link.is_by_rid { "_rid" } else { "id" };
-    let rows = container
-        .query(&format!(
-            "SELECT TOP 2 * FROM c WHERE c.{property} = @value"
-        ))
-        .parameter("@value", link.id())
-        .scope(key.map_or(Scope::All, Scope::Key))
-        .timeout(timeout)
-        .run()?;
-    let rows = rows.take(2).collect::<lumbung::Result<Vec<_>>>()?;
-    match Vec::from_iter(rows.iter().filter_map(|row| row.item()))[..] {
-        [item] => Ok(item.clone()),
-        [] => Err(ApiError::invalid(format!(
-            "there is no item {:?} to give a permission on",
-            link.id()
-        ))),
-        _ => Err(ApiError::invalid(format!(
-            "several items have the id {:?}; give resourcePartitionKey",
-            link.id()
-        ))),
-    }
 }
