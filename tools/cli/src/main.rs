@@ -25,6 +25,10 @@ use arguments::WrongCall;
 use commands::Command;
 use output::{Output, PipeClosed, note, note_charge, printable};
 
+/// glibc's allocator takes a quarter of a busy server's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = Command::try_parse().unwrap_or_else(|error| escaped(error).exit());
     let _flushes_log = match &command {
