@@ -32,6 +32,8 @@
 mod activity;
 mod admission;
 mod backend;
+mod cancel;
+mod date;
 mod error;
 mod history;
 pub mod http;
@@ -48,6 +50,8 @@ mod tls;
 pub use activity::{Activity, InFlight};
 pub use admission::{Admission, Body};
 pub use backend::Backend;
+pub use cancel::CancelOnDrop;
+pub use date::{DateError, check_date};
 pub use error::{Error, RequestError};
 pub use history::{History, LOAD_SECONDS_MAX, Load, PastRequest, RECENT_REQUESTS_MAX};
 pub use key::AccountKey;

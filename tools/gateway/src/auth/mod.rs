@@ -4,13 +4,13 @@ pub(crate) mod cipher;
 pub(crate) mod permission;
 pub(crate) mod token;
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::{Method, StatusCode};
 use lumbung::Store;
-use lumbung_server::AccountKey;
+use lumbung_server::{AccountKey, DateError, check_date};
 use percent_encoding::percent_decode_str;
 
 use self::permission::{Confinement, Permission};
@@ -20,9 +20,6 @@ use crate::quirks::phrase;
 use crate::request::Request;
 use crate::request::resource::Kind;
 
-/// How far a request's date may be from the gateway's clock. It bounds how long a captured
-/// signature can be used again.
-const CLOCK_SKEW_MAX: Duration = Duration::from_secs(15 * 60);
 const SIGNED_BYTES_USUAL: usize = 192;
 
 /// Fails unless a key's recent signature or a resource token allows the request. A token may
@@ -95,7 +92,7 @@ fn check_signature(account: &Account, request: &mut Request, signature: &str) ->
             "the signature is wrong; check the account key. The text to sign is {usual:?}"
         )));
     }
-    check_date(own_date.or(date))?;
+    check_date(own_date.or(date).unwrap_or_default()).map_err(refusal)?;
     // Reading a permission gives a resource token, which may allow writes.
     if is_read_only && (!request.action.only_reads() || request.resource.kind == Kind::Permission) {
         return Err(ApiError::forbidden(
@@ -120,22 +117,12 @@ fn text_to_sign(method: &Method, kind: &str, link: &str, dates: [Option<&str>; 2
     text
 }
 
-fn check_date(date: Option<&str>) -> Result<()> {
-    let signed = (date.and_then(|date| httpdate::parse_http_date(date).ok())).ok_or_else(|| {
-        ApiError::unauthorized("x-ms-date must be a date like Tue, 01 Nov 1994 08:12:31 GMT")
-    })?;
-    let now = SystemTime::now();
-    let skew = now
-        .duration_since(signed)
-        .unwrap_or_else(|ahead| ahead.duration());
-    if skew <= CLOCK_SKEW_MAX {
-        return Ok(());
+fn refusal(error: DateError) -> ApiError {
+    match error {
+        DateError::Malformed => ApiError::unauthorized(error),
+        DateError::Skewed(_) => {
+            let message = format!("{} Cause: {error}", phrase::TOKEN_OUT_OF_DATE);
+            ApiError::new(StatusCode::FORBIDDEN, message)
+        }
     }
-    let message = format!(
-        "{} Its date is more than {} minutes from the gateway's, {}; set the client's clock",
-        phrase::TOKEN_OUT_OF_DATE,
-        CLOCK_SKEW_MAX.as_secs() / 60,
-        httpdate::fmt_http_date(now)
-    );
-    Err(ApiError::new(StatusCode::FORBIDDEN, message))
 }

@@ -1,15 +1,11 @@
 //! `Authorization: SharedKey ACCOUNT:SIGNATURE`, and `SharedKeyLite`, which signs less.
 
-use std::time::{Duration, SystemTime};
+use lumbung_server::check_date;
 
 use super::account::{Account, is_valid_name};
 use super::grant::Grant;
 use crate::error::{Code, Result, TableError, excerpt, phrase};
 use crate::request::Request;
-
-/// How far a request's date may be from the server's clock. It bounds how long a captured
-/// signature can be used again.
-const CLOCK_SKEW_MAX: Duration = Duration::from_secs(15 * 60);
 
 pub(super) fn verify(account: &Account, request: &Request, header: &str) -> Result<Grant> {
     let refuse = |message: &str| Code::AuthenticationFailed.because(message);
@@ -43,7 +39,7 @@ pub(super) fn verify(account: &Account, request: &Request, header: &str) -> Resu
             "the signature is wrong; check the account key. The text to sign is {text:?}"
         ))
     })?;
-    check_date(date)?;
+    check_date(date).map_err(|error| Code::AuthenticationFailed.because(error))?;
 
     if let Some(other) = (request.account_in_path.as_ref()).filter(|other| *other != name) {
         return Err(TableError::invalid(format_args!(
@@ -54,21 +50,4 @@ pub(super) fn verify(account: &Account, request: &Request, header: &str) -> Resu
     }
     account.remember_name(name);
     Ok(Grant::new(name.into(), signer, None))
-}
-
-fn check_date(date: &str) -> Result<()> {
-    let signed = httpdate::parse_http_date(date).map_err(|_| {
-        let message = "x-ms-date must be a date like Tue, 01 Nov 1994 08:12:31 GMT";
-        Code::AuthenticationFailed.because(message)
-    })?;
-    let now = SystemTime::now();
-    let skew = (now.duration_since(signed)).unwrap_or_else(|ahead| ahead.duration());
-    if skew <= CLOCK_SKEW_MAX {
-        return Ok(());
-    }
-    Err(Code::AuthenticationFailed.because(format_args!(
-        "the date of the request is more than {} minutes from that of the server, {}; set the clock",
-        CLOCK_SKEW_MAX.as_secs() / 60,
-        httpdate::fmt_http_date(now)
-    )))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hyper::StatusCode;
 use lumbung::client_plan::ResumeFilter;
 use lumbung::{Cancel, ErrorKind, Item};
+use lumbung_server::CancelOnDrop;
 
 use super::call::Call;
 use crate::error::{Code, Result, TableError};
@@ -18,15 +19,6 @@ use crate::request::{Options, continuation_token};
 
 /// A page ends once it has this much JSON.
 const PAGE_BYTES_MAX: usize = 4 << 20;
-
-/// Stops a query whose client has gone, since that drops the request's future.
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
 
 pub(super) async fn page(call: &Arc<Call>, table: &str) -> Result<Reply> {
     let client = CancelOnDrop(Cancel::new());

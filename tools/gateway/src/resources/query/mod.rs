@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use hyper::StatusCode;
 use lumbung::{Cancel, Row, Scope};
-use lumbung_server::BoundedPool;
+use lumbung_server::{BoundedPool, CancelOnDrop};
 
 use self::plan::Plan;
 use self::route::{ROUTE_BYTES_MAX, Route};
@@ -23,15 +23,6 @@ use crate::reply::Reply;
 
 /// The most that one range gives a client which merges a search, all in one answer.
 const SEARCH_ANSWER_BYTES_MAX: usize = 64 << 20;
-
-/// Stops a query whose client has gone, since that drops the request's future.
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
 
 pub(super) async fn page(call: Call, pool: &BoundedPool) -> Result<Reply> {
     let client = CancelOnDrop(Cancel::new());
