@@ -135,6 +135,7 @@ def replica_set(site: Site, name: str) -> Iterator[Address]:
         return [member["state"] for member in client.admin.command("replSetGetStatus")["members"]]
 
     wait_for("the replica set is up", lambda: states() == [1, 2, 2])
+    wait_for("it takes writes", lambda: client.admin.command("hello")["isWritablePrimary"])
     client.farm.create_collection("sacks")
     client.close()
     yield "127.0.0.1", ports[0]
