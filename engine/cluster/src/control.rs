@@ -20,7 +20,7 @@ use crate::status::{ClusterStatus, NodeStatus};
 const MESSAGE_BYTES_MAX: usize = 1 << 20;
 const STATUS_WAIT: Duration = Duration::from_secs(2);
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub(crate) type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Watching the whole cluster.
 impl Node {
@@ -84,6 +84,7 @@ impl Node {
                 let shard = self.shard(shard)?;
                 json!(shard.mirror_through(&*shard.writer()?, lsn).await?)
             }
+            Message::Split(split) => json!(self.split(split).await?),
             Message::View => membership
                 .error()
                 .map_or(Ok(json!(*membership.view())), Err)?,

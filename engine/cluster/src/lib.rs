@@ -49,6 +49,7 @@ mod request;
 mod routing;
 mod settings;
 mod shard;
+mod splitting;
 mod status;
 mod view;
 

@@ -155,7 +155,11 @@ impl Node {
         }
         let node = self.clone();
         others.spawn(async move {
-            _ = tokio::join!(node.0.host.membership.keep_up(), node.ask_around())
+            _ = tokio::join!(
+                node.0.host.membership.keep_up(),
+                node.ask_around(),
+                node.propose_splits()
+            )
         });
         let (node, tls) = (self.clone(), self.0.host.peers.identity.server.clone());
         others.spawn(peer::listen(listener, tls, move |request| {
@@ -255,7 +259,7 @@ impl Node {
 
     /// Returns once every shard has the catalog as it is here. If one cannot be reached, it gets
     /// that by itself later.
-    async fn spread_catalog(&self) -> std::result::Result<(), Refusal> {
+    pub(crate) async fn spread_catalog(&self) -> std::result::Result<(), Refusal> {
         let lsn = self.catalog().lsn();
         let spread = join_all(
             self.0

@@ -67,6 +67,8 @@ pub struct Options {
     pub memory_bytes: usize,
     /// A tree is split once it holds this much, before compression.
     pub tree_bytes_max: u64,
+    /// Such a split is only [proposed](crate::Engine::proposed_splits).
+    pub proposes_splits: bool,
     /// Who does the background work.
     pub background: Background,
     /// The file system.
@@ -84,6 +86,7 @@ impl Default for Options {
             durability: Durability::default(),
             memory_bytes: 256 << 20,
             tree_bytes_max: 50_000_000_000,
+            proposes_splits: false,
             background: Background::default(),
             disk: Arc::new(SystemDisk),
             clock: Arc::new(SystemClock),

@@ -1,6 +1,6 @@
 //! Splits a tree in two without copying data: both halves use the parent's files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -25,6 +25,8 @@ pub(crate) struct Splitter<D: Definition> {
     flusher: Arc<Flusher<D>>,
     /// The sizes at which trees could not be split. Each is tried again once it has grown by an eighth.
     unsplittable: Mutex<HashMap<(KeyspaceId, TreeId), u64>>,
+    /// Where trees should be cut, if the store may not split them by itself.
+    proposals: Mutex<BTreeMap<(KeyspaceId, TreeId), Vec<u8>>>,
 }
 
 impl<D: Definition> Splitter<D> {
@@ -38,6 +40,7 @@ impl<D: Definition> Splitter<D> {
             versions,
             flusher,
             unsplittable: Mutex::default(),
+            proposals: Mutex::default(),
         }
     }
 
@@ -64,13 +67,34 @@ impl<D: Definition> Splitter<D> {
                 continue;
             };
             drop(trees);
-            let split = self.split(&keyspace, id, None);
+            let split = match self.context.options.proposes_splits {
+                true => self.propose(&keyspace, id).map(|()| false),
+                false => self.split(&keyspace, id, None),
+            };
             if matches!(split, Ok(false) | Err(Error::Corrupt { .. })) {
                 self.unsplittable.lock().insert((keyspace.id(), id), bytes);
             }
             return split.map(|_| true);
         }
         Ok(false)
+    }
+
+    fn propose(&self, keyspace: &Arc<Keyspace<D>>, id: TreeId) -> Result<()> {
+        (self.flusher).exclusively(|| self.flusher.flush_trees(vec![(keyspace.clone(), id)]))?;
+        let tree = keyspace.version.load().tree(id).cloned();
+        let cut = tree.map(|tree| middle::<D>(&tree)).transpose()?.flatten();
+        (self.proposals.lock()).extend(cut.map(|cut| ((keyspace.id(), id), cut)));
+        Ok(())
+    }
+
+    /// Those whose trees are still there.
+    pub(crate) fn proposals(&self) -> BTreeMap<(KeyspaceId, TreeId), Vec<u8>> {
+        let mut proposals = self.proposals.lock();
+        proposals.retain(|(keyspace, tree), _| {
+            let keyspace = self.context.keyspaces.read().get(keyspace).cloned();
+            keyspace.is_some_and(|keyspace| keyspace.version.load().tree(*tree).is_some())
+        });
+        proposals.clone()
     }
 
     pub(crate) fn split(

@@ -11,8 +11,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use lumbung_lsm::{Access, ReplicaOptions};
+use lumbung_lsm::{Access, KeyspaceId, ReplicaOptions, TreeId};
 pub use lumbung_lsm::{LogMark, LogStatus, ShardIdentity};
+use serde::{Deserialize, Serialize};
 
 use crate::archive::Archive;
 use crate::catalog::{ContainerState, Engine, SETTINGS_KEY, shards};
@@ -82,7 +83,7 @@ impl Archive {
             options.throttling &= identity.shard > 0;
             options.engine.memory_bytes /= usize::from(identity.shards) + 1;
             // Only the catalog's shard may number physical partitions.
-            options.engine.tree_bytes_max = u64::MAX;
+            options.engine.proposes_splits = true;
         }
         let replica = ReplicaOptions {
             bucket: self.bucket(),
@@ -107,6 +108,14 @@ fn set_settings(store: &Store, settings: Vec<u8>) -> Result<()> {
     })?;
     *store.catalog().settings.lock() = settings.into();
     Ok(())
+}
+
+/// Where a shard would split a physical partition that has passed its size limit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProposedSplit {
+    container: u32,
+    partition: u32,
+    cut: Vec<u8>,
 }
 
 /// One machine's opening of a cluster's store. Clones share it.
@@ -222,6 +231,27 @@ impl Replica {
     /// On the writer of another shard, repeats the changes that shard 0 has made to the `catalog`.
     pub fn mirror(&self, catalog: &Self) -> Result<()> {
         shards::mirror(self.0.catalog(), catalog.0.catalog())
+    }
+
+    /// On the writer of another shard than 0, the splits that it waits for.
+    pub fn proposed_splits(&self) -> Vec<ProposedSplit> {
+        let proposals = self.0.engine().proposed_splits().into_iter();
+        Vec::from_iter(proposals.map(|((keyspace, tree), cut)| ProposedSplit {
+            container: keyspace.0,
+            partition: tree.0,
+            cut,
+        }))
+    }
+
+    /// On the writer of shard 0, makes a split for the others to [mirror](Replica::mirror). It can
+    /// be cut off and run again.
+    pub fn split(&self, split: ProposedSplit) -> Result<()> {
+        let (_ddl, engine) = (self.0.catalog().ddl_lock.lock(), self.0.engine());
+        if let Some(keyspace) = engine.keyspace(KeyspaceId(split.container)) {
+            engine.split_as(&keyspace, TreeId(split.partition), split.cut, None)?;
+        }
+        // A split takes no LSN, and only a new one has the shards mirror.
+        set_settings(&self.0, self.settings().to_vec())
     }
 
     /// Once the store is closed, deletes the tables that it has cached.

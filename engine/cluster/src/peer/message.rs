@@ -1,5 +1,6 @@
 //! What a node is asked by another node, or by an operator. It is sent as JSON, and so is the answer.
 
+use lumbung::replication::ProposedSplit;
 use serde::{Deserialize, Serialize};
 
 use crate::request::ShardId;
@@ -14,6 +15,8 @@ pub(crate) enum Message {
     LogTime(ShardId),
     /// To a writer. Has it take the catalog up to this LSN.
     Mirror(ShardId, u64),
+    /// To the catalog's writer. Has it make the split, and the shards mirror that.
+    Split(ProposedSplit),
     /// Gives the node's view, unless it has lost touch with etcd too.
     View,
     /// Has it read etcd now, since a shard has been let go.

@@ -480,18 +480,23 @@ impl<D: Definition> Engine<D> {
         self.writer()?.splitter.split(keyspace, tree, fallback)
     }
 
-    /// Splits a tree as another store has: at `cut`, into halves with these numbers. It does
-    /// nothing if the tree is gone.
+    /// The trees that have [passed their limit](Options::proposes_splits), and where to cut each.
+    pub fn proposed_splits(&self) -> BTreeMap<(KeyspaceId, TreeId), Vec<u8>> {
+        (self.writer().map(|writer| writer.splitter.proposals())).unwrap_or_default()
+    }
+
+    /// Splits a tree as another store has, or proposes: at `cut`, into halves with these numbers or
+    /// the next. It does nothing if the tree is gone.
     pub fn split_as(
         &self,
         keyspace: &Arc<Keyspace<D>>,
         tree: TreeId,
         cut: Vec<u8>,
-        halves: [TreeId; 2],
+        halves: Option<[TreeId; 2]>,
     ) -> Result<()> {
         match keyspace.version.load().tree(tree) {
             Some(_) => (self.writer()?.splitter)
-                .split_at(keyspace, tree, |_| Ok(Some(cut)), Some(halves))
+                .split_at(keyspace, tree, |_| Ok(Some(cut)), halves)
                 .map(drop),
             None => Ok(()),
         }

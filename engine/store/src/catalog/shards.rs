@@ -206,7 +206,9 @@ fn split_like(
     let mut splits = Vec::from_iter(wanted.iter().zip(wanted.iter().skip(1)).filter_map(split));
     splits.sort();
     for (_, parent, halves, cut) in splits {
-        catalog.engine().split_as(keyspace, parent, cut, halves)?;
+        catalog
+            .engine()
+            .split_as(keyspace, parent, cut, Some(halves))?;
     }
     Ok(())
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use lumbung::archive::Archive;
 use lumbung::replication::Replica;
-use lumbung::{Container, ContainerDefinition, DefaultTtl, ErrorKind, Options, Store, Throughput};
+use lumbung::{
+    Container, ContainerDefinition, DefaultTtl, ErrorKind, Options, Scope, Store, Throughput,
+};
 use lumbung_lsm::Clock;
 use lumbung_simulation::{Flaw, Report, Scenario, SimBucket, SimClock, SimDisk};
 use serde_json::json;
@@ -50,6 +52,8 @@ fn each_safeguard_is_needed() {
     }
 }
 
+const PARTITION_BYTES_MAX: u64 = 100_000;
+
 /// One bucket, whose clock is right.
 struct Farm {
     clock: SimClock,
@@ -72,6 +76,7 @@ impl Farm {
     fn archive(&self, clock: &SimClock) -> Archive {
         let options =
             Options::new().simulated(Arc::new(SimDisk::default()), Arc::new(clock.clone()));
+        let options = options.physical_partition_bytes_max(PARTITION_BYTES_MAX);
         Archive::with_options(Arc::new(self.bucket.clone()), options)
     }
 
@@ -258,4 +263,42 @@ fn a_shard_mirrors_the_catalog_whatever_it_has_missed_and_takes_only_its_own_key
     }
     assert_eq!((rids.len(), layout(&sacks).1.len()), (20, 7));
     assert!(sacks.create(&json!({"id": "1"})).is_err());
+}
+
+#[test]
+fn a_partition_that_grows_too_large_is_split_through_the_catalog() {
+    let [catalog, one] = [0, 1].map(|shard| Farm::new((shard, 2)).writer());
+    let listed = sacks(catalog.store());
+    one.mirror(&catalog).unwrap();
+    let own = one.store().container("farm", "sacks").unwrap();
+    for id in 0..120 {
+        let sack = json!({"id": id.to_string(), "husk": "-".repeat(1000)});
+        own.create(&sack).unwrap();
+    }
+    one.store().settle().unwrap();
+    let ranges = |container: &Container| {
+        let partitions = container.physical_partitions().unwrap().into_iter();
+        Vec::from_iter(partitions.map(|partition| (partition.id, partition.range)))
+    };
+    assert_eq!(ranges(&own).len(), 1);
+
+    // The first answer is lost, so the proposal is sent again.
+    for _ in 0..2 {
+        let [split] = one.proposed_splits().try_into().unwrap();
+        catalog.split(split).unwrap();
+    }
+    one.mirror(&catalog).unwrap();
+    one.store().settle().unwrap();
+    assert!(one.proposed_splits().is_empty());
+    assert_eq!((ranges(&own).len(), ranges(&own)), (2, ranges(&listed)));
+    let counts = Vec::from_iter(ranges(&own).into_iter().map(|(_, range)| {
+        let query = own.query("SELECT VALUE COUNT(1) FROM c");
+        query
+            .scope(Scope::Range(range))
+            .first::<u32>()
+            .unwrap()
+            .unwrap()
+    }));
+    assert_eq!(counts.iter().sum::<u32>(), 120);
+    assert!(counts.iter().all(|count| *count > 40), "{counts:?}");
 }
