@@ -54,8 +54,8 @@ impl Cluster {
         Self { retention, ..self }
     }
 
-    /// Makes the cluster, empty or with all of the store in the directory `source`. The bucket must
-    /// be empty, or hold that store's continuous backup, whose past it then keeps.
+    /// Makes the cluster, empty or with all of the store in the directory `source`. The bucket may
+    /// hold no other cluster or backup than that store's, whose past it then keeps.
     ///
     /// With several shards, `source` must be what a cluster of as many was [restored](Cluster::restore) to.
     pub fn found(&self, source: Option<&Path>, settings: &Settings) -> Result<()> {

@@ -8,16 +8,17 @@ use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::node::Node;
-use crate::peer::Message;
+use crate::peer::{Failure, Message};
 use crate::request::ShardId;
 use crate::settings::Settings;
 use crate::shard::{Shard, WAIT_MAX, blocking};
 use crate::status::{ClusterStatus, NodeStatus};
 
 const MESSAGE_BYTES_MAX: usize = 1 << 20;
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const STATUS_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -92,6 +93,13 @@ impl Node {
                 membership.hurry();
                 Value::Null
             }
+            Message::CallBack(node) => {
+                let peers = &self.0.host.peers;
+                match peers.ask::<()>(&node, Message::Hurry, WAIT_MAX / 4).await {
+                    Err(failure @ Failure::NotSent(..)) => json!(failure.to_string()),
+                    _ => Value::Null,
+                }
+            }
             Message::NodeStatus => json!(self.status()),
             Message::ClusterStatus => json!(self.cluster_status().await),
             Message::Drain => {
@@ -102,7 +110,17 @@ impl Node {
                 old,
                 new,
                 is_forwarded,
-            } => json!(self.configure(old, new, is_forwarded).await?),
+            } => {
+                // An operator moves the writes just when a failover is under way.
+                let deadline = Instant::now() + WAIT_MAX / 2;
+                loop {
+                    match self.configure(old.clone(), new.clone(), is_forwarded).await {
+                        Err(_) if !is_forwarded && Instant::now() < deadline => {}
+                        found => break json!(found?),
+                    }
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
         })
     }
 

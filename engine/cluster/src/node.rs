@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use lumbung::{Result, Store};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use lumbung::{Error, ErrorKind, Result, Store};
 use parking_lot::{Mutex, RwLock};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -137,7 +138,34 @@ impl Node {
             tasks: Mutex::default(),
         }));
         node.spawn_tasks(listener);
+        if let Some(why) = node.why_unreachable().await {
+            node.stop().await;
+            let advice = "advertise an address at which the other nodes reach this one";
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("{why}; {advice}"),
+            ));
+        }
         Ok(node)
+    }
+
+    /// What the others say, if none that answers can call this node. As the writer it would take
+    /// none of their requests.
+    async fn why_unreachable(&self) -> Option<String> {
+        let Host {
+            membership, peers, ..
+        } = &*self.0.host;
+        let (view, mut why) = (membership.view(), None);
+        let others = view.members.keys().filter(|node| *node != self.name());
+        let mut answers = FuturesUnordered::from_iter(others.map(|node| {
+            peers.ask::<Option<String>>(node, Message::CallBack(self.name().into()), WAIT_MAX / 2)
+        }));
+        while let Some(answer) = answers.next().await {
+            if let Ok(failure) = answer {
+                why = Some(failure?);
+            }
+        }
+        why
     }
 
     fn spawn_tasks(&self, listener: TcpListener) {

@@ -139,6 +139,15 @@ def names(node: Node, locations: str) -> list[Any]:
     return [region["name"] for region in Rest(node.host).call("GET", "").body[locations]]
 
 
+def check_unreachable(site: Site) -> None:
+    """A node that the others cannot call does not start."""
+    stray = Node(site, 99, "west", OWN_URL)
+    with cut(stray.host):
+        stray.start()
+        assert stray.process and stray.process.wait(60) == 1
+    assert "advertise an address" in (site.folder / "node99.log").read_text()
+
+
 def check_idle(site: Site) -> None:
     """Once its statistics are saved, an idle cluster puts nothing."""
     log = site.folder / "minio/backups" / OWN_URL.rsplit("/", 1)[1] / "log"
@@ -170,6 +179,7 @@ def check_embedded(site: Site) -> None:
 def check(site: Site) -> None:
     check_tokens(site, found_from_store(site))
     check_levels(site)
+    check_unreachable(site)
     check_regions(site)
     check_embedded(site)
     check_idle(site)

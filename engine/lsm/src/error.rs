@@ -109,7 +109,9 @@ pub enum Error {
     #[error("there is no cluster at {0}; check the URL, or make one with `lumbung cluster init`")]
     NoCluster(String),
     /// Another node has become the writer of the cluster at this URL.
-    #[error("another node has become the writer of {0}; open this one again as a replica")]
+    #[error(
+        "another node has become the writer of {0}; if that keeps happening, check that all nodes use the same etcd"
+    )]
     Deposed(String),
     /// The writer of the cluster at this URL won every slot that a takeover tried for.
     #[error("another node keeps writing to {0}; try again once it has stopped, or yields")]

@@ -21,6 +21,8 @@ pub(crate) enum Message {
     View,
     /// Has it read etcd now, since a shard has been let go.
     Hurry,
+    /// Has it call the node at this address. Gives why that cannot be reached, if it cannot.
+    CallBack(String),
     NodeStatus,
     ClusterStatus,
     Drain,

@@ -48,7 +48,11 @@ impl<D: Definition> Replica<D> {
         let lock = guard.take().ok_or(Error::Closed)?.lock;
         let writer = (self.become_writer(lock, &takeover)).inspect_err(|error| self.fail(error))?;
         publish(writer.clone());
-        tracing::info!(term = takeover.header.term.0, "this node is the writer");
+        tracing::info!(
+            url = self.prefix.url(),
+            term = takeover.header.term.0,
+            "this node is the writer"
+        );
         (writer.start_tasks())
             .and_then(|()| Checkpointer::start(&writer, retention_micros))
             .map_err(|error| writer.pipeline.stop(error))

@@ -115,6 +115,9 @@ impl Args {
             } => {
                 let mut settings = Settings::default();
                 (settings.shards, settings.consistency) = (shards, consistency);
+                if let Some(dir) = from.as_ref().filter(|_| shards == 1) {
+                    crate::store::check_holds_no_shards(dir)?;
+                }
                 let cluster = Cluster::new(lumbung_cluster::bucket(&url)?);
                 let cluster = retain.into_iter().fold(cluster, Cluster::retention);
                 Progress::during("uploading", || cluster.found(from.as_deref(), &settings))?;
@@ -164,11 +167,11 @@ fn operator(node: &str) -> Result<Operator> {
 
 async fn drain(operator: &Operator, name: &str) -> Result<()> {
     let cluster = operator.cluster_status().await?;
-    let has_successor =
-        (cluster.nodes.iter()).any(|node| node.name != cluster.this_node && !node.is_draining);
+    let has_successor = (cluster.nodes.iter())
+        .any(|node| node.name != cluster.this_node && !node.is_draining && node.error.is_none());
     anyhow::ensure!(
         has_successor,
-        "no other node could take its shards; start one first"
+        "no other node could take its shards; start one, or see `lumbung cluster status`"
     );
     operator.drain().await?;
     // Every node keeps a replica of the catalog's shard.
