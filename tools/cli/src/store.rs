@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use lumbung::{Access, Container, Durability, Options, Store};
 
 use crate::arguments::ContainerName;
@@ -19,6 +19,7 @@ pub(crate) fn write<T>(
     access: Access,
     work: impl FnOnce(&Store) -> Result<T>,
 ) -> Result<T> {
+    check_holds_no_shards(dir)?;
     // One sync at the end serves a long job better than one for each write.
     let store = Options::new()
         .access(access)
@@ -27,6 +28,25 @@ pub(crate) fn write<T>(
     let result = work(&store);
     store.sync().and_then(|()| store.close())?;
     result
+}
+
+/// Fails on a node's cache and on a restored cluster, in which a new, empty store would be made.
+pub(crate) fn check_holds_no_shards(dir: &Path) -> Result<()> {
+    // Opening the store reports a directory that cannot be read.
+    for entry in dir.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let advice = match name.to_string_lossy().strip_prefix("shard-0") {
+            Some("") => {
+                "holds a store for each shard of a cluster; name one of those, or use `lumbung cluster init URL --shards N --from DIR`"
+            }
+            Some(rest) if rest.starts_with('-') => {
+                "is the cache of a cluster's node; serve it with --cluster, or `lumbung restore` a store from the bucket"
+            }
+            _ => continue,
+        };
+        bail!("{} {advice}", dir.display());
+    }
+    Ok(())
 }
 
 /// The container of this name.

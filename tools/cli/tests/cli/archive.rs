@@ -80,3 +80,22 @@ fn a_wrong_call_makes_nothing() {
         .says("there is no backup at");
     assert_eq!(sandbox.files("", ""), [""; 0]);
 }
+
+#[test]
+fn a_restored_cluster_or_a_nodes_cache_is_not_taken_for_an_empty_store() {
+    let sandbox = Sandbox::new();
+    let url = url(&sandbox);
+    sandbox.ok(&format!("cluster init {url} --shards 2"));
+    sandbox.ok(&format!("restore {url} then"));
+    std::fs::create_dir_all(sandbox.path("cache/shard-0-00000000000000ab")).unwrap();
+    for (dir, cause) in [("then", "each shard"), ("cache", "--cluster")] {
+        for command in [
+            format!("serve {dir} --listen 127.0.0.1:0"),
+            format!("create {dir} farm/sacks --partition-key /id"),
+            format!("cluster init {url} --from {dir}"),
+        ] {
+            sandbox.run(&command).exits(1).says(cause);
+        }
+        assert!(!sandbox.path(dir).join("MANIFEST").exists());
+    }
+}

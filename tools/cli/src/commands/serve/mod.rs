@@ -86,7 +86,10 @@ impl Args {
         let node = (self.cluster.join(place, &self.backup, given_key.as_ref())).await?;
         let backend = match (node, &self.dir) {
             (Some(node), _) => Backend::Node(node),
-            (None, Some(dir)) => options.open(dir)?.into(),
+            (None, Some(dir)) => {
+                crate::store::check_holds_no_shards(dir)?;
+                options.open(dir)?.into()
+            }
             (None, None) => options.in_memory()?.into(),
         };
         let server = Server::new(backend.clone(), Limits::default());
