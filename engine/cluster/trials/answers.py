@@ -12,7 +12,7 @@ from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosHttpRespons
 
 import nodes
 import operating
-from nodes import URL, Site
+from nodes import URL, Site, cut
 from rest import Rest
 from services import SECRET, wait_for
 
@@ -229,6 +229,26 @@ def check_permissions(site: Site) -> None:
             sacks_of(first.client()).delete_item(name, key)
 
 
+def check_session_across_split(site: Site) -> None:
+    """A node that has yet to learn of a split does not hide what the session has written since."""
+    link, added = "dbs/farm/colls/grown", site.add("west", "west")
+    writers = site.settle()
+    farm = writers[0].client().get_database_client("farm")
+    grown = farm.create_container("grown", PartitionKey("/key"), offer_throughput=18_000)
+    lagging = next(node for node in site.running() if node not in writers.values())
+    assert Rest(lagging.host).read(link, "none", "none").status == 404
+    with cut(lagging.bucket_host):
+        grown.replace_throughput(60_000)
+        for key in "abcd":
+            written = Rest(writers[0].host).write(link, key, {"id": key, "key": key})
+            token = written.headers["x-ms-session-token"]
+            session = {"x_ms_consistency_level": "Session", "x_ms_session_token": token}
+            assert Rest(lagging.host).read(link, key, key, **session).status in (200, 503)
+    for node in added:
+        assert node.end(signal.SIGTERM) == 0
+    site.settle()
+
+
 def check_restore(site: Site, items: list[str]) -> None:
     """The whole account comes back as of one moment, as another cluster."""
     moment = datetime.now(UTC).isoformat()
@@ -252,6 +272,7 @@ def main() -> None:
         site.settle()
         items = compare(site)
         check_permissions(site)
+        check_session_across_split(site)
         check_restore(site, items)
         print(
             f"a cluster of three shards answers as one store does, and restores its {len(items)} items"

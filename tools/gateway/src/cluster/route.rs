@@ -7,6 +7,7 @@ use bytes::Bytes;
 use hyper::{HeaderMap, Request, Response};
 use lumbung::{Container, PhysicalPartition, Scope, effective_partition_key};
 use lumbung_cluster::ShardId;
+use lumbung_server::RequestError;
 
 use super::{header_value, on_shard};
 use crate::account::Account;
@@ -73,7 +74,7 @@ impl<'a> Routed<'a> {
             )
             .await?;
         let container = call.container()?;
-        let partitions = container.physical_partitions()?;
+        let partitions = partitions_for_session(&call, &container).await?;
         let mut shards =
             BTreeSet::from_iter(partitions.iter().map(|partition| ShardId(partition.shard)));
         let route = match (kind, action) {
@@ -149,6 +150,22 @@ impl<'a> Routed<'a> {
         adjust(headers);
         on_shard(self.account, shard, &request).await
     }
+}
+
+/// The session may have written to half of a range whose split this node has yet to learn of. Its
+/// LSN would then be taken for another shard's, and left out.
+async fn partitions_for_session(
+    call: &Call,
+    container: &Container,
+) -> Result<Vec<PhysicalPartition>> {
+    let partitions = container.physical_partitions()?;
+    let last_known = partitions.iter().map(|partition| partition.id).max();
+    let is_ahead = (call.headers().session()).any(|part| part.range_id > last_known);
+    let Some(node) = call.account.server.node().filter(|_| is_ahead) else {
+        return Ok(partitions);
+    };
+    node.refresh_catalog().await.map_err(RequestError::from)?;
+    Ok(container.physical_partitions()?)
 }
 
 /// The shards that can have results. A key, or a prefix of one, is always in a single one.
