@@ -95,10 +95,14 @@ impl Node {
             }
             Message::CallBack(node) => {
                 let peers = &self.0.host.peers;
-                match peers.ask::<()>(&node, Message::Hurry, WAIT_MAX / 4).await {
-                    Err(failure @ Failure::NotSent(..)) => json!(failure.to_string()),
-                    _ => Value::Null,
-                }
+                let answer = peers.ask::<NodeStatus>(&node, Message::NodeStatus, WAIT_MAX / 4);
+                json!(match answer.await {
+                    Ok(NodeStatus { name, .. }) => {
+                        (name != node).then(|| format!("a call to {node} reaches node {name}"))
+                    }
+                    Err(Failure::Unanswered(..)) => None,
+                    Err(failure) => Some(failure.to_string()),
+                })
             }
             Message::NodeStatus => json!(self.status()),
             Message::ClusterStatus => json!(self.cluster_status().await),

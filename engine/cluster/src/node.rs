@@ -137,8 +137,12 @@ impl Node {
             is_stopping: false.into(),
             tasks: Mutex::default(),
         }));
-        node.spawn_tasks(listener);
-        if let Some(why) = node.why_unreachable().await {
+        node.listen(listener);
+        let why_unreachable = node.why_unreachable().await;
+        // Steering then only closes the catalog, and takes no shard.
+        node.0.is_stopping.store(why_unreachable.is_some(), SeqCst);
+        node.steer();
+        if let Some(why) = why_unreachable {
             node.stop().await;
             let advice = "advertise an address at which the other nodes reach this one";
             return Err(Error::new(
@@ -168,8 +172,8 @@ impl Node {
         why
     }
 
-    fn spawn_tasks(&self, listener: TcpListener) {
-        let [steering, others] = &mut *self.0.tasks.lock();
+    fn steer(&self) {
+        let [steering, _] = &mut *self.0.tasks.lock();
         for place in 0..self.0.shards.len() {
             let node = self.0.clone();
             steering.spawn(async move {
@@ -181,6 +185,10 @@ impl Node {
                 }
             });
         }
+    }
+
+    fn listen(&self, listener: TcpListener) {
+        let [_, others] = &mut *self.0.tasks.lock();
         let node = self.clone();
         others.spawn(async move {
             _ = tokio::join!(

@@ -72,7 +72,8 @@ impl Operator {
                 is_forwarded: false,
             };
             let found: Settings = self.ask(message).await?;
-            if std::mem::replace(&mut old, found.clone()) == found {
+            // It finds `new` if a node has sent the change twice, through a failover.
+            if found == new || std::mem::replace(&mut old, found.clone()) == found {
                 return Ok(new);
             }
         }
