@@ -33,13 +33,15 @@ pub(crate) fn write<T>(
 /// Fails on a node's cache and on a restored cluster, in which a new, empty store would be made.
 pub(crate) fn check_holds_no_shards(dir: &Path) -> Result<()> {
     // Opening the store reports a directory that cannot be read.
-    for entry in dir.read_dir().into_iter().flatten().flatten() {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    let is_log_id = |id: &str| id.len() == 16 && u64::from_str_radix(id, 16).is_ok();
+    for entry in entries.filter(|entry| entry.path().is_dir()) {
         let name = entry.file_name();
         let advice = match name.to_string_lossy().strip_prefix("shard-0") {
             Some("") => {
                 "holds a store for each shard of a cluster; name one of those, or use `lumbung cluster init URL --shards N --from DIR`"
             }
-            Some(rest) if rest.starts_with('-') => {
+            Some(rest) if rest.strip_prefix('-').is_some_and(is_log_id) => {
                 "is the cache of a cluster's node; serve it with --cluster, or `lumbung restore` a store from the bucket"
             }
             _ => continue,

@@ -98,4 +98,6 @@ fn a_restored_cluster_or_a_nodes_cache_is_not_taken_for_an_empty_store() {
         }
         assert!(!sandbox.path(dir).join("MANIFEST").exists());
     }
+    std::fs::create_dir_all(sandbox.path("own/shard-0-exports")).unwrap();
+    sandbox.ok("create own farm/sacks --partition-key /id");
 }

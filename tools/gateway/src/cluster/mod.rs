@@ -22,6 +22,7 @@ use crate::attempt::Attempt;
 use crate::request::headers::{CONSISTENCY_LEVEL, READ_STRATEGY};
 use crate::request::resource::Kind;
 use crate::request::{self, Action};
+use crate::resources::permitted_item::CANDIDATES;
 
 /// The name under which nodes forward to each other.
 pub(crate) const PROTOCOL: &str = "nosql";
@@ -42,6 +43,7 @@ pub(crate) async fn answer(
     if let Some(Forwarded(shard)) = request.extensions().get() {
         return on_shard(account, *shard, &request).await;
     }
+    request.headers_mut().remove(CANDIDATES);
     let (shards, catalog_lsn) = (node.settings().shards, node.catalog().lsn());
     let is_sharded = shards > 1;
     let first = on_shards(account, shards, &request).await;
