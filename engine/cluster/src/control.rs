@@ -93,17 +93,7 @@ impl Node {
                 membership.hurry();
                 Value::Null
             }
-            Message::CallBack(node) => {
-                let peers = &self.0.host.peers;
-                let answer = peers.ask::<NodeStatus>(&node, Message::NodeStatus, WAIT_MAX / 4);
-                json!(match answer.await {
-                    Ok(NodeStatus { name, .. }) => {
-                        (name != node).then(|| format!("a call to {node} reaches node {name}"))
-                    }
-                    Err(Failure::Unanswered(..)) => None,
-                    Err(failure) => Some(failure.to_string()),
-                })
-            }
+            Message::CallBack(node) => json!(self.call_back(&node).await),
             Message::NodeStatus => json!(self.status()),
             Message::ClusterStatus => json!(self.cluster_status().await),
             Message::Drain => {
@@ -113,19 +103,36 @@ impl Node {
             Message::Configure {
                 old,
                 new,
-                is_forwarded,
-            } => {
-                // An operator moves the writes just when a failover is under way.
-                let deadline = Instant::now() + WAIT_MAX / 2;
-                loop {
-                    match self.configure(old.clone(), new.clone(), is_forwarded).await {
-                        Err(_) if !is_forwarded && Instant::now() < deadline => {}
-                        found => break json!(found?),
-                    }
-                    sleep(RETRY_PAUSE).await;
-                }
+                is_forwarded: true,
+            } => json!(self.configure(old, new, true).await?),
+            Message::Configure { old, new, .. } => {
+                json!(self.configure_through_failover(old, new).await?)
             }
         })
+    }
+
+    /// Why `node` cannot be reached at its address, if it cannot.
+    async fn call_back(&self, node: &str) -> Option<String> {
+        let peers = &self.0.host.peers;
+        match peers.ask(node, Message::NodeStatus, WAIT_MAX / 4).await {
+            Ok(NodeStatus { name, .. }) => {
+                (name != node).then(|| format!("a call to {node} reaches node {name}"))
+            }
+            Err(Failure::Unanswered(..)) => None,
+            Err(failure) => Some(failure.to_string()),
+        }
+    }
+
+    /// An operator moves the writes just when a failover is under way.
+    async fn configure_through_failover(&self, old: Settings, new: Settings) -> Outcome<Settings> {
+        let deadline = Instant::now() + WAIT_MAX / 2;
+        loop {
+            match self.configure(old.clone(), new.clone(), false).await {
+                Err(_) if Instant::now() < deadline => {}
+                found => return found,
+            }
+            sleep(RETRY_PAUSE).await;
+        }
     }
 
     /// Returns the settings as they were found, which are changed only if they are `old`.

@@ -68,7 +68,7 @@ impl<D: Definition> Splitter<D> {
             };
             drop(trees);
             let split = match self.context.options.proposes_splits {
-                true => self.propose(&keyspace, id).map(|()| false),
+                true => self.propose(&keyspace, id),
                 false => self.split(&keyspace, id, None),
             };
             if matches!(split, Ok(false) | Err(Error::Corrupt { .. })) {
@@ -79,12 +79,14 @@ impl<D: Definition> Splitter<D> {
         Ok(false)
     }
 
-    fn propose(&self, keyspace: &Arc<Keyspace<D>>, id: TreeId) -> Result<()> {
-        (self.flusher).exclusively(|| self.flusher.flush_trees(vec![(keyspace.clone(), id)]))?;
-        let tree = keyspace.version.load().tree(id).cloned();
-        let cut = tree.map(|tree| middle::<D>(&tree)).transpose()?.flatten();
-        (self.proposals.lock()).extend(cut.map(|cut| ((keyspace.id(), id), cut)));
-        Ok(())
+    /// Notes the cut in place of making it.
+    fn propose(&self, keyspace: &Arc<Keyspace<D>>, id: TreeId) -> Result<bool> {
+        let note_cut = |tree: &Tree| {
+            let proposal = middle::<D>(tree)?.map(|cut| ((keyspace.id(), id), cut));
+            self.proposals.lock().extend(proposal);
+            Ok(None)
+        };
+        self.split_at(keyspace, id, note_cut, None)
     }
 
     /// Those whose trees are still there.
