@@ -78,7 +78,26 @@ fn answer_operator(server: &Server, request: &Request<Incoming>) -> Option<Respo
 }
 
 /// Reads a body of at most `bytes_max`, within the server's budget and its time for a transfer.
+/// Unless it `is_wanted`, it is dropped as it arrives, and the result is empty.
 pub async fn read_body(
+    server: &Server,
+    mut incoming: Incoming,
+    bytes_max: usize,
+    is_wanted: bool,
+) -> Result<Body, RequestError> {
+    let body = match is_wanted {
+        true => match keep_body(server, &mut incoming, bytes_max).await {
+            // After a timeout the rest would only be waited for a second time.
+            ended @ (Ok(_) | Err(RequestError::BodyTimeout(_))) => return ended,
+            refused => refused,
+        },
+        false => Ok(Body::default()),
+    };
+    discard_body(server, incoming).await;
+    body
+}
+
+async fn keep_body(
     server: &Server,
     incoming: &mut Incoming,
     bytes_max: usize,
@@ -109,7 +128,7 @@ pub async fn read_body(
 
 /// Reads and drops what is left of a refused request's body, up to 16 MiB. Closing the connection
 /// instead would make most clients report a reset, and retry, where they should show the error.
-pub async fn discard_body(server: &Server, mut incoming: Incoming) {
+async fn discard_body(server: &Server, mut incoming: Incoming) {
     let drain = async {
         let mut bytes = 0_u64;
         while bytes.saturating_add(incoming.size_hint().lower()) <= DISCARDED_BYTES_MAX

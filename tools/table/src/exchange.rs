@@ -9,7 +9,7 @@ use hyper::header::{HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Response, Uri};
 use lumbung::Store;
-use lumbung_server::{Body, Failure, RequestError, RequestRecord, Server, http};
+use lumbung_server::{Body, Failure, RequestRecord, Server, http};
 use uuid::Uuid;
 
 use crate::auth::{self, Account, Grant};
@@ -117,22 +117,12 @@ async fn admit(
     server: &Server,
     account: &Account,
     request: Result<Request>,
-    mut incoming: Incoming,
+    incoming: Incoming,
 ) -> Result<(Request, Grant, Body)> {
     let authorized = request.and_then(|request| Ok((auth::authorize(account, &request)?, request)));
-    let error = match authorized {
-        Err(error) => error,
-        Ok((grant, request)) => {
-            match http::read_body(server, &mut incoming, BODY_BYTES_MAX).await {
-                Ok(body) => return Ok((request, grant, body)),
-                // The rest would only be waited for a second time.
-                Err(error @ RequestError::BodyTimeout(_)) => return Err(error.into()),
-                Err(error) => error.into(),
-            }
-        }
-    };
-    http::discard_body(server, incoming).await;
-    Err(error)
+    let body = http::read_body(server, incoming, BODY_BYTES_MAX, authorized.is_ok()).await;
+    let (grant, request) = authorized?;
+    Ok((request, grant, body?))
 }
 
 /// A write that has happened must be answered, so it is admitted by the size of its body, which

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Response};
-use lumbung_server::{Body, Connection, RequestError, http};
+use lumbung_server::{Connection, http};
 use uuid::Uuid;
 
 use crate::account::Account;
@@ -26,7 +26,7 @@ pub(crate) async fn respond(
     account: Arc<Account>,
     request: hyper::Request<Incoming>,
 ) -> Response<Bytes> {
-    let (mut parts, mut incoming) = request.into_parts();
+    let (mut parts, incoming) = request.into_parts();
     let is_get = matches!(parts.method, Method::GET | Method::HEAD);
     if let Some(pem) = &account.certificate_pem
         && is_get
@@ -43,19 +43,8 @@ pub(crate) async fn respond(
     let activity_id = (parts.headers.remove(ACTIVITY_ID))
         .or_else(|| HeaderValue::try_from(Uuid::new_v4().to_string()).ok());
     let exchange = Exchange::begin(account.clone(), Request::of_http(parts)).await;
-    let body = match exchange.is_authorized() {
-        true => http::read_body(&account.server, &mut incoming, BODY_BYTES_MAX).await,
-        false => Ok(Body::default()),
-    };
-    let has_unread_body = match &body {
-        Ok(_) => !exchange.is_authorized(),
-        // It would only be waited for a second time.
-        Err(RequestError::BodyTimeout(_)) => false,
-        Err(_) => true,
-    };
-    if has_unread_body {
-        http::discard_body(&account.server, incoming).await;
-    }
+    let is_wanted = exchange.is_authorized();
+    let body = http::read_body(&account.server, incoming, BODY_BYTES_MAX, is_wanted).await;
     let mut response = exchange.answer(body).await;
     if let Some(id) = activity_id {
         response.headers_mut().insert(ACTIVITY_ID, id);
