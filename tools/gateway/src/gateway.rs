@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lumbung::Store;
-use lumbung_server::{AccountKey, Certificate, Limits, Server};
+use lumbung_server::{AccountKey, Certificate, Credentials, Limits, Server};
 use tokio::net::TcpListener;
 
 use crate::account::Account;
@@ -15,9 +15,7 @@ use crate::{cluster, transport};
 #[must_use]
 pub struct Gateway {
     host: Host,
-    key: AccountKey,
-    read_only_key: Option<AccountKey>,
-    certificate: Option<Certificate>,
+    credentials: Credentials,
 }
 
 enum Host {
@@ -28,38 +26,29 @@ enum Host {
 impl Gateway {
     /// A gateway that serves `store`, in plain HTTP, to those who sign with `key`.
     pub fn new(store: Store, key: AccountKey) -> Self {
-        Self::on(Host::Own(store, Limits::default()), key)
-    }
-
-    /// The same for the store of `server`, whose limits, pools and metrics it shares with the
-    /// other protocols there.
-    pub fn sharing(server: Arc<Server>, key: AccountKey) -> Self {
-        Self::on(Host::Shared(server), key)
-    }
-
-    fn on(host: Host, key: AccountKey) -> Self {
         Self {
-            host,
-            key,
-            read_only_key: None,
-            certificate: None,
+            host: Host::Own(store, Limits::default()),
+            credentials: Credentials::new(key),
         }
+    }
+
+    /// A gateway for the store of `server`, whose limits, pools and metrics it shares with the
+    /// other protocols there.
+    pub fn sharing(server: Arc<Server>, credentials: Credentials) -> Self {
+        let host = Host::Shared(server);
+        Self { host, credentials }
     }
 
     /// Also serves those who sign with `key`, but lets them only read, and see no permission.
-    pub fn read_only_key(self, key: AccountKey) -> Self {
-        Self {
-            read_only_key: Some(key),
-            ..self
-        }
+    pub fn read_only_key(mut self, key: AccountKey) -> Self {
+        self.credentials.read_only_key = Some(key);
+        self
     }
 
     /// Serves HTTPS instead.
-    pub fn tls(self, certificate: Certificate) -> Self {
-        Self {
-            certificate: Some(certificate),
-            ..self
-        }
+    pub fn tls(mut self, certificate: Certificate) -> Self {
+        self.credentials.certificate = Some(certificate);
+        self
     }
 
     /// Sets other bounds than the default ones. A shared server keeps its own.
@@ -77,15 +66,15 @@ impl Gateway {
             Host::Own(store, limits) => Server::new(store, limits),
             Host::Shared(server) => server,
         };
+        let certificate = self.credentials.certificate;
         let is_on_ipv4 = listener.local_addr().is_ok_and(|address| address.is_ipv4());
         let is_for_loopback = |certificate: &Certificate| certificate.is_for("127.0.0.1");
         let account = Arc::new(Account {
             server: server.clone(),
-            key: self.key,
-            read_only_key: self.read_only_key,
-            certificate_pem: self.certificate.as_ref().map(Certificate::to_pem),
-            serves_ipv4_loopback: is_on_ipv4
-                && self.certificate.as_ref().is_some_and(is_for_loopback),
+            key: self.credentials.key,
+            read_only_key: self.credentials.read_only_key,
+            certificate_pem: certificate.as_ref().map(Certificate::to_pem),
+            serves_ipv4_loopback: is_on_ipv4 && certificate.as_ref().is_some_and(is_for_loopback),
             uploads: Uploads::default(),
         });
         if let Some(node) = server.node() {
@@ -95,6 +84,6 @@ impl Gateway {
             });
         }
         let serve = move |connection| transport::serve(account.clone(), connection);
-        server.listen(listener, self.certificate, stop, serve).await;
+        server.listen(listener, certificate, stop, serve).await;
     }
 }

@@ -54,4 +54,4 @@ mod upload;
 
 pub use gateway::Gateway;
 pub use lumbung_explorer::PAGE_PATH as EXPLORER_PATH;
-pub use lumbung_server::{AccountKey, Backend, Certificate, Error, Limits, Server};
+pub use lumbung_server::{AccountKey, Backend, Certificate, Credentials, Error, Limits, Server};

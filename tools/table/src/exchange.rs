@@ -71,7 +71,7 @@ impl<'a> Exchange<'a> {
         let request = Request::new(head.method, head.uri, head.headers);
         let exchange = Self {
             server,
-            has_tls: account.has_tls,
+            has_tls: account.has_tls(),
             began: Instant::now(),
             uri,
             client_request_id,

@@ -4,15 +4,15 @@
 //! This crate knows the store only through its public API. `docs/table.md` is the manual.
 //!
 //! ```
-//! use lumbung_table::{AccountKey, Limits, Server, TableService};
+//! use lumbung_table::{AccountKey, Credentials, Limits, Server};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let server = Server::new(lumbung::Store::in_memory()?, Limits::default());
-//! let key = AccountKey::generate()?;
+//! let credentials = Credentials::new(AccountKey::generate()?);
 //! let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
 //! # let stop = async {};
-//! TableService::new(server, key).serve(listener, stop).await;
+//! lumbung_table::serve(server, credentials, listener, stop).await;
 //! # Ok(())
 //! # }
 //! ```
@@ -22,7 +22,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `service` | serves a listener |
 //! | `exchange` | takes each request through the steps below |
+//! | `cluster` | in a cluster, the shard and the node that it runs on |
 //! | `operations` | what can be done to tables and entities |
 //! | `auth` | what a key or a shared access signature grants |
 //! | `request`, `reply`, `multipart` | addresses, options, headers and the framing of a batch |
@@ -51,5 +53,5 @@ mod request;
 mod service;
 
 pub use auth::DEFAULT_ACCOUNT_NAME;
-pub use lumbung_server::{AccountKey, Certificate, Limits, Server};
-pub use service::TableService;
+pub use lumbung_server::{AccountKey, Certificate, Credentials, Limits, Server};
+pub use service::serve;

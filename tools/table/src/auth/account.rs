@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use lumbung_server::AccountKey;
+use lumbung_server::{AccountKey, Credentials};
 use parking_lot::RwLock;
 
 /// A name for the account. Clients may sign with any, but a shared access signature does not say
@@ -15,9 +15,7 @@ const NAME_BYTES_MAX: usize = 64;
 const REMEMBERED_NAMES_MAX: usize = 16;
 
 pub(crate) struct Account {
-    key: AccountKey,
-    read_only_key: Option<AccountKey>,
-    pub(crate) has_tls: bool,
+    credentials: Credentials,
     /// The names that holders of a key have signed with, the newest first.
     used_names: RwLock<VecDeque<String>>,
 }
@@ -30,13 +28,15 @@ pub(super) enum Signer {
 }
 
 impl Account {
-    pub(crate) fn new(key: AccountKey, read_only_key: Option<AccountKey>, has_tls: bool) -> Self {
+    pub(crate) fn new(credentials: Credentials) -> Self {
         Self {
-            key,
-            read_only_key,
-            has_tls,
+            credentials,
             used_names: RwLock::default(),
         }
+    }
+
+    pub(crate) fn has_tls(&self) -> bool {
+        self.credentials.certificate.is_some()
     }
 
     /// `signature` is in base64.
@@ -44,9 +44,14 @@ impl Account {
         let signature = STANDARD.decode(signature).ok()?;
         let has_signed = |key: &AccountKey| key.has_signed(text, &signature);
         // The read-only key is tried first, so that a key that is configured as both can only read.
-        match self.read_only_key.as_ref().is_some_and(has_signed) {
+        match self
+            .credentials
+            .read_only_key
+            .as_ref()
+            .is_some_and(has_signed)
+        {
             true => Some(Signer::ReadOnlyKey),
-            false => has_signed(&self.key).then_some(Signer::Key),
+            false => has_signed(&self.credentials.key).then_some(Signer::Key),
         }
     }
 

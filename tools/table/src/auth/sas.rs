@@ -33,7 +33,7 @@ pub(super) fn verify(account: &Account, request: &Request, signature: &str) -> R
             "is wrong; check the account key. If the name of the account is not {DEFAULT_ACCOUNT_NAME}, begin the path with it"
         ))
     })?;
-    fields.check_terms(account.has_tls, DateTime::of(SystemTime::now()))?;
+    fields.check_terms(account.has_tls(), DateTime::of(SystemTime::now()))?;
     let delegation = Delegation {
         permissions: fields.get("sp").into(),
         scope: fields.scope()?,

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use lumbung::{Container, Store};
-use lumbung_table::{Limits, TableService};
+use lumbung_table::{Credentials, Limits};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
@@ -30,9 +30,10 @@ impl Server {
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap();
         let server = lumbung_table::Server::new(store.clone(), Limits::default());
-        let service = TableService::new(server, KEY.parse().unwrap())
-            .read_only_key(READ_ONLY_KEY.parse().unwrap());
-        runtime.spawn(service.serve(listener, std::future::pending()));
+        let mut credentials = Credentials::new(KEY.parse().unwrap());
+        credentials.read_only_key = Some(READ_ONLY_KEY.parse().unwrap());
+        let never = std::future::pending();
+        runtime.spawn(lumbung_table::serve(server, credentials, listener, never));
         Self {
             address,
             _runtime: runtime,

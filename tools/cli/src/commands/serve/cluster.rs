@@ -44,11 +44,12 @@ impl ClusterArgs {
     /// `None` without a cluster. Otherwise it returns once the node has caught up.
     pub(super) async fn join(
         &self,
-        (dir, options): (Option<&Path>, &Options),
+        dir: &Path,
+        options: &Options,
         backup: &BackupArgs,
         key: Option<&AccountKey>,
     ) -> Result<Option<Node>> {
-        let (Some(url), Some(advertise), Some(dir)) = (&self.cluster, &self.advertise, dir) else {
+        let (Some(url), Some(advertise)) = (&self.cluster, &self.advertise) else {
             return Ok(None);
         };
         let key = key.context(WrongCall(

@@ -38,8 +38,11 @@ pub(super) struct KeyArgs {
 }
 
 impl KeyArgs {
-    /// The key, unless one is to be made.
-    pub(super) fn key(&self, listen: SocketAddr) -> Result<Option<AccountKey>> {
+    /// The key of a server that listens on `addresses`, unless one is to be made.
+    pub(super) fn key(
+        &self,
+        mut addresses: impl Iterator<Item = SocketAddr>,
+    ) -> Result<Option<AccountKey>> {
         if !self.emulator {
             return parse(self.key.as_deref(), "mend --key or LUMBUNG_KEY");
         }
@@ -48,7 +51,7 @@ impl KeyArgs {
             WrongCall("--emulator has its own key; leave out --key, and unset LUMBUNG_KEY")
         );
         ensure!(
-            self.allow_remote || listen.ip().to_canonical().is_loopback(),
+            self.allow_remote || addresses.all(|address| address.ip().to_canonical().is_loopback()),
             WrongCall(
                 "everyone knows the emulator's key, so --emulator listens only on loopback; use --tls with a key of your own, or add --allow-remote"
             )

@@ -1,27 +1,27 @@
+mod announce;
 mod cluster;
-mod explorer;
 mod keys;
 mod port;
 mod seed;
-mod table;
 mod tls;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use lumbung::Options;
-use lumbung_gateway::{AccountKey, Backend, Gateway, Limits, Server};
+use lumbung_gateway::{AccountKey, Backend, Credentials, Gateway, Limits, Server};
+use tokio::sync::oneshot;
 
 use self::cluster::ClusterArgs;
 use self::keys::KeyArgs;
-use self::port::Port;
+use self::port::{Endpoint, Port};
 use self::seed::Seed;
-use self::table::TableArgs;
 use self::tls::TlsArgs;
 use crate::archive::BackupArgs;
 use crate::output::{Output, note};
-use crate::stop_signal;
+use crate::{stop_signal, store};
 
 /// The store's subdirectory for the key and the certificate that `serve` makes.
 const SECRETS_DIR: &str = "gateway";
@@ -50,8 +50,9 @@ pub(crate) struct Args {
     /// The IP address and port to listen on; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
     listen: SocketAddr,
-    #[command(flatten)]
-    table: TableArgs,
+    /// Also serve the Table API, on this IP address and port
+    #[arg(long, value_name = "ADDRESS")]
+    table_listen: Option<SocketAddr>,
     #[command(flatten)]
     keys: KeyArgs,
     #[command(flatten)]
@@ -74,26 +75,21 @@ impl Args {
     }
 
     async fn serve(self, out: &mut Output) -> Result<()> {
-        let (given_key, read_only_key) = (self.keys.key(self.listen)?, self.keys.read_only_key()?);
+        let addresses = self.table_listen.into_iter().chain([self.listen]);
+        let (given_key, read_only_key) = (self.keys.key(addresses)?, self.keys.read_only_key()?);
         let given_certificate = self.tls.given()?;
         let seed = self.seed.as_deref().map(Seed::read).transpose()?;
         let stop = stop_signal::catch()?;
         // Before the store, so that a port that is taken leaves no new store behind.
         let port = Port::take(self.listen, "--listen")?;
-        let table = self.table.take_port(&self.keys, &self.tls)?;
-        let options = (self.backup).add_to(Options::new().throttling(!self.no_throttle))?;
-        let place = (self.dir.as_deref(), &options);
-        let node = (self.cluster.join(place, &self.backup, given_key.as_ref())).await?;
-        let backend = match (node, &self.dir) {
-            (Some(node), _) => Backend::Node(node),
-            (None, Some(dir)) => {
-                crate::store::check_holds_no_shards(dir)?;
-                options.open(dir)?.into()
-            }
-            (None, None) => options.in_memory()?.into(),
-        };
+        let table_port = (self.table_listen)
+            .map(|address| Port::take(address, "--table-listen"))
+            .transpose()?;
+
+        let backend = self.open(given_key.as_ref()).await?;
         let server = Server::new(backend.clone(), Limits::default());
         seed.map_or(Ok(()), |seed| seed.load(&server.store()))?;
+
         let wants_tls = self.tls.wants_self_signed() || self.keys.emulator;
         // Clients need the certificate as a file, so a store in memory has a folder while it runs.
         let scratch = (self.in_memory && wants_tls)
@@ -108,39 +104,22 @@ impl Args {
             None if wants_tls => Some(self.tls.self_signed(&secrets)?),
             given => given,
         };
-        // Only now, so that no client connects to a store that then fails to open.
-        let listener = port.listen()?;
-        let address = listener.local_addr()?;
-        let endpoint = port::endpoint(address, certificate.is_some());
-        let key = match given_key {
+        let mut credentials = Credentials::new(match given_key {
             Some(key) => key,
             None if self.in_memory => AccountKey::generate()?,
             None => AccountKey::load_or_create(&secrets)?,
-        };
-        if self.keys.may_print_key() {
-            let key = key.reveal();
-            out.line(format_args!("AccountEndpoint={endpoint};AccountKey={key};"))?;
-            out.flush()?;
-        }
-        let table = table.listen(&server, &key, certificate.as_ref(), out)?;
-        explorer::print_link(&endpoint, self.keys.may_print_key().then_some(&key), out);
-        let mut gateway = Gateway::sharing(server, key);
-        if let Some(key) = read_only_key {
-            gateway = gateway.read_only_key(key);
-        }
-        if let Some(certificate) = certificate {
-            note(format_args!(
-                "certificate: {}",
-                certificate.path().display()
-            ));
-            gateway = gateway.tls(certificate);
-        } else if !address.ip().is_loopback() {
-            note("warning: items cross the network unencrypted; add --tls");
-        }
-        let name = self.dir.as_deref().unwrap_or("a store in memory".as_ref());
-        note(format_args!("serving {} at {endpoint}", name.display()));
-        let (stop, table) = table.serve_until(stop);
-        tokio::join!(gateway.serve(listener, stop), table);
+        });
+        (credentials.read_only_key, credentials.certificate) = (read_only_key, certificate);
+
+        // Only now, so that no client connects to a store that then fails to open.
+        let gateway = port.open(credentials.clone())?;
+        // With `--emulator` alone, tables are served in plain HTTP, as Microsoft's emulator has them.
+        credentials
+            .certificate
+            .take_if(|_| !self.tls.is_asked_for());
+        let tables = table_port.map(|port| port.open(credentials)).transpose()?;
+        self.announce(out, &gateway, tables.as_ref())?;
+        serve_until(stop, server, gateway, tables).await;
         match backend {
             Backend::Store(store) => store.close()?,
             Backend::Node(node) => node.stop().await,
@@ -148,4 +127,61 @@ impl Args {
         tracing::info!("stopped");
         Ok(())
     }
+
+    async fn open(&self, key: Option<&AccountKey>) -> Result<Backend> {
+        let options = (self.backup).add_to(Options::new().throttling(!self.no_throttle))?;
+        let Some(dir) = &self.dir else {
+            return Ok(options.in_memory()?.into());
+        };
+        if let Some(node) = self.cluster.join(dir, &options, &self.backup, key).await? {
+            return Ok(node.into());
+        }
+        store::check_holds_no_shards(dir)?;
+        Ok(options.open(dir)?.into())
+    }
+
+    fn announce(
+        &self,
+        out: &mut Output,
+        gateway: &Endpoint,
+        tables: Option<&Endpoint>,
+    ) -> Result<()> {
+        match self.keys.may_print_key() {
+            true => announce::print_keys(out, gateway, tables)?,
+            false => note(announce::explorer(gateway)),
+        }
+        if let Some(certificate) = &gateway.credentials.certificate {
+            note(format_args!(
+                "certificate: {}",
+                certificate.path().display()
+            ));
+        }
+        if let Some(tables) = tables {
+            announce::note_serving(tables, "tables", "entities");
+        }
+        let name = self.dir.as_deref().unwrap_or("a store in memory".as_ref());
+        announce::note_serving(gateway, name.display(), "items");
+        Ok(())
+    }
+}
+
+async fn serve_until(
+    stop: impl Future<Output = ()>,
+    server: Arc<Server>,
+    gateway: Endpoint,
+    tables: Option<Endpoint>,
+) {
+    let (running, stopped) = oneshot::channel::<()>();
+    let stop = async {
+        stop.await;
+        drop(running);
+    };
+    let items = Gateway::sharing(server.clone(), gateway.credentials).serve(gateway.listener, stop);
+    let entities = async {
+        if let Some(tables) = tables {
+            let stop = async { _ = stopped.await };
+            lumbung_table::serve(server, tables.credentials, tables.listener, stop).await;
+        }
+    };
+    tokio::join!(items, entities);
 }

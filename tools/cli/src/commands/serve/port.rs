@@ -1,9 +1,10 @@
-//! The server's port, which is taken before the store opens, and listened on only afterwards.
+//! A port of the server, which is taken before the store opens, and listened on only afterwards.
 
-use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::{fmt, io};
 
 use anyhow::{Result, anyhow};
+use lumbung_gateway::Credentials;
 use tokio::net::{TcpListener, TcpSocket};
 
 /// How many connections may wait to be accepted.
@@ -14,6 +15,13 @@ pub(super) struct Port {
     address: SocketAddr,
     /// The flag that chose it.
     flag: &'static str,
+}
+
+/// A port that clients can connect to. It is displayed as its URL.
+pub(super) struct Endpoint {
+    pub(super) listener: TcpListener,
+    pub(super) address: SocketAddr,
+    pub(super) credentials: Credentials,
 }
 
 impl Port {
@@ -38,6 +46,15 @@ impl Port {
         (self.socket.listen(BACKLOG))
             .map_err(|cause| cannot_listen(self.address, self.flag, &cause))
     }
+
+    pub(super) fn open(self, credentials: Credentials) -> Result<Endpoint> {
+        let listener = self.listen()?;
+        Ok(Endpoint {
+            address: listener.local_addr()?,
+            listener,
+            credentials,
+        })
+    }
 }
 
 fn cannot_listen(address: SocketAddr, flag: &str, cause: &io::Error) -> anyhow::Error {
@@ -49,10 +66,26 @@ fn cannot_listen(address: SocketAddr, flag: &str, cause: &io::Error) -> anyhow::
     }
 }
 
-/// Where a client on this machine connects.
-pub(super) fn endpoint(mut address: SocketAddr, has_tls: bool) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
+impl Endpoint {
+    pub(super) fn scheme(&self) -> &'static str {
+        match self.credentials.certificate {
+            Some(_) => "https",
+            None => "http",
+        }
     }
-    format!("{}://{address}/", if has_tls { "https" } else { "http" })
+
+    /// Where a client on this machine connects.
+    pub(super) fn origin(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!("{}://{address}", self.scheme())
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/", self.origin())
+    }
 }
