@@ -1,3 +1,5 @@
+//! Ties a query to its request.
+
 use lumbung::Cancel;
 
 /// Stops a query whose client has gone, since that drops the request's future.

@@ -19,7 +19,8 @@ use crate::activity::Activity;
 use crate::admission::Body;
 use crate::error::RequestError;
 use crate::limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, STREAMS_MAX};
-use crate::server::{Connection, Server};
+use crate::listener::Connection;
+use crate::server::Server;
 
 /// Gives `answer` each request but the operator's, until the client closes the connection, it has
 /// been idle too long, or the listener stops.

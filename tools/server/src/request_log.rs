@@ -1,12 +1,12 @@
 //! One line for each request, through `tracing`.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug, Write};
 use std::time::Duration;
 
 use lumbung::Charge;
 
 /// Of a path or a refusal's cause, which anyone can make long.
-pub(crate) const FIELD_BYTES_MAX: usize = 512;
+const FIELD_BYTES_MAX: usize = 512;
 
 /// An answered request, for the metrics and the log.
 pub struct RequestRecord<'a> {
@@ -39,11 +39,12 @@ impl RequestRecord<'_> {
     pub(crate) fn log(&self) {
         let (action, status, units, took) =
             (self.action, self.status, self.charge.units(), self.took);
-        let path = || shortened(format!("{:?}", self.path));
+        let path = || shortened(String::new(), format_args!("{:?}", self.path));
         match self.failure {
             None => tracing::debug!(units, ?took, "{status} {action} {}", path()),
             Some(Failure::Refusal(cause)) => {
-                let cause = shortened(without_quotations(cause));
+                let cause = without_quotations(cause);
+                let cause = shortened(String::new(), format_args!("{cause}"));
                 tracing::warn!("{status} {action} {}: {cause}", path());
             }
             Some(Failure::Fault(cause)) => tracing::error!("{status} {action} {}: {cause}", path()),
@@ -51,12 +52,26 @@ impl RequestRecord<'_> {
     }
 }
 
-fn shortened(mut text: String) -> String {
-    if text.len() > FIELD_BYTES_MAX {
-        text.truncate(text.floor_char_boundary(FIELD_BYTES_MAX));
-        text.push('…');
+/// The start of `text`, in the memory of `buffer`.
+pub(crate) fn shortened(mut buffer: String, text: fmt::Arguments<'_>) -> String {
+    buffer.clear();
+    let mut bounded = Bounded(buffer);
+    if bounded.write_fmt(text).is_err() {
+        bounded.0.push('…');
     }
-    text
+    bounded.0
+}
+
+/// Fails once it is full.
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let room = FIELD_BYTES_MAX.saturating_sub(self.0.len());
+        let (fitting, rest) = text.split_at(text.floor_char_boundary(room));
+        self.0.push_str(fitting);
+        rest.is_empty().then_some(()).ok_or(fmt::Error)
+    }
 }
 
 /// The first line of `cause`, with `…` for whatever stands in double quotes or brackets. What

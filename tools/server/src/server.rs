@@ -1,29 +1,19 @@
-//! What the listeners of one store share, and the loop that accepts their connections.
+//! What the listeners of one store share.
 
-use std::io::Cursor;
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
-use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
+use lumbung::Store;
+use lumbung_cluster::Node;
+use tokio::sync::Semaphore;
 
-use crate::activity::Activity;
 use crate::admission::Admission;
 use crate::backend::Backend;
 use crate::history::History;
 use crate::limits::Limits;
 use crate::metrics::Metrics;
-use crate::pool::acquire;
 use crate::request_log::RequestRecord;
-use crate::tls::Certificate;
 
-/// After a failed `accept`, which mostly means that file descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// File descriptors that connections leave to the store and the rest of the process.
 const RESERVED_DESCRIPTORS: u64 = 256;
 
@@ -38,37 +28,7 @@ pub struct Server {
     pub history: History,
     pub(crate) metrics: Metrics,
     /// One permit for each connection that may be open.
-    connections: Arc<Semaphore>,
-}
-
-/// The bytes of a connection, with TLS or without.
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
-/// An accepted connection, past its TLS handshake.
-pub struct Connection {
-    /// The server that accepted it.
-    pub server: Arc<Server>,
-    /// Its bytes.
-    pub stream: Box<dyn Stream>,
-    /// Turns true when the listener stops. The requests in flight should then finish, within
-    /// [`Limits::transfer_timeout`].
-    pub is_stopping: watch::Receiver<bool>,
-}
-
-impl Connection {
-    /// The next bytes, which stay to be read. `None` if the connection closes first, or is to.
-    pub async fn peek<const N: usize>(mut self) -> Option<([u8; N], Self)> {
-        let (mut bytes, activity) = ([0; N], Activity::default());
-        tokio::select! {
-            read = self.stream.read_exact(&mut bytes) => read.ok()?,
-            () = activity.until_closing(&self.server.limits, &mut self.is_stopping) => return None,
-        };
-        let (reader, writer) = io::split(self.stream);
-        self.stream = Box::new(io::join(Cursor::new(bytes).chain(reader), writer));
-        Some((bytes, self))
-    }
+    pub(crate) connections: Arc<Semaphore>,
 }
 
 impl Server {
@@ -85,46 +45,20 @@ impl Server {
         })
     }
 
-    /// Calls `serve` for each connection, in a task of its own, until `stop` ends. Then it waits
-    /// for those tasks. With a `certificate`, connections use TLS.
-    pub async fn listen<F: Future<Output = ()> + Send>(
-        self: &Arc<Self>,
-        listener: TcpListener,
-        certificate: Option<Certificate>,
-        stop: impl Future<Output = ()>,
-        serve: impl Fn(Connection) -> F + Clone + Send + 'static,
-    ) {
-        let tls = certificate.map(|certificate| certificate.acceptor);
-        let (stopping, is_stopping) = watch::channel(false);
-        let (mut tasks, mut stop) = (JoinSet::new(), pin!(stop));
-        loop {
-            let accept = async {
-                (
-                    acquire(self.connections.clone()).await,
-                    accept(&listener).await,
-                )
-            };
-            let (permit, stream) = tokio::select! {
-                () = &mut stop => break,
-                Some(_) = tasks.join_next() => continue,
-                accepted = accept => accepted,
-            };
-            let handshake = self
-                .clone()
-                .handshake(stream, tls.clone(), is_stopping.clone());
-            let (serve, open) = (serve.clone(), self.metrics.connections.clone());
-            tasks.spawn(async move {
-                open.inc();
-                if let Some(connection) = handshake.await {
-                    serve(connection).await;
-                }
-                open.dec();
-                drop(permit);
-            });
+    /// The store or, in a cluster, one with the [catalog](Node::catalog) that may be behind.
+    pub fn store(&self) -> Store {
+        match &self.backend {
+            Backend::Store(store) => store.clone(),
+            Backend::Node(node) => node.catalog(),
         }
-        drop(listener);
-        stopping.send_replace(true);
-        while tasks.join_next().await.is_some() {}
+    }
+
+    /// In a cluster, this node.
+    pub fn node(&self) -> Option<&Node> {
+        match &self.backend {
+            Backend::Store(_) => None,
+            Backend::Node(node) => Some(node),
+        }
     }
 
     /// Counts an answered request in the metrics and the history, and logs it: a fault at the
@@ -143,39 +77,6 @@ impl Server {
         request.log();
         self.metrics.record(request);
         self.history.record(request, is_listed, SystemTime::now());
-    }
-
-    /// `None` if the client fails the TLS handshake, or the listener stops first.
-    async fn handshake(
-        self: Arc<Self>,
-        stream: TcpStream,
-        tls: Option<TlsAcceptor>,
-        mut is_stopping: watch::Receiver<bool>,
-    ) -> Option<Connection> {
-        // It fails only on a connection that is already broken, which the first read will show.
-        _ = stream.set_nodelay(true);
-        let stream: Box<dyn Stream> = match tls {
-            None => Box::new(stream),
-            Some(tls) => tokio::select! {
-                secured = timeout(self.limits.transfer_timeout, tls.accept(stream)) => Box::new(secured.ok()?.ok()?),
-                _ = is_stopping.wait_for(|&is_stopping| is_stopping) => return None,
-            },
-        };
-        Some(Connection {
-            server: self,
-            stream,
-            is_stopping,
-        })
-    }
-}
-
-async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => return stream,
-            Err(cause) => tracing::warn!(%cause, "cannot accept a connection"),
-        }
-        sleep(ACCEPT_PAUSE).await;
     }
 }
 

@@ -1,13 +1,12 @@
 //! The last requests.
 
 use std::collections::VecDeque;
-use std::fmt::{self, Write};
 use std::time::Duration;
 
 use lumbung::Charge;
 use serde::Serialize;
 
-use crate::request_log::{FIELD_BYTES_MAX, Failure, RequestRecord, without_quotations};
+use crate::request_log::{Failure, RequestRecord, shortened, without_quotations};
 
 /// How many requests are remembered, and how many failures besides.
 pub const RECENT_REQUESTS_MAX: usize = 200;
@@ -59,37 +58,15 @@ impl Ring {
             time_micros: time.as_micros() as u64,
             resource: request.resource,
             action: request.action,
-            path: overwrite(path, format_args!("{:?}", request.path)),
+            path: shortened(path, format_args!("{:?}", request.path)),
             status: request.status,
             charge: request.charge,
             took_micros: request.took.as_micros() as u64,
-            cause: overwrite(cause, format_args!("{why}")),
+            cause: shortened(cause, format_args!("{why}")),
         });
     }
 
     pub(super) fn newest_first(&self) -> impl Iterator<Item = &PastRequest> {
         self.0.iter().rev()
-    }
-}
-
-/// The start of `text`, in the memory of `buffer`.
-fn overwrite(mut buffer: String, text: fmt::Arguments<'_>) -> String {
-    buffer.clear();
-    let mut bounded = Bounded(buffer);
-    if bounded.write_fmt(text).is_err() {
-        bounded.0.push('…');
-    }
-    bounded.0
-}
-
-/// Fails once it is full.
-struct Bounded(String);
-
-impl Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let room = FIELD_BYTES_MAX.saturating_sub(self.0.len());
-        let (fitting, rest) = text.split_at(text.floor_char_boundary(room));
-        self.0.push_str(fitting);
-        rest.is_empty().then_some(()).ok_or(fmt::Error)
     }
 }

@@ -1,0 +1,35 @@
+//! In a cluster, takes a request to a store on which it can run.
+
+use bytes::Bytes;
+use hyper::{Request, Response};
+use lumbung::Store;
+use lumbung_cluster::{Forwarded, Need, ShardId};
+
+use crate::error::RequestError;
+use crate::server::Server;
+
+impl Server {
+    /// [Answers](Node::answer) a request on a store that gives what it needs, here or on another node.
+    pub async fn route<F: Future<Output = Response<Bytes>>>(
+        &self,
+        (protocol, shard): (&'static str, ShardId),
+        request: &Request<Bytes>,
+        need: Need,
+        work: impl Fn(Store) -> F,
+    ) -> Result<Response<Bytes>, RequestError> {
+        let Some(node) = self.node() else {
+            return Ok(work(self.store()).await);
+        };
+        let is_from_client = request.extensions().get::<Forwarded>().is_none();
+        if need == Need::Write && is_from_client && !node.settings().takes_writes(node.region()) {
+            return Err(RequestError::ReadOnlyRegion(node.region().into()));
+        }
+        let response = node.answer((protocol, shard), request, need, work).await?;
+        if response.extensions().get::<Forwarded>().is_none() {
+            return Ok(response);
+        } else if need != Need::Write {
+            self.admission.responses.check(response.body().len())?;
+        }
+        Ok(response.map(|body| self.admission.responses.count(body.into())))
+    }
+}
