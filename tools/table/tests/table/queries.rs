@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lumbung::{Options, TestClock, Throughput};
+use lumbung_table::Limits;
 use serde_json::json;
 
 use crate::server::{Server, keys_of, next_page, pages, parts, with_keys};
@@ -137,6 +138,38 @@ fn a_throttled_query_ends_its_page_early_and_goes_on_later() {
         assert_eq!(found.concat(), wanted);
         assert!(found.len() > 1);
     }
+}
+
+#[test]
+fn a_page_ends_at_the_query_timeout_and_the_next_goes_on_from_there() {
+    const ROWS: usize = 3000;
+    let server = Server::start();
+    for row in 0..ROWS {
+        let seal = json!({"$t": 5, "$v": if row % 10 == 0 { "Ag==" } else { "AA==" }});
+        let item = json!({"id": format!("{row:04}"), "$pk": "east", "seal": seal});
+        server.sacks().create(&item).unwrap();
+    }
+    // The index has no order of binary values, so this reads every entity, and finds too few to fill a page.
+    let filter = "seal gt X'01'";
+    let first_page = |timeout| {
+        let mut limits = Limits::default();
+        limits.query_timeout = timeout;
+        let hasty = Server::with_limits(server.store.clone(), limits);
+        hasty.query(filter).send()
+    };
+    first_page(Duration::ZERO).failed(408, "OperationTimedOut");
+
+    // Timeouts run on the real clock, so this searches for one between the first entity and the last.
+    let (query, mut timeout) = (server.query(filter), Duration::from_millis(10));
+    let cut_short = (0..100).find_map(|_| {
+        let page = first_page(timeout);
+        timeout = timeout.mul_f64(if page.status == 408 { 1.5 } else { 0.5 });
+        Some((next_page(&query, &page)?, page))
+    });
+    let (rest, first) = cut_short.expect("no page ended at its timeout");
+    let found = [keys_of(&first), keys_of(&rest.expect(200))].concat();
+    let wanted = (0..ROWS).step_by(10).map(|row| format!("east/{row:04}"));
+    assert_eq!(found, Vec::from_iter(wanted));
 }
 
 #[test]

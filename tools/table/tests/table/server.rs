@@ -24,12 +24,16 @@ impl Server {
     }
 
     pub(crate) fn on(store: Store) -> Self {
+        Self::with_limits(store, Limits::default())
+    }
+
+    pub(crate) fn with_limits(store: Store, limits: Limits) -> Self {
         let runtime = (Builder::new_multi_thread().worker_threads(1).enable_all())
             .build()
             .unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap();
-        let server = lumbung_table::Server::new(store.clone(), Limits::default());
+        let server = lumbung_table::Server::new(store.clone(), limits);
         let mut credentials = Credentials::new(KEY.parse().unwrap());
         credentials.read_only_key = Some(READ_ONLY_KEY.parse().unwrap());
         let never = std::future::pending();
