@@ -5,8 +5,9 @@
 -- ITEM is JSON in which @ stands for the item's number. A line of FILE is a number, a path and an
 -- authorization. Reads go round the lines. Creates use the first, and count up from its number.
 
+dofile("../verdict.lua")
+
 local verb, pieces, lines, sent, awaited, members = nil, {}, {}, 0, {}, {}
-right, wrong = 0, nil
 
 local function format(method, line, number, body)
   wrk.headers["authorization"] = line.authorization
@@ -51,20 +52,4 @@ function response(status, _, body)
   else
     wrong = wrong or status .. " " .. body
   end
-end
-
-local worker
-
-function setup(thread)
-  worker = thread
-end
-
-function done(summary)
-  local errors = summary.errors
-  local lost = errors.connect + errors.read + errors.write + errors.timeout
-  if worker:get("wrong") or lost > 0 then
-    io.stderr:write(lost, " requests were lost; first wrong answer: ", worker:get("wrong") or "none", "\n")
-    os.exit(1)
-  end
-  print(worker:get("right"), summary.duration / 1e6)
 end

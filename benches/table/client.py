@@ -102,6 +102,5 @@ class Client:
         command += [f"http://127.0.0.1:{self.port}", "--", *map(str, wanted), "/dev/stdin"]
         here = Path(__file__).parent
         report = subprocess.check_output(command, cwd=here, input="".join(lines), text=True)
-        if "failed: " in report:
-            sys.exit(report)
-        return float(report.split()[-1])
+        answers, elapsed_seconds = report.split()[-2:]
+        return int(answers) / float(elapsed_seconds)

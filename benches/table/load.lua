@@ -4,8 +4,9 @@
 --
 -- A line of FILE is a method, a path, an authorization and a body, with tabs between them.
 
+dofile("../verdict.lua")
+
 local requests, sent, wanted_status, wanted_text = {}, 0, nil, nil
-right, wrong = 0, nil
 
 function init(args)
   wanted_status, wanted_text = tonumber(args[1]), args[2]
@@ -27,17 +28,4 @@ function response(status, _, body)
   else
     wrong = wrong or status .. " " .. (body or "")
   end
-end
-
-local only_thread
-
-function setup(thread)
-  only_thread = thread
-end
-
-function done(summary)
-  local failed = summary.errors
-  local lost = failed.connect + failed.read + failed.write + failed.timeout
-  local fault = only_thread:get("wrong") or lost > 0 and lost .. " requests were lost"
-  print(fault and "failed: " .. fault or only_thread:get("right") / summary.duration * 1e6)
 end
