@@ -213,7 +213,8 @@ impl Container {
             .iter()
             .find(|tree| tree.meta().id == TreeId(physical_partition)))
         .ok_or_else(|| Error::new(ErrorKind::NotFound, missing()))?;
-        self.state.split(tree.meta())
+        self.state.split(tree.meta())?;
+        self.state.services.announce_split()
     }
 }
 

@@ -250,8 +250,7 @@ impl Replica {
         if let Some(keyspace) = engine.keyspace(KeyspaceId(split.container)) {
             engine.split_as(&keyspace, TreeId(split.partition), split.cut, None)?;
         }
-        // A split takes no LSN, and only a new one has the shards mirror.
-        set_settings(&self.0, self.settings().to_vec())
+        self.0.catalog().services.announce_split()
     }
 
     /// Once the store is closed, deletes the tables that it has cached.

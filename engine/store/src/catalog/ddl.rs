@@ -58,6 +58,7 @@ pub(crate) fn set_shared_throughput(
     throughput: Throughput,
     expected: Option<Offer>,
 ) -> Result<()> {
+    catalog.services.check_owns_catalog()?;
     let _ddl = catalog.ddl_lock.lock();
     catalog.check_not_dropped(database)?;
     let name = &database.name;
@@ -241,7 +242,7 @@ pub(crate) fn put_record(
     value: serde_json::Value,
 ) -> Result<Arc<Record>> {
     let _ddl = catalog.ddl_lock.lock();
-    check_records_version(catalog, database, if_version)?;
+    check_may_change_records(catalog, database, if_version)?;
     let (records, name) = (&database.records, &database.name);
     if let Some(number) = number.filter(|number| records.get(*number).is_none()) {
         let message = format!("database {name:?} has no record {number}");
@@ -266,15 +267,16 @@ pub(crate) fn drop_records(
     numbers: &[u32],
 ) -> Result<()> {
     let _ddl = catalog.ddl_lock.lock();
-    check_records_version(catalog, database, Some(if_version))?;
+    check_may_change_records(catalog, database, Some(if_version))?;
     database.records.remove(catalog.engine(), numbers)
 }
 
-fn check_records_version(
+fn check_may_change_records(
     catalog: &Catalog,
     database: &DatabaseState,
     if_version: Option<u64>,
 ) -> Result<()> {
+    catalog.services.check_owns_catalog()?;
     catalog.check_not_dropped(database)?;
     if if_version.is_none_or(|version| version == database.records.version()) {
         return Ok(());

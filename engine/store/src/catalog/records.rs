@@ -125,7 +125,13 @@ impl Records {
             })?;
             Ok((record.number, Arc::new(record)))
         });
-        *self.by_number.write() = records.collect::<Result<_>>()?;
+        let new: BTreeMap<_, _> = records.collect::<Result<_>>()?;
+        let stamp = |record: &Arc<Record>| (record.number, record.written);
+        let is_same = (self.by_number.read().values().map(stamp)).eq(new.values().map(stamp));
+        if !is_same {
+            *self.by_number.write() = new;
+            self.version.fetch_add(1, SeqCst);
+        }
         Ok(())
     }
 

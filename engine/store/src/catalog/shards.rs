@@ -51,6 +51,15 @@ impl Services {
             None => Ok(()),
         }
     }
+
+    /// A split takes no LSN, and only a new LSN has the other shards mirror the catalog. So in a
+    /// cluster of several shards an empty transaction follows it.
+    pub(crate) fn announce_split(&self) -> Result<()> {
+        match self.options.shard {
+            Some(_) => self.engine.alter(|_| Ok(())),
+            None => Ok(()),
+        }
+    }
 }
 
 /// The shard of each of a new container's `partitions`: always the one that has the fewest.

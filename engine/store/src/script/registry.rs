@@ -36,6 +36,7 @@ pub(crate) fn put(
     }
     lumbung_script::check_syntax(script.source()).map_err(|cause| failure(script, &cause))?;
 
+    container.services.check_owns_catalog()?;
     let _ddl = container.store.ddl_lock.lock();
     let count = records(container, kind)?.count();
     let namesake = find(container, kind, script.id())
@@ -67,6 +68,7 @@ pub(crate) fn remove(
     id: &str,
     if_match: &str,
 ) -> Result<()> {
+    container.services.check_owns_catalog()?;
     let _ddl = container.store.ddl_lock.lock();
     let number = number_if(container, kind, id, if_match)?;
     container.records.remove(container.engine(), &[number])

@@ -302,3 +302,60 @@ fn a_partition_that_grows_too_large_is_split_through_the_catalog() {
     assert_eq!(counts.iter().sum::<u32>(), 120);
     assert!(counts.iter().all(|count| *count > 40), "{counts:?}");
 }
+
+#[test]
+fn a_split_on_request_reaches_the_shards() {
+    let [first, second] = [0, 1].map(|shard| Farm::new((shard, 2)));
+    let (catalog, follower, one) = (first.writer(), first.replica(&first.clock), second.writer());
+    let listed = sacks(catalog.store());
+    follower.confirm().unwrap();
+    one.mirror(&follower).unwrap();
+
+    listed.split(0).unwrap();
+    follower.confirm().unwrap();
+    one.mirror(&follower).unwrap();
+    let own = one.store().container("farm", "sacks").unwrap();
+    assert_eq!(own.physical_partitions().unwrap().len(), 2);
+
+    follower.take_over().unwrap();
+    assert_eq!(follower.store().lsn(), one.mirrored_lsn());
+    assert_eq!(
+        first.replica(&first.clock).store().lsn(),
+        one.mirrored_lsn()
+    );
+}
+
+#[test]
+fn a_shard_refuses_what_its_next_mirroring_would_undo() {
+    let [catalog, one] = [0, 1].map(|shard| Farm::new((shard, 2)).writer());
+    let shared = (catalog.store()).create_shared_database("farm", Throughput::Manual(400));
+    let number = shared.unwrap().put_record(None, json!(1)).unwrap().number();
+    sacks(catalog.store());
+    one.mirror(&catalog).unwrap();
+
+    let farm = one.store().database("farm").unwrap();
+    for refused in [
+        farm.put_record(None, json!(2)).map(drop),
+        farm.drop_records_if(farm.records_version(), &[number]),
+        farm.set_throughput(Throughput::Manual(500)),
+        farm.container("sacks").unwrap().split(0),
+    ] {
+        assert!(refused.unwrap_err().to_string().contains("only shard 0"));
+    }
+}
+
+#[test]
+fn a_record_that_changed_before_a_takeover_fails_a_conditional_write() {
+    let farm = Farm::new((0, 1));
+    let (writer, replica) = (farm.writer(), farm.replica(&farm.clock));
+    let written = writer.store().create_database("farm").unwrap();
+    let number = written.put_record(None, json!(1)).unwrap().number();
+    replica.confirm().unwrap();
+    let followed = replica.store().database("farm").unwrap();
+    let version = followed.records_version();
+
+    written.put_record(Some(number), json!(2)).unwrap();
+    replica.take_over().unwrap();
+    let stale = followed.put_record_if(version, Some(number), json!(3));
+    assert_eq!(stale.unwrap_err().kind(), ErrorKind::Retry);
+}
