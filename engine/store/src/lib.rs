@@ -72,6 +72,8 @@ pub mod replication;
 mod schema;
 #[cfg(feature = "scripts")]
 mod script;
+#[cfg(feature = "scripts")]
+mod scripting;
 mod snapshot;
 mod store;
 mod stream;

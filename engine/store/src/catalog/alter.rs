@@ -9,9 +9,10 @@ use lumbung_lsm::CatalogTransaction;
 
 use super::compiled::{CompiledDefinition, StoredDefinition};
 use super::ddl::{add_container, check_name_is_free, data_bytes, split_for, throughput_to_share};
-use super::definition::{ContainerDefinition, check_name};
+use super::definition::ContainerDefinition;
 use super::registry::Catalog;
 use super::state::{ContainerState, DatabaseState};
+use super::validation::check_name;
 use crate::error::{Error, ErrorKind, Result};
 use crate::partition::InTransaction;
 use crate::units::Offer;

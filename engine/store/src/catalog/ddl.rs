@@ -9,10 +9,11 @@ use std::sync::Arc;
 use lumbung_lsm::KeyspaceId;
 
 use super::compiled::StoredDefinition;
-use super::definition::{ContainerDefinition, check_name};
+use super::definition::ContainerDefinition;
 use super::records::{Record, Records};
 use super::registry::Catalog;
 use super::state::{ContainerState, DatabaseRecord, DatabaseState};
+use super::validation::check_name;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ttl::TtlHistory;
 use crate::units::{Offer, Throughput};

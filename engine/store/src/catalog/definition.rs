@@ -1,21 +1,15 @@
-//! A container definition, as a caller states it, and the rules that a new or changed one must meet.
+//! A container definition, as a caller states it.
 
-use std::collections::HashSet;
-
-use lumbung_index::inverted::{IndexingMode, IndexingPolicy, Policy};
-use lumbung_index::text::{self, FullTextPolicy, TextField};
-use lumbung_index::vector::{self, VectorEmbedding};
+use lumbung_index::inverted::{IndexingPolicy, Policy};
+use lumbung_index::text::FullTextPolicy;
+use lumbung_index::vector::VectorEmbedding;
 use lumbung_index::{HashVersion, KeyPath, KeySchema, UniqueKey};
 use lumbung_sql::GeospatialType;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorDetail, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::ttl::DefaultTtl;
-use crate::units::{Offer, Throughput};
-
-const NAME_CHARACTERS_MAX: usize = 255;
-const COMPUTED_PROPERTIES_MAX: usize = 20;
-const PHYSICAL_PARTITIONS_MAX: u32 = 1024;
+use crate::units::Throughput;
 
 /// A container's name, keys and policies. It reads from and writes to Cosmos DB's JSON, which has
 /// no place for the throughput or the number of physical partitions.
@@ -147,27 +141,6 @@ impl ContainerDefinition {
         serde_json::json!(self)
     }
 
-    /// Checks all that does not depend on a store, as creating the container would.
-    pub fn validate(&self) -> Result<()> {
-        check_name("container", &self.name)?;
-        self.key_schema()?.validate()?;
-        let times_listed = |paths| self.unique_keys.iter().filter(|own| *own == paths).count();
-        if let Some(paths) =
-            (self.sparse_unique_keys.iter()).find(|paths| times_listed(*paths) != 1)
-        {
-            return Err(Error::invalid(format!(
-                "the sparse unique key {paths:?} must be among the unique keys, once"
-            )));
-        }
-        if !(1..=PHYSICAL_PARTITIONS_MAX).contains(&self.physical_partitions) {
-            return Err(Error::invalid(format!(
-                "a container starts with 1 to {PHYSICAL_PARTITIONS_MAX} physical partitions"
-            )));
-        }
-        self.throughput.map(Offer::first).transpose()?;
-        self.validate_settings(None)
-    }
-
     /// The member names along each path of the partition key, without their quotes.
     pub fn partition_key_names(&self) -> Result<Vec<Vec<String>>> {
         let names = |path: &String| Ok(KeyPath::parse(path)?.names().map(String::from).collect());
@@ -297,101 +270,6 @@ impl ContainerDefinition {
 }
 
 impl ContainerDefinition {
-    /// Checks the settings that differ from those `in_force`. What is stored already stays valid,
-    /// even if an earlier release accepted it under looser rules.
-    pub(super) fn validate_settings(&self, in_force: Option<&Self>) -> Result<()> {
-        let keeps_ttl = in_force.is_some_and(|old| old.default_ttl == self.default_ttl);
-        let keeps_policy = in_force.is_some_and(|old| old.indexing_policy == self.indexing_policy);
-        let keeps_computed =
-            in_force.is_some_and(|old| old.computed_properties == self.computed_properties);
-        DefaultTtl::from_number(self.default_ttl.to_number())?;
-        if !(keeps_ttl && keeps_policy)
-            && self.default_ttl != DefaultTtl::Off
-            && self.indexing_policy.mode == IndexingMode::None
-        {
-            return Err(Error::invalid(
-                "a container with a default TTL cannot have indexing mode none; exclude the path /* instead",
-            ));
-        }
-        if !keeps_computed {
-            let properties = &self.computed_properties;
-            let names: HashSet<_> = properties.iter().map(|property| &property.name).collect();
-            if names.len() < properties.len() || names.len() > COMPUTED_PROPERTIES_MAX {
-                return Err(Error::invalid(format!(
-                    "give at most {COMPUTED_PROPERTIES_MAX} computed properties, each with its own name"
-                )));
-            }
-            for ComputedProperty { name, query } in properties {
-                lumbung_sql::ComputedProperty::compile(name, query).map_err(|error| {
-                    Error::invalid(format!("invalid computed property {name:?}: {error}"))
-                })?;
-            }
-        }
-        if !keeps_policy {
-            self.indexing_policy
-                .check_spatial_indexes()
-                .map_err(Error::invalid)?;
-        }
-        let keeps_search = in_force.is_some_and(|old| {
-            (&old.vector_embeddings, &old.full_text_policy)
-                == (&self.vector_embeddings, &self.full_text_policy)
-        });
-        if !(keeps_policy && keeps_computed && keeps_search) {
-            self.validate_search(in_force).map_err(Error::invalid)?;
-            self.compile_policy()?;
-        }
-        Ok(())
-    }
-
-    fn validate_search(&self, in_force: Option<&Self>) -> std::result::Result<(), String> {
-        let IndexingPolicy {
-            vector_indexes,
-            full_text_indexes,
-            mode,
-            ..
-        } = &self.indexing_policy;
-        if *mode == IndexingMode::None
-            && !(vector_indexes.is_empty() && full_text_indexes.is_empty())
-        {
-            return Err("vector and full-text indexes cannot go with indexing mode none; exclude the path /* instead".into());
-        }
-        vector::check_policy(&self.vector_embeddings, vector_indexes)?;
-        text::check_policy(self.full_text_policy.as_ref(), full_text_indexes)?;
-        if let Some(old) = in_force {
-            let texts = |one: &Self| {
-                TextField::compile(
-                    one.full_text_policy.as_ref(),
-                    &one.indexing_policy.full_text_indexes,
-                )
-            };
-            text::check_change(&texts(old), &texts(self))?;
-            let old = (
-                &*old.vector_embeddings,
-                &*old.indexing_policy.vector_indexes,
-            );
-            vector::check_change(old, (&self.vector_embeddings, vector_indexes))?;
-        }
-        let embedded = self
-            .vector_embeddings
-            .iter()
-            .map(|embedding| &embedding.path);
-        for path in embedded.chain(full_text_indexes.iter().map(|index| &index.path)) {
-            let is_computed = |name: &str| {
-                self.computed_properties
-                    .iter()
-                    .any(|property| property.name == name)
-            };
-            let is_derived =
-                |name: &str| is_computed(name) || lumbung_index::is_system_property(name);
-            if KeyPath::parse(path).is_ok_and(|path| path.names().next().is_some_and(is_derived)) {
-                return Err(format!(
-                    "{path} is a computed or system property, which search does not index; store its value in the item"
-                ));
-            }
-        }
-        Ok(())
-    }
-
     /// This definition, with one more unique key.
     pub(crate) fn with_key(self, key: &UniqueKey) -> Self {
         let paths = key.paths.iter().map(KeyPath::as_str);
@@ -450,127 +328,8 @@ impl ContainerDefinition {
             .compile_with_computed(computed)
             .map_err(Error::invalid)
     }
-
-    /// This definition, with what it does not state taken from the one `in_force`.
-    pub(super) fn completed_by(&self, in_force: &Self) -> Self {
-        fn pick<T: Clone + PartialEq>(is_explicit: bool, [own, default, in_force]: [&T; 3]) -> T {
-            if is_explicit || own != default {
-                own
-            } else {
-                in_force
-            }
-            .clone()
-        }
-        let default = Self::new("", [""; 0]);
-        let (all, explicit) = ([self, &default, in_force], self.explicit);
-        Self {
-            hash_version: pick(explicit.hash_version, all.map(|one| &one.hash_version)),
-            default_ttl: pick(explicit.default_ttl, all.map(|one| &one.default_ttl)),
-            indexing_policy: pick(
-                explicit.indexing_policy,
-                all.map(|one| &one.indexing_policy),
-            ),
-            vector_embeddings: pick(
-                explicit.vector_embeddings,
-                all.map(|one| &one.vector_embeddings),
-            ),
-            full_text_policy: pick(false, all.map(|one| &one.full_text_policy)),
-            computed_properties: pick(
-                explicit.computed_properties,
-                all.map(|one| &one.computed_properties),
-            ),
-            feed_retention_minutes: pick(
-                explicit.feed_retention,
-                all.map(|one| &one.feed_retention_minutes),
-            ),
-            throughput: self.throughput.or(in_force.throughput),
-            echoed: in_force
-                .echoed
-                .clone()
-                .into_iter()
-                .chain(self.echoed.clone())
-                .collect(),
-            ..self.clone()
-        }
-    }
-
-    /// A three-way merge: takes in what others have changed between `base`, from which this
-    /// definition was edited, and the one `in_force`. Fails if both changed one setting.
-    pub(super) fn merge(mut self, base: &Self, in_force: &Self) -> Result<Self> {
-        fn merge<T: Clone + PartialEq>(own: &mut T, base: &T, in_force: &T) -> bool {
-            if own == base {
-                own.clone_from(in_force);
-            }
-            own == in_force || base == in_force
-        }
-        let is_merged = merge(
-            &mut self.default_ttl,
-            &base.default_ttl,
-            &in_force.default_ttl,
-        ) && merge(
-            &mut self.indexing_policy,
-            &base.indexing_policy,
-            &in_force.indexing_policy,
-        ) && merge(
-            &mut self.vector_embeddings,
-            &base.vector_embeddings,
-            &in_force.vector_embeddings,
-        ) && merge(
-            &mut self.full_text_policy,
-            &base.full_text_policy,
-            &in_force.full_text_policy,
-        ) && merge(
-            &mut self.computed_properties,
-            &base.computed_properties,
-            &in_force.computed_properties,
-        ) && merge(
-            &mut self.feed_retention_minutes,
-            &base.feed_retention_minutes,
-            &in_force.feed_retention_minutes,
-        ) && merge(&mut self.throughput, &base.throughput, &in_force.throughput)
-            && merge(
-                &mut self.unique_keys,
-                &base.unique_keys,
-                &in_force.unique_keys,
-            )
-            && merge(
-                &mut self.sparse_unique_keys,
-                &base.sparse_unique_keys,
-                &in_force.sparse_unique_keys,
-            )
-            && merge(&mut self.echoed, &base.echoed, &in_force.echoed);
-        if is_merged {
-            return Ok(self);
-        }
-        let message = format!(
-            "another call changed the same setting of container {:?} meanwhile; run the update again",
-            in_force.name
-        );
-        Err(Error::new(ErrorKind::Retry, message))
-    }
 }
 
 pub(crate) fn parse_paths(paths: &[String]) -> Result<Vec<KeyPath>> {
     paths.iter().map(|path| Ok(KeyPath::parse(path)?)).collect()
-}
-
-/// Checks the name of a database, a container or the like. These are the rules of Cosmos DB's SDKs.
-pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
-    let reason = if name.is_empty() || name.chars().nth(NAME_CHARACTERS_MAX).is_some() {
-        format!("it must have 1 to {NAME_CHARACTERS_MAX} characters")
-    } else if let Some(barred) = name
-        .chars()
-        .find(|found| found.is_control() || "/\\?#".contains(*found))
-    {
-        format!("it may not contain {barred:?}")
-    } else if name.ends_with(' ') {
-        "it may not end with a blank".into()
-    } else {
-        return Ok(());
-    };
-    let shown: String = name.chars().take(NAME_CHARACTERS_MAX).collect();
-    Err(
-        Error::invalid(format!("invalid {kind} name {shown:?}: {reason}"))
-            .with_detail(ErrorDetail::InvalidName),
-    )
 }

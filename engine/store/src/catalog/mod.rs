@@ -12,15 +12,16 @@ pub(crate) mod ddl;
 mod definition;
 mod handle;
 mod json;
+mod merge;
 mod new_key;
 mod records;
 mod registry;
 mod search;
 pub(crate) mod shards;
 mod state;
+mod validation;
 
 pub(crate) use compiled::{CompiledDefinition, Engine, Snapshot, StoredDefinition};
-pub(crate) use definition::check_name;
 pub(crate) use definition::parse_paths;
 pub use definition::{ComputedProperty, ContainerDefinition};
 pub(crate) use handle::{ContainerRef, Handle, StoreRef};
@@ -31,3 +32,4 @@ pub(crate) use registry::{Catalog, SETTINGS_KEY};
 #[cfg(feature = "search")]
 pub(crate) use search::SearchFields;
 pub(crate) use state::{ContainerState, DatabaseRecord, DatabaseState, Services};
+pub(crate) use validation::check_name;

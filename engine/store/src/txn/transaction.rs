@@ -13,7 +13,7 @@ use super::staging::Staging;
 use super::unique;
 use crate::catalog::{CompiledDefinition, Snapshot};
 use crate::charge::{Charge, Response};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Duplicate, Error, ErrorKind, Result};
 use crate::item::{Item, ToJson};
 use crate::query::{QueryBuilder, Target, ToQuery};
 use crate::read::{Bounds, Scope};
@@ -278,6 +278,14 @@ impl<'a> Transaction<'a> {
             held.len(),
         );
         Ok(Response::new(Outcome::Deleted, charge))
+    }
+
+    /// Gives the item `id`, if there is one, its entry for the unique key that is being added.
+    pub(crate) fn backfill_entry(&mut self, id: &str) -> Result<Option<Duplicate>> {
+        match self.peek(id)? {
+            Some(item) => unique::backfill(&mut self.staging, &self.logical, item),
+            None => Ok(None),
+        }
     }
 
     fn id_taken(&self, id: &str) -> Error {

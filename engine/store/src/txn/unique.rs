@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use lumbung_index::{LogicalKey, ParsedItem, UniqueValue};
 
 use super::staging::{Staging, UNIQUE, UNIQUE_TOMBSTONE};
-use super::transaction::Transaction;
 use crate::error::{Duplicate, Error, ErrorKind, Result, UniqueConflict};
 use crate::item::{Item, RowTtl, UniqueEntry};
 use crate::v1;
@@ -100,36 +99,35 @@ fn conflict(
     Ok(UniqueConflict { paths, holder_id })
 }
 
-impl Transaction<'_> {
-    /// Gives the item `id` its entry for the key that is being added, unless another item holds that.
-    /// The item itself is not written.
-    pub(crate) fn backfill_entry(&mut self, id: &str) -> Result<Option<Duplicate>> {
-        let (item, staging, logical) = (self.peek(id)?, &mut self.staging, &self.logical);
-        let value = values_of(staging, item.as_ref())?.pop();
-        let Some((item, value)) =
-            item.zip(value.filter(|value| staging.new_key_of(value).is_some()))
-        else {
-            return Ok(None);
-        };
-        match entry_holder(staging, logical, &value)? {
-            Some(holder_id) if holder_id == id => {}
-            Some(holder_id) => {
-                return Ok(Some(Duplicate {
-                    holder_id: conflict(staging, logical, &value, holder_id)?.holder_id,
-                    partition_key: logical.partition_key(),
-                    id: id.into(),
-                    value: lumbung_json::excerpt(&value.to_string()),
-                }));
-            }
-            None => {
-                // Otherwise a step back of the clock could leave the item expired, and its entry live.
-                staging.require_live(&item);
-                let ttl = item.header.ttl.pinned(item.stamp().time_micros);
-                claim(staging, logical, &[value], id, ttl);
-            }
+/// Gives an item its entry for the key that is being added, unless another item holds that.
+/// The item itself is not written.
+pub(super) fn backfill(
+    staging: &mut Staging<'_>,
+    logical: &LogicalKey,
+    item: Item,
+) -> Result<Option<Duplicate>> {
+    let (id, value) = (item.id(), values_of(staging, Some(&item))?.pop());
+    let Some(value) = value.filter(|value| staging.new_key_of(value).is_some()) else {
+        return Ok(None);
+    };
+    match entry_holder(staging, logical, &value)? {
+        Some(holder_id) if holder_id == id => {}
+        Some(holder_id) => {
+            return Ok(Some(Duplicate {
+                holder_id: conflict(staging, logical, &value, holder_id)?.holder_id,
+                partition_key: logical.partition_key(),
+                id: id.into(),
+                value: lumbung_json::excerpt(&value.to_string()),
+            }));
         }
-        Ok(None)
+        None => {
+            // Otherwise a step back of the clock could leave the item expired, and its entry live.
+            staging.require_live(&item);
+            let ttl = item.header.ttl.pinned(item.stamp().time_micros);
+            claim(staging, logical, &[value], id, ttl);
+        }
     }
+    Ok(None)
 }
 
 /// The id of the item of this partition that holds `value`.
