@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::inspect::{Directory, Restored, check_row, count_expired_since, without_ttl};
 use crate::options::Options;
 use crate::store::Store;
+use crate::time::{from_micros, to_micros};
 
 /// One store's continuous backup. Give it to [`Options::archive`] to keep it up. Its own methods
 /// only read the bucket, and work beside the store's writer or without the store.
@@ -58,11 +59,7 @@ impl Archive {
 
     /// The times of which every moment can be restored, oldest first. A gap lies between any two.
     pub fn spans(&self) -> Result<Vec<RangeInclusive<SystemTime>>> {
-        let time = |micros| {
-            let time = SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(micros));
-            time.unwrap_or(SystemTime::UNIX_EPOCH)
-        };
-        let times = |span: &Span| time(span.from_micros)..=time(span.until_micros);
+        let times = |span: &Span| from_micros(span.from_micros)..=from_micros(span.until_micros);
         let spans = lumbung_lsm::archive_spans(self.bucket(), &self.options.engine)?;
         Ok(spans.iter().map(times).collect())
     }
@@ -99,11 +96,8 @@ impl Archive {
     }
 
     fn restore_to(&self, at: Option<SystemTime>, path: &Path, keeps_ttl: bool) -> Result<Restored> {
-        let since_epoch = |at: SystemTime| at.duration_since(SystemTime::UNIX_EPOCH);
-        let micros = |at| since_epoch(at).unwrap_or_default().as_micros();
-        let at_micros = at.map(|at| micros(at).try_into().unwrap_or(u64::MAX));
         let options = self.options.engine.clone();
-        let restoration = Restoration::fetch(self.bucket(), at_micros, path, options)?;
+        let restoration = Restoration::fetch(self.bucket(), at.map(to_micros), path, options)?;
         let moment_micros = restoration.moment_micros();
         let expired_items = count_expired_since(&restoration.snapshots()?, moment_micros)?;
         restoration.finish(|old| without_ttl(old, moment_micros).filter(|_| !keeps_ttl))?;

@@ -81,6 +81,7 @@ mod summary;
 mod system;
 mod test_clock;
 mod threads;
+mod time;
 mod ttl;
 mod txn;
 mod typed;

@@ -93,7 +93,7 @@ impl Pool {
     }
 
     /// Runs the job of this `rank` on the caller's thread, if it still waits for one.
-    pub(crate) fn take_over(&self, rank: u64) {
+    pub(crate) fn run_now(&self, rank: u64) {
         let mut state = self.state.lock();
         let places = (rank, 0)..=(rank, u64::MAX);
         let found = state.jobs.extract_if(places, |_, _| true).next();

@@ -17,7 +17,7 @@ use crate::item::Item;
 const SAVED_PAGES_MAX: usize = 256;
 
 pub(crate) struct QueryMemory {
-    pool: Arc<Pool>,
+    pool: Arc<QueryPool>,
     saved: Mutex<SavedPages>,
     /// The newest last. Like saved pages, they only save work.
     pub(crate) dead_prefixes: Mutex<VecDeque<DeadPrefix>>,
@@ -71,7 +71,7 @@ impl SavedPage {
 
 impl QueryMemory {
     pub(crate) fn new<D: Definition>(engine: &Engine<D>) -> Self {
-        let pool = Arc::new(Pool {
+        let pool = Arc::new(QueryPool {
             ledger: engine.memory().clone(),
             disk: engine.options().disk.clone(),
             dir: engine.path(),
@@ -119,13 +119,13 @@ impl QueryMemory {
 }
 
 #[derive(Debug)]
-struct Pool {
+struct QueryPool {
     ledger: MemoryLedger,
     disk: Arc<dyn Disk>,
     dir: PathBuf,
 }
 
-impl MemoryPool for Pool {
+impl MemoryPool for QueryPool {
     fn bytes_max(&self) -> usize {
         self.ledger.query_bytes_max()
     }
@@ -139,7 +139,7 @@ impl MemoryPool for Pool {
     }
 }
 
-impl SpillDisk for Pool {
+impl SpillDisk for QueryPool {
     fn create(&self) -> io::Result<Box<dyn SpillFile>> {
         Ok(Box::new(Temporary(self.disk.create_temporary(&self.dir)?)))
     }

@@ -14,6 +14,7 @@ use crate::container::Container;
 use crate::database::Database;
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::Options;
+use crate::time::from_micros;
 use crate::txn::{self, Pending, StoreTransaction, Transaction};
 use crate::units::Throughput;
 
@@ -168,7 +169,7 @@ impl Store {
     /// The time that the store goes by, which gives `_ts` and expires items. It is the wall clock's,
     /// or a [`TestClock`](crate::TestClock)'s, so use it for leases and delays that tests should move.
     pub fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_micros(self.engine().now_micros())
+        from_micros(self.engine().now_micros())
     }
 
     /// A random key for signing or encrypting what a server hands to its clients. All openings of

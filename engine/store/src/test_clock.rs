@@ -4,6 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use lumbung_lsm::{Clock, SimClock, SystemClock};
 
+use crate::time::{from_micros, to_micros};
+
 /// A clock that stands still until a test moves it. Its clones are one and the same clock.
 ///
 /// It gives `_ts` and `GetCurrentDateTime`, expires items and the feed's history, and refills a
@@ -30,19 +32,19 @@ impl TestClock {
     /// A clock that stands at the start of the present second.
     pub fn new() -> Self {
         let seconds = SystemClock.wall_micros() / 1_000_000;
-        Self::at(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+        Self::at(from_micros(seconds * 1_000_000))
     }
 
     /// A clock that stands at `time`, or at the start of 1970 if that is later.
     pub fn at(time: SystemTime) -> Self {
         let clock = Self(SimClock::at_micros(0));
-        clock.advance((time.duration_since(SystemTime::UNIX_EPOCH)).unwrap_or_default());
+        clock.advance(Duration::from_micros(to_micros(time)));
         clock
     }
 
     /// The time that it shows.
     pub fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_micros(self.0.wall_micros())
+        from_micros(self.0.wall_micros())
     }
 
     /// Lets time pass, up to the end of the year 9999. Reads follow at once, and background work

@@ -18,7 +18,7 @@ use crate::query_memory::QueryMemory;
 use crate::system::{SystemProperties, Written};
 use crate::threads::QueryThreads;
 use crate::ttl::Reaping;
-use crate::units::{Bucket, Meter, Offer};
+use crate::units::{Meter, Offer, TokenBucket};
 
 /// What every container of a store uses.
 pub(crate) struct Services {
@@ -83,7 +83,7 @@ pub(crate) struct DatabaseState {
     pub(crate) number: u32,
     pub(super) record: ArcSwap<DatabaseRecord>,
     /// What is left of the shared throughput.
-    pub(crate) bucket: Bucket,
+    pub(crate) bucket: TokenBucket,
     pub(crate) records: Records,
 }
 
@@ -94,7 +94,7 @@ impl DatabaseState {
             number: record.number,
             records: Records::new(record.number),
             record: ArcSwap::from_pointee(record),
-            bucket: Bucket::default(),
+            bucket: TokenBucket::default(),
         }
     }
 

@@ -13,6 +13,7 @@ use crate::charge::Response;
 use crate::error::{Error, ErrorKind, Result};
 use crate::read::{Bounds, PAGE_BYTES_MAX, Page, Scope};
 use crate::stream::{Stream, is_final};
+use crate::time::to_micros;
 
 /// Where a feed begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,9 +41,7 @@ pub struct Feed {
 }
 
 fn lsn_before(snapshot: &Snapshot, mode: FeedMode, time: SystemTime) -> Result<Lsn> {
-    let micros = time
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .map_or(0, |since| since.as_micros().try_into().unwrap_or(u64::MAX));
+    let micros = to_micros(time);
     let lsn = snapshot.lsn_before(micros)?;
     if mode == FeedMode::LatestVersion
         || !snapshot.definition().keeps_history()

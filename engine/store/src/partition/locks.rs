@@ -13,7 +13,7 @@ use std::sync::{Arc, PoisonError};
 
 use super::sync::{Condvar, Mutex, MutexGuard, mpsc};
 
-const SHARDS: usize = 32;
+const STRIPES: usize = 32;
 
 /// A container's number, and then a hash of a key. Two that collide only share a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,10 +30,10 @@ type Heir = Box<dyn FnOnce() + Send>;
 
 /// The locks that are held now.
 #[derive(Default)]
-pub(crate) struct Locks([Shard; SHARDS]);
+pub(crate) struct Locks([Stripe; STRIPES]);
 
 #[derive(Default)]
-struct Shard {
+struct Stripe {
     held: Mutex<BTreeMap<LockName, Waiters>>,
     /// Notified when a lock that threads race for is released or handed on.
     released: Condvar,
@@ -47,9 +47,9 @@ struct Waiters {
 }
 
 impl Locks {
-    fn shard(&self, name: LockName) -> (&Condvar, MutexGuard<'_, BTreeMap<LockName, Waiters>>) {
+    fn stripe(&self, name: LockName) -> (&Condvar, MutexGuard<'_, BTreeMap<LockName, Waiters>>) {
         #[expect(clippy::indexing_slicing, reason = "a remainder of the length")]
-        let Shard { held, released } = &self.0[name.0 as usize % SHARDS];
+        let Stripe { held, released } = &self.0[name.0 as usize % STRIPES];
         (
             released,
             held.lock().unwrap_or_else(PoisonError::into_inner),
@@ -59,7 +59,7 @@ impl Locks {
     /// Blocks until each lock of `container` that is held now has been released once.
     pub(crate) fn wait_for_holders(self: &Arc<Self>, container: u32) {
         let mut names = Vec::new();
-        for Shard { held, .. } in &self.0 {
+        for Stripe { held, .. } in &self.0 {
             let held = held.lock().unwrap_or_else(PoisonError::into_inner);
             names.extend(held.keys().filter(|name| name.0 >> 96 == container.into()));
         }
@@ -74,7 +74,7 @@ impl Locks {
     }
 
     fn take(&self, name: LockName, may_wait: bool) -> bool {
-        let (released, mut held) = self.shard(name);
+        let (released, mut held) = self.stripe(name);
         while let Some(waiters) = held.get_mut(&name) {
             if !may_wait {
                 return false;
@@ -92,7 +92,7 @@ impl Locks {
     }
 
     fn release(&self, name: LockName) {
-        let (released, mut held) = self.shard(name);
+        let (released, mut held) = self.stripe(name);
         let Some(waiters) = held.get_mut(&name) else {
             unreachable!("a lock is released once, by its holder");
         };
@@ -173,7 +173,7 @@ impl LockSet {
         self.retreat();
         let locks = self.locks.clone();
         while let Some(name) = self.missed.pop_first() {
-            let (_, mut held) = locks.shard(name);
+            let (_, mut held) = locks.stripe(name);
             // Nothing can drop the set before the lock is its own.
             self.note_held(name);
             if let Some(waiters) = held.get_mut(&name) {

@@ -69,8 +69,8 @@ impl<T, E: From<Error>> Pending<T, E> {
                 ))
             }
             State::Queued(promise, watch) => {
-                // Within a transaction the promise is kept by now, so there is nothing to take over.
-                (self.store.services.pools.transactions).take_over(watch.number);
+                // Within a transaction the promise is kept by now, so no job is left to run.
+                (self.store.services.pools.transactions).run_now(watch.number);
                 promise.wait()
             }
             State::Committed(committed) => committed,

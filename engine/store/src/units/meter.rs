@@ -23,9 +23,9 @@ pub struct Usage {
     pub throttled: u64,
 }
 
-/// A token bucket: a budget that refills with time, and saves up one second's worth at most.
+/// A budget that refills with time, and saves up one second's worth at most.
 #[derive(Default)]
-pub(crate) struct Bucket(Mutex<Level>);
+pub(crate) struct TokenBucket(Mutex<Level>);
 
 #[derive(Default)]
 struct Level {
@@ -33,7 +33,7 @@ struct Level {
     at_micros: u64,
 }
 
-impl Bucket {
+impl TokenBucket {
     /// How long until the bucket is no longer overdrawn, if it is.
     pub(crate) fn wait(&self, units_per_second: f64, now_micros: u64) -> Option<Duration> {
         let mut level = self.0.lock();
@@ -65,7 +65,7 @@ pub(crate) struct Meter(ArcSwap<Vec<(TreeId, Arc<Account>)>>);
 struct Account {
     hundredths: AtomicU64,
     throttled: AtomicU64,
-    bucket: Bucket,
+    bucket: TokenBucket,
 }
 
 impl Meter {

@@ -5,5 +5,5 @@ mod meter;
 mod throughput;
 
 pub use meter::Usage;
-pub(crate) use meter::{Bucket, Meter};
+pub(crate) use meter::{Meter, TokenBucket};
 pub use throughput::{Offer, Throughput};
