@@ -28,6 +28,7 @@
 mod archive;
 mod backup;
 mod bucket;
+mod bucket_seam;
 mod catalog;
 mod clock;
 mod commit;
@@ -67,7 +68,8 @@ mod writer;
 
 pub use archive::{ArchiveStatus, Restoration, VerifiedArchive, archive_spans, verify_archive};
 pub use backup::Transfer;
-pub use bucket::{Bucket, Object, ShardIdentity, Span};
+pub use bucket::{ShardIdentity, Span};
+pub use bucket_seam::{Bucket, Object};
 pub use catalog::{Catalog, CatalogTransaction, RecordChanges};
 pub use clock::{Clock, SimClock, SystemClock};
 pub use context::Counters;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::bucket::{Bucket, Prefix};
+use crate::bucket_seam::Bucket;
 use crate::clock::{Clock, SystemClock};
 use crate::disk::{Disk, SystemDisk};
 
@@ -96,13 +96,6 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn prefix(&self, bucket: Arc<dyn Bucket>) -> Prefix {
-        Prefix {
-            bucket,
-            has_threads: self.background == Background::Threads,
-        }
-    }
-
     /// Writes stall when the memtables hold this much, at the latest. A flush begins at nearly half of it.
     pub(crate) fn write_buffer_bytes(&self) -> usize {
         // The cap keeps the WAL, which a reopening must read, short.

@@ -4,6 +4,7 @@
 //! It is fair. On threads no task waits for another, so a long compaction delays neither a sync
 //! nor an expiry. Stepped by hand, the tasks take turns.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, JoinHandle};
@@ -68,13 +69,15 @@ impl Scheduler {
         }
     }
 
-    pub(crate) fn add(&self, task: Task) -> std::io::Result<()> {
+    /// An error names `owner`, the store or the bucket that the task works for.
+    pub(crate) fn add(&self, task: Task, owner: &Path) -> Result<()> {
         let task = Arc::new(task);
         self.tasks.lock().push(task.clone());
         for _ in (0..task.threads).filter(|_| self.has_threads) {
             let (task, running, stop) = (task.clone(), self.running.clone(), self.stop.1.clone());
             let builder = thread::Builder::new().name(format!("lumbung-{}", task.name));
-            let thread = builder.spawn(move || run(&task, &running, &stop))?;
+            let spawned = builder.spawn(move || run(&task, &running, &stop));
+            let thread = spawned.map_err(|cause| Error::io("start a thread for", owner, cause))?;
             self.threads.lock().push(thread);
         }
         Ok(())

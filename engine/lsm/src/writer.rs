@@ -10,6 +10,7 @@ use lumbung_wal::{Position, Segment};
 use parking_lot::Mutex;
 
 use crate::archive::{Archiver, Origin};
+use crate::bucket::Prefix;
 use crate::catalog::CatalogTransaction;
 use crate::commit::{CommitPipeline, RESERVED_NUMBERS};
 use crate::compaction::{Compactor, Limits};
@@ -402,8 +403,10 @@ impl<D: Definition> Writer<D> {
             flusher: self.flusher.clone(),
             unshipped,
         };
-        let place = (options.prefix(archive.bucket.clone()), archive.retention);
-        Archiver::open(origin, place, recovered_lsn).map(|archiver| _ = self.archiver.set(archiver))
+        let prefix = Prefix::new(archive.bucket.clone(), options);
+        let archiver = Archiver::open(origin, prefix, archive.retention, recovered_lsn)?;
+        _ = self.archiver.set(archiver);
+        Ok(())
     }
 
     fn close_archiver(&self) -> Result<()> {
@@ -483,14 +486,14 @@ impl<D: Definition> Writer<D> {
             }
             stepped
         });
-        let added = self.scheduler.add(Task {
+        let task = Task {
             name,
             threads,
             interval,
             wakeup,
             step,
-        });
-        added.map_err(|cause| Error::io("start a thread for", &self.context.dir.root(), cause))
+        };
+        self.scheduler.add(task, &self.context.dir.root())
     }
 
     /// Notices a removed directory, follows a lasting jump of the wall clock, and renews the lease on the time.

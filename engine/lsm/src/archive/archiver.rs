@@ -65,7 +65,8 @@ impl<D: Definition> Archiver<D> {
     /// Claims the bucket for a store that has not been written to since its recovery found `last_lsn`.
     pub(crate) fn open(
         origin: Origin<D>,
-        (prefix, retention): (Prefix, Option<Duration>),
+        prefix: Prefix,
+        retention: Option<Duration>,
         last_lsn: Lsn,
     ) -> Result<Arc<Self>> {
         let newest = prefix
@@ -123,14 +124,14 @@ impl<D: Definition> Archiver<D> {
         step: fn(&Self) -> bool,
     ) -> Result<()> {
         let archiver = self.clone();
-        let added = self.scheduler.add(Task {
+        let task = Task {
             name,
             threads: 1,
             interval: SHIP_INTERVAL,
             wakeup: wakeup.clone(),
             step: Box::new(move || Ok(step(&archiver))),
-        });
-        added.map_err(|cause| Error::io("start a thread for", &self.prefix.path(""), cause))
+        };
+        self.scheduler.add(task, &self.prefix.path(""))
     }
 
     /// Takes one step of the tasks, which take turns.
@@ -221,8 +222,13 @@ impl<D: Definition> Archiver<D> {
     fn collect_after(&self, checkpoint: SlotId, uploader: &mut Uploader) -> Result<()> {
         let collection = Collection::list(&self.prefix, checkpoint)?;
         if collection.is_whole(&self.prefix)? {
-            let times = (self.now_micros(), self.retention_micros);
-            return collection.delete_unneeded(&self.prefix, times, &mut uploader.stored);
+            let (now_micros, stored) = (self.now_micros(), &mut uploader.stored);
+            return collection.delete_unneeded(
+                &self.prefix,
+                now_micros,
+                self.retention_micros,
+                stored,
+            );
         }
         tracing::error!(
             "something else has deleted objects of the backup, so earlier moments may be lost; it starts again from the store as it is"

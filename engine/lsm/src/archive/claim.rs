@@ -61,7 +61,7 @@ pub(super) fn claim(prefix: &Prefix, store_id: u64) -> Result<Claim> {
         let fence = fence_after(&before, checksum.unwrap_or(0));
         if prefix.put(Name::Slot(fence.header.id), &fence.bytes)? {
             // Only now is it certain where the last epoch ends.
-            let previous = newest_checkpoint(prefix)?.map(|slot| end_of_epoch(prefix, slot));
+            let previous = newest_checkpoint_slot(prefix)?.map(|slot| end_of_epoch(prefix, slot));
             let previous = previous.transpose()?.flatten();
             return Ok(Claim { fence, previous });
         }
@@ -78,13 +78,13 @@ pub(super) fn fence_after(last: &SlotHeader, checksum: u64) -> Slot {
     })
 }
 
-fn newest_checkpoint(prefix: &Prefix) -> Result<Option<SlotId>> {
+fn newest_checkpoint_slot(prefix: &Prefix) -> Result<Option<SlotId>> {
     Ok(prefix.checkpoints()?.last().map(|(slot, _)| *slot))
 }
 
 /// Fails if the log is not that of the store with this id.
 fn last_slot(prefix: &Prefix, store_id: Option<u64>) -> Result<Option<Slot>> {
-    let checkpoint = newest_checkpoint(prefix)?;
+    let checkpoint = newest_checkpoint_slot(prefix)?;
     let later = prefix.slots_after(checkpoint.unwrap_or_default())?;
     let last = later.last().map(|slot| slot.id).or(checkpoint);
     match last.map(|id| prefix.slot(id)).transpose()? {

@@ -54,7 +54,8 @@ impl Collection {
     pub(crate) fn delete_unneeded(
         self,
         prefix: &Prefix,
-        (now_micros, retention_micros): (u64, u64),
+        now_micros: u64,
+        retention_micros: u64,
         stored: &mut BTreeSet<TableName>,
     ) -> Result<()> {
         // Ages are the bucket's, and the present is the earlier of two clocks: so a store whose

@@ -1,19 +1,18 @@
 //! Makes a store of one moment from a bucket: a checkpoint, and the log after it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::spool::Spool;
 use crate::backup::Backup;
 use crate::bucket::{
-    Bucket, Checkpoint, LogEntry, LogReader, Name, Prefix, Stretch, TableName, last_lsn_after,
-    stretches,
+    Checkpoint, LogEntry, LogReader, Name, Prefix, Stretch, last_lsn_after, stretches,
 };
+use crate::bucket_seam::Bucket;
 use crate::compaction::CompactionFilter;
 use crate::context::Context;
 use crate::definition::Definition;
-use crate::disk::{Dir, FileName};
+use crate::disk::Dir;
 use crate::error::{Error, Result};
 use crate::flush::FlushedTree;
 use crate::ids::Lsn;
@@ -23,9 +22,6 @@ use crate::read::Snapshot;
 use crate::recovery::Replay;
 use crate::store_clock::ClockState;
 use crate::wal::WalRecord;
-
-/// Each is held in memory whole.
-const TABLES_AT_ONCE: usize = 2;
 
 /// A store that is being restored. Until it is [finished](Restoration::finish) it has no manifest,
 /// so it cannot be opened, and dropping it empties the directory again.
@@ -45,7 +41,7 @@ impl<D: Definition> Restoration<D> {
         path: &Path,
         options: Options,
     ) -> Result<Self> {
-        let prefix = options.prefix(bucket);
+        let prefix = Prefix::new(bucket, &options);
         let (stretch, mut state) = find_stretch(&prefix, at_micros)?;
         if at_micros.is_none() && last_lsn_after(&prefix, stretch.last_slot)? > Lsn(0) {
             let why = "its last writes lack a checkpoint, and cannot be restored; name an earlier time to do without them";
@@ -61,19 +57,9 @@ impl<D: Definition> Restoration<D> {
             is_finished: false,
         };
         restoration.moment_micros = read_log(&prefix, &stretch, at_micros, &mut state, &mut spool)?;
-        restoration.fetch_tables(&prefix, &state)?;
+        prefix.fetch_tables(&restoration.context.dir, &state)?;
         restoration.replay(&state, &spool, &prefix.path("log"))?;
         Ok(restoration)
-    }
-
-    fn fetch_tables(&self, prefix: &Prefix, state: &ManifestState) -> Result<()> {
-        let tables = BTreeMap::from_iter(state.tables().map(|table| (table.file, table)));
-        let get = |(id, table)| Ok((id, prefix.get(Name::Table(TableName::of(table)))?));
-        let mut fetched = prefix.call_each(TABLES_AT_ONCE, tables, get);
-        fetched.try_for_each(|table: Result<_>| {
-            let (id, bytes) = table?;
-            self.context.dir.write_synced(FileName::Table(id), &bytes)
-        })
     }
 
     /// Applies the records, as a recovery would.

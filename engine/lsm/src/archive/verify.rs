@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::bucket::{
-    Bucket, LogEntry, LogReader, Name, Prefix, READS_AT_ONCE, SlotId, Span, Stretch, TableName,
+    LogEntry, LogReader, Name, Prefix, READS_AT_ONCE, SlotId, Span, Stretch, TableName,
     last_lsn_after, spans, stretches,
 };
+use crate::bucket_seam::Bucket;
 use crate::definition::Definition;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
@@ -41,7 +42,7 @@ pub struct VerifiedArchive {
 
 /// The times that `bucket` can restore, oldest first. A gap lies between any two.
 pub fn archive_spans(bucket: Arc<dyn Bucket>, options: &Options) -> Result<Vec<Span>> {
-    let prefix = options.prefix(bucket);
+    let prefix = Prefix::new(bucket, options);
     let head = |slot| Ok(prefix.checkpoint(slot)?.head);
     let heads = prefix.call_each(READS_AT_ONCE, checkpoints(&prefix)?, head);
     let heads = heads.collect::<Result<Vec<_>>>()?;
@@ -55,7 +56,7 @@ pub fn verify_archive<D: Definition>(
     options: &Options,
     check_row: impl Fn(&D, &Entry) -> std::result::Result<(), String>,
 ) -> Result<VerifiedArchive> {
-    let prefix = &options.prefix(bucket);
+    let prefix = &Prefix::new(bucket, options);
     let (mut walk, mut heads) = (Walk::default(), Vec::new());
     let read = |slot| prefix.checkpoint(slot);
     for checkpoint in prefix.call_each(READS_AT_ONCE, checkpoints(prefix)?, read) {

@@ -1,5 +1,6 @@
 //! A store's prefix in a bucket: the names of its objects, and calls whose errors say where.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io, panic, thread};
@@ -10,14 +11,17 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::checkpoint::Checkpoint;
 use super::identity::ShardIdentity;
 use super::seal::Unreadable;
-use super::seam::{Bucket, Object};
 use super::slot::{FENCE_BYTES, Slot, SlotId, TAKEOVER_BYTES};
+use crate::bucket_seam::{Bucket, Object};
 use crate::disk::{Dir, FileName};
 use crate::error::{Error, Result};
 use crate::ids::{COUNTER_MAX, FileId};
-use crate::manifest::TableMeta;
+use crate::manifest::{ManifestState, TableMeta};
+use crate::options::{Background, Options};
 
 pub(crate) const READS_AT_ONCE: usize = 16;
+/// Each is held in memory whole.
+const TABLES_AT_ONCE: usize = 2;
 
 /// Every object that a store can have. No name comes from a user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,12 +96,19 @@ pub(crate) struct ListedSlot {
 
 #[derive(Clone)]
 pub(crate) struct Prefix {
-    pub(crate) bucket: Arc<dyn Bucket>,
+    bucket: Arc<dyn Bucket>,
     /// False in a run that must be repeatable.
     pub(crate) has_threads: bool,
 }
 
 impl Prefix {
+    pub(crate) fn new(bucket: Arc<dyn Bucket>, options: &Options) -> Self {
+        Self {
+            bucket,
+            has_threads: options.background == Background::Threads,
+        }
+    }
+
     pub(crate) fn url(&self) -> String {
         self.bucket.url().into()
     }
@@ -143,6 +154,29 @@ impl Prefix {
             true => Ok(bytes.len() as u64),
             false => Err(self.corrupt(name, "it differs from the store's")),
         }
+    }
+
+    /// Fetches the tables of `state` that `dir` lacks. A log never uses one number for
+    /// two tables, so one that is there is the right one.
+    pub(crate) fn fetch_tables(&self, dir: &Dir, state: &ManifestState) -> Result<()> {
+        let present = BTreeSet::from_iter(dir.list()?.iter().filter_map(FileName::table));
+        let lacking = state.tables().filter(|t| !present.contains(&t.file));
+        let lacking = BTreeMap::from_iter(lacking.map(|table| (table.file, table)));
+        let fetch = |table: &TableMeta| {
+            let (name, part) = (
+                Name::Table(TableName::of(table)),
+                FileName::Download(table.file),
+            );
+            let bytes = self.get(name)?;
+            if bytes.len() as u64 != table.file_bytes {
+                return Err(self.corrupt(name, "it has the wrong length"));
+            }
+            dir.remove(part)?;
+            // Under another name first, so that a crash leaves no part of a table under its own.
+            (dir.write_synced(part, &bytes)).inspect_err(|_| _ = dir.remove(part))?;
+            dir.rename(part, FileName::Table(table.file))
+        };
+        (self.call_each(TABLES_AT_ONCE, lacking.into_values(), fetch)).collect()
     }
 
     fn find(&self, name: Name) -> Result<Option<Bytes>> {

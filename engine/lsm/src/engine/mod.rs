@@ -13,6 +13,7 @@ use event_listener::Listener;
 
 use crate::archive::{ArchiveStatus, Archiver, check_bucket};
 use crate::backup::{Backup, Transfer};
+use crate::bucket::Prefix;
 use crate::catalog::{Catalog, CatalogTransaction, RecordChanges, record_changes};
 use crate::context::{Context, Counters};
 use crate::definition::Definition;
@@ -66,7 +67,8 @@ impl<D: Definition> Engine<D> {
         }
         if let Some(archive) = (options.archive.as_ref()).filter(|_| options.access != Access::Read)
         {
-            check_bucket(&options.prefix(archive.bucket.clone()), &dir, has_store)?;
+            let prefix = Prefix::new(archive.bucket.clone(), &options);
+            check_bucket(&prefix, &dir, has_store)?;
         }
         if !has_store {
             dir.create_root()?;

@@ -10,6 +10,7 @@ use crate::bucket::{Checkpoint, CheckpointHead, Name, SlotId, TableName};
 use crate::definition::Definition;
 use crate::error::{Error, Result};
 use crate::log_writer::LogWriter;
+use crate::manifest::ManifestState;
 use crate::scheduler::Wakeup;
 use crate::writer::{IDLE_CHECK, Writer};
 
@@ -117,15 +118,13 @@ impl Checkpointer {
         let (context, prefix) = (&writer.context, &self.log.prefix);
         let collection = Collection::list(prefix, own)?;
         if collection.is_whole(prefix)? {
-            let times = (context.clock().now_micros(), self.retention_micros);
-            return collection.delete_unneeded(prefix, times, &mut BTreeSet::new());
+            let (now_micros, stored) = (context.clock().now_micros(), &mut BTreeSet::new());
+            return collection.delete_unneeded(prefix, now_micros, self.retention_micros, stored);
         }
         tracing::error!(
             "something else has deleted objects of the cluster, so earlier moments may be lost; the present tables are uploaded again"
         );
-        let names = |state: &crate::manifest::ManifestState| {
-            BTreeSet::from_iter(state.tables().map(TableName::of))
-        };
+        let names = |state: &ManifestState| BTreeSet::from_iter(state.tables().map(TableName::of));
         let lacking = &writer.versions.with_state(names) - &collection.tables();
         (lacking.into_iter()).try_for_each(|table| prefix.upload(table, &context.dir).map(drop))
     }

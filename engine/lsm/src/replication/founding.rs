@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::bucket::{Bucket, Name, ShardIdentity};
+use crate::bucket::{Name, Prefix, ShardIdentity};
+use crate::bucket_seam::Bucket;
 use crate::error::{Error, Result};
 use crate::options::Options;
 
@@ -12,7 +13,7 @@ pub fn found_shard(
     options: &Options,
     (shard, shards): (u16, u16),
 ) -> Result<()> {
-    let prefix = options.prefix(bucket);
+    let prefix = Prefix::new(bucket, options);
     let log_id = prefix.random_id()?;
     let identity = ShardIdentity {
         log_id,
@@ -25,7 +26,7 @@ pub fn found_shard(
 
 /// Fails if `bucket` holds no cluster's log.
 pub fn shard_identity(bucket: Arc<dyn Bucket>, options: &Options) -> Result<ShardIdentity> {
-    let prefix = options.prefix(bucket);
+    let prefix = Prefix::new(bucket, options);
     prefix
         .shard_identity()?
         .ok_or(Error::NoCluster(prefix.url()))

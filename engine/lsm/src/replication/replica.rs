@@ -1,17 +1,19 @@
 //! A replica: starts from the newest checkpoint, and fetches the log's slots by name.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::cache::{fetch_tables, remove_strays, remove_unused};
+use super::cache::{remove_strays, remove_unused};
 use super::state::ReplicaState;
 use crate::archive::retention_micros;
 use crate::bucket::{
-    Bucket, Checkpoint, CheckpointHead, LogEntry, LogReader, Name, Prefix, Slot, SlotHeader, SlotId,
+    Checkpoint, CheckpointHead, LogEntry, LogReader, Name, Prefix, Slot, SlotHeader, SlotId,
 };
+use crate::bucket_seam::Bucket;
 use crate::context::Context;
 use crate::definition::Definition;
 use crate::disk::Lock;
@@ -73,7 +75,7 @@ pub(super) struct Tail {
 impl<D: Definition> Replica<D> {
     /// Returns once it has caught up.
     pub(crate) fn open(context: Arc<Context<D>>, options: ReplicaOptions) -> Result<Arc<Self>> {
-        let prefix = context.options.prefix(options.bucket);
+        let prefix = Prefix::new(options.bucket, &context.options);
         let newest = prefix.newest_checkpoint()?;
         let Checkpoint { head, mut state } = newest.ok_or(Error::NoCluster(prefix.url()))?;
         state.identity.secret = options.secret;
@@ -104,7 +106,7 @@ impl<D: Definition> Replica<D> {
             last: Mutex::new((before_replay, 0)),
             failure: Mutex::default(),
         });
-        fetch_tables(&replica.prefix, &replica.context.dir, &state)?;
+        replica.prefix.fetch_tables(&replica.context.dir, &state)?;
         replica.state.lock().rebase(&replica.context, state)?;
         replica.catch_up(Some(head.slot))?;
         replica.catch_up(None)?;
@@ -115,15 +117,14 @@ impl<D: Definition> Replica<D> {
 
     fn start_fetcher(self: &Arc<Self>) -> Result<()> {
         let replica = self.clone();
-        let added = self.scheduler.add(Task {
+        let task = Task {
             name: "fetch",
             threads: 1,
             interval: IDLE_CHECK,
             wakeup: self.wake_fetcher.clone(),
             step: Box::new(move || replica.apply_edits()),
-        });
-        (added.inspect_err(|_| self.scheduler.stop()))
-            .map_err(|cause| Error::io("start a thread for", &self.context.dir.root(), cause))
+        };
+        (self.scheduler.add(task, &self.context.dir.root())).inspect_err(|_| self.scheduler.stop())
     }
 
     pub(crate) fn visible_lsn(&self) -> Lsn {
@@ -269,7 +270,7 @@ impl<D: Definition> Replica<D> {
         self.or_fail(|| {
             let corrupt = |reason| (self.prefix).corrupt(Name::Slot(self.last_header().id), reason);
             (edits.iter().try_for_each(|edit| manifest.apply(edit))).map_err(corrupt)?;
-            fetch_tables(&self.prefix, &context.dir, &manifest)?;
+            self.prefix.fetch_tables(&context.dir, &manifest)?;
             let mut state = self.state.lock();
             (state.rebase(context, manifest)).inspect_err(|error| self.fail(error))?;
             state.edits.drain(..edits.len());
