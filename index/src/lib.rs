@@ -8,7 +8,9 @@ mod error;
 mod item;
 mod key;
 mod limits;
+mod policy_path;
 mod schema;
+mod section;
 
 pub mod inverted;
 pub mod text;

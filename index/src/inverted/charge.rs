@@ -6,13 +6,13 @@ use std::fmt::Display;
 use lumbung_json::{Node, Token, display_path};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::error::Error;
 use super::path::step_of;
 use super::path_trie::{PathTrie, ROOT};
 use super::policy::Policy;
 use super::rules::{Coverage, Rules};
 use super::term::put_term;
 use super::visitor::{ByPath, PathVisitor};
+use crate::section::Error;
 
 impl Policy {
     /// The leaves of `body` that are indexed, plus one for each composite index.

@@ -7,14 +7,14 @@
 
 use lumbung_json::{Step, Token};
 
-use super::error::Error;
-use super::format::{BLOCK_TERMS, Fields, OUT_OF_BOUNDS, SectionBytes};
+use super::format::BLOCK_TERMS;
 use super::memory::MemoryIndex;
 use super::path::ColumnName;
 use super::search::ColumnSource;
 use super::stored::StoredIndex;
 use super::stored_column::StoredColumn;
 use super::term::{PATH_TERM_BYTES_MAX, text_of, value_of};
+use crate::section::{Error, Fields, OUT_OF_BOUNDS, SectionBytes};
 
 /// Fresh bytes are copied this many at a time, which takes no call.
 const COPY_BYTES: usize = 32;

@@ -4,8 +4,8 @@ use lumbung_json::Direction;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::error::Error;
-use super::path::parse_rule;
+use crate::policy_path::parse_rule;
+use crate::section::Error;
 use crate::text::FullTextIndex;
 use crate::vector::VectorIndex;
 

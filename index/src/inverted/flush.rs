@@ -9,11 +9,11 @@ use std::iter::repeat;
 
 use lumbung_sstable::prefetch::prefetch;
 
-use super::error::Error;
 use super::format::{NO_PARENT, Version};
 use super::path_trie::{PathTrie, ROOT};
 use super::term_buffer::{Posting, RowEntries, TermBuffer};
 use super::writer::SectionWriter;
+use crate::section::Error;
 
 /// Rows and terms lie all over the buffer, so each is fetched this many places ahead of its use.
 const PREFETCH_PLACES: usize = 8;

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use lumbung_sstable::prefetch::prefetch_ahead;
 
-use super::error::Error;
-use super::format::{BLOCK_TERMS, SectionBytes, partition_point};
+use super::format::BLOCK_TERMS;
 use super::stored_column::{PostingLists, Ranks, StoredColumn, TermCursor};
+use crate::section::{Error, SectionBytes, partition_point};
 
 /// Up to this many postings are quicker to renumber than to search, or to decode terms for.
 const FEW_POSTINGS: u64 = 4 * BLOCK_TERMS as u64;

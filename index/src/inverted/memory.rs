@@ -11,7 +11,6 @@ use std::sync::Arc;
 use lumbung_json::{Kind, Node, Number, Token};
 use roaring::RoaringBitmap;
 
-use super::error::{Error, offset};
 use super::flush::flush;
 use super::lookup::Lookup;
 use super::memory_column::{MemoryColumn, SortedCache};
@@ -23,6 +22,7 @@ use super::search::{self, ColumnSource, Hits, InvertedIndex};
 use super::term::{orient, put_part, put_term};
 use super::term_buffer::{Posting, RowEntries, TermBuffer};
 use super::visitor::{ByPath, PathVisitor};
+use crate::section::{Error, offset};
 
 /// The most that writing a section takes for each entry, to sort and encode it.
 const WRITE_BYTES_PER_ENTRY: usize = 40;

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lumbung_json::Direction;
 use parking_lot::Mutex;
 
-use super::error::Error;
 use super::search::Column;
 use super::term::TermRange;
 use super::term_buffer::TermBuffer;
+use crate::section::Error;
 
 #[derive(Debug, Default)]
 pub(super) struct SortedCache {

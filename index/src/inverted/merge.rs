@@ -3,26 +3,15 @@
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use super::error::Error;
-use super::format::{NO_PARENT, SectionBytes, Version};
+use super::format::{NO_PARENT, Version};
 use super::kept_terms::{KeptTerms, NewPosting, RowMap};
 use super::search::InvertedIndex;
 use super::stored::StoredIndex;
 use super::writer::SectionWriter;
+use crate::section::{Error, MergeInput, SectionBytes};
 
 const HEAP_BYTES_PER_POSTING: u64 = 24;
 const HEAP_BYTES_PER_PATH: u64 = 64;
-
-/// One input of a [`merge`], and what becomes of its rows.
-#[derive(Debug, Clone, Copy)]
-pub struct MergeInput<'a, B> {
-    /// The index of a table that is compacted.
-    pub index: StoredIndex<B>,
-    /// The row that `new_rows` begins with. Rows outside `new_rows` are dropped.
-    pub first_row: u32,
-    /// The number of each row in the output, or `None` to drop it. No number is given twice.
-    pub new_rows: &'a [Option<u32>],
-}
 
 /// Appends the section that [`MemoryIndex::write`](super::MemoryIndex::write) would for the kept
 /// rows under their new numbers, byte for byte. There must be an input, and all of one policy.
@@ -33,7 +22,7 @@ pub struct MergeInput<'a, B> {
 ///
 /// Version 1 does not store a value's order within its row, so such an input gives such an output.
 pub fn merge<B: SectionBytes>(
-    inputs: &[MergeInput<'_, B>],
+    inputs: &[MergeInput<'_, StoredIndex<B>>],
     out: &mut Vec<u8>,
 ) -> Result<(), B::Error> {
     let versions = inputs.iter().map(|input| input.index.version);
@@ -54,7 +43,7 @@ pub fn merge_heap_bytes<B: SectionBytes>(index: &StoredIndex<B>) -> Result<u64, 
 
 pub(super) fn merge_as<B: SectionBytes>(
     version: Version,
-    inputs: &[MergeInput<'_, B>],
+    inputs: &[MergeInput<'_, StoredIndex<B>>],
     out: &mut Vec<u8>,
 ) -> Result<(), B::Error> {
     let fingerprint = inputs.first().map(|input| input.index.fingerprint());
@@ -64,7 +53,8 @@ pub(super) fn merge_as<B: SectionBytes>(
             .all(|input| input.index.fingerprint() == *first)
     };
     let fingerprint = fingerprint.filter(is_shared).ok_or(Error::MixedPolicies)?;
-    let row_map = |input: &MergeInput<'_, B>| RowMap::new(input.first_row, input.new_rows);
+    let row_map =
+        |input: &MergeInput<'_, StoredIndex<B>>| RowMap::new(input.first_row, input.new_rows);
     let row_maps = Vec::from_iter(inputs.iter().map(row_map));
     let mut last_row = None;
     for (input, map) in inputs.iter().zip(&row_maps) {
@@ -107,7 +97,7 @@ struct PathCursor<'a, B> {
 }
 
 impl<'a, B: SectionBytes> PathCursor<'a, B> {
-    fn at_root((input, row_map): (&'a MergeInput<'a, B>, &'a RowMap)) -> Self {
+    fn at_root((input, row_map): (&'a MergeInput<'a, StoredIndex<B>>, &'a RowMap)) -> Self {
         Self {
             index: &input.index,
             row_map,

@@ -29,7 +29,6 @@
 mod charge;
 mod column_walk;
 mod definition;
-mod error;
 mod flush;
 mod format;
 mod kept_terms;
@@ -55,21 +54,16 @@ mod writer;
 
 pub use column_walk::TermRows;
 pub use definition::{CompositePath, IndexingMode, IndexingPolicy};
-pub use error::Error;
-pub use format::{Counts, SectionBytes, UNRANKED};
+pub use format::{Counts, UNRANKED};
 pub use lookup::Lookup;
 pub use memory::{Extras, MemoryIndex};
-pub use merge::{MergeInput, merge, merge_heap_bytes};
+pub use merge::{merge, merge_heap_bytes};
 pub use ordered_scan::{Group, GroupKey, OrderedScan};
 pub use path::ColumnName;
-pub(crate) use path::parse_path;
 pub use policy::{Composite, Policy};
 pub use roaring::RoaringBitmap;
 pub use search::{Hits, InvertedIndex};
 pub use stored::StoredIndex;
 pub use v1::is_same_index;
-#[cfg(feature = "search")]
-pub(crate) use {
-    error::offset,
-    format::{Fields, OUT_OF_BOUNDS, partition_point, read},
-};
+
+pub use crate::section::{Error, MergeInput, SectionBytes};

@@ -8,9 +8,10 @@ use lumbung_json::{Direction, Path, Step, display_path};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::definition::{CompositePath, IndexingMode, IndexingPolicy};
-use super::error::Error;
-use super::path::{label, parse_path, parse_rule};
+use super::path::label;
 use super::rules::{Rules, hash_field};
+use crate::policy_path::{parse_path, parse_rule};
+use crate::section::Error;
 
 const PATHS_MAX: usize = 1500;
 const COMPOSITES_MAX: usize = 100;

@@ -5,15 +5,14 @@ use std::ops::Range;
 use lumbung_json::Path;
 use roaring::RoaringBitmap;
 
-use super::error::Error;
-use super::format::{
-    Counts, Fields, HEADER_BYTES, RECORD_BYTES, SectionBytes, Version, partition_point, read,
-};
+use super::format::{Counts, HEADER_BYTES, RECORD_BYTES, Version};
 use super::lookup::Lookup;
 use super::ordered_scan::{Group, OrderedScan};
-use super::path::{COMPOSITE, ColumnName, DEPTH_MAX, step_of};
+use super::path::{COMPOSITE, ColumnName, step_of};
 use super::search::{self, ColumnSource, Hits, InvertedIndex};
 use super::stored_column::StoredColumn;
+use crate::policy_path::DEPTH_MAX;
+use crate::section::{Error, Fields, SectionBytes, partition_point, read};
 
 /// The index of one table, read in place from what [`MemoryIndex::write`](super::MemoryIndex::write) wrote.
 ///

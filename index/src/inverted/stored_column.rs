@@ -5,13 +5,10 @@ use std::ops::Range;
 use lumbung_json::Direction;
 use lumbung_sstable::packed;
 
-use super::error::Error;
-use super::format::{
-    BLOCK_TERMS, Counts, Fields, OUT_OF_BOUNDS, SectionBytes, UNRANKED, VARINT_BYTES_MAX, Version,
-    partition_point, prefix_key, read,
-};
+use super::format::{BLOCK_TERMS, Counts, UNRANKED, VARINT_BYTES_MAX, Version, prefix_key};
 use super::search::Column;
 use super::term::{END, TermRange};
+use crate::section::{Error, Fields, OUT_OF_BOUNDS, SectionBytes, partition_point, read};
 
 /// A walk reads this many postings at a time, so that it verifies few pages beyond where it stops.
 const WALK_POSTINGS: u64 = 1024;

@@ -1,10 +1,10 @@
 //! Checks a section of version 1, which is read in place like today's but has no ranks.
 
-use super::error::Error;
 use super::format::Version;
-use super::merge::{MergeInput, merge_as};
+use super::merge::merge_as;
 use super::search::InvertedIndex;
 use super::stored::StoredIndex;
+use crate::section::{Error, MergeInput};
 
 /// Whether `stored` is the index of the same rows as `fresh`, which this release has written.
 pub fn is_same_index(stored: &[u8], fresh: &[u8]) -> Result<bool, Error> {

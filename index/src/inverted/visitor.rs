@@ -2,7 +2,8 @@
 
 use lumbung_json::{Token, Visitor};
 
-use super::path::{DEPTH_MAX, ELEMENT};
+use super::path::ELEMENT;
+use crate::policy_path::DEPTH_MAX;
 
 pub(super) trait PathVisitor {
     /// The visitor's own name for a path.

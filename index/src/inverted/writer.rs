@@ -11,10 +11,10 @@ use std::ops::Range;
 use lumbung_sstable::packed::{self, Packer};
 use lumbung_sstable::{shared_bytes, varint};
 
-use super::error::{Error, offset};
 use super::format::{
     BLOCK_TERMS, HEADER_BYTES, NO_PARENT, RECORD_BYTES, UNRANKED, Version, prefix_key,
 };
+use crate::section::{Error, offset};
 
 pub(super) struct SectionWriter<'a> {
     /// The columns go here as they end. The header and the paths are put before them at the last.

@@ -4,9 +4,8 @@ use lumbung_json::{Path, Step, display_path, excerpt};
 use lumbung_search::text::{ANALYZER_VERSION, Language};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::policy::{FullTextIndex, FullTextPolicy};
-use super::policy_json::fault;
-use crate::inverted::parse_path;
+use super::policy::{FullTextIndex, FullTextPolicy, fault};
+use crate::policy_path::parse_path;
 
 /// A path of a full-text policy, compiled.
 #[derive(Debug, Clone, PartialEq, Eq)]

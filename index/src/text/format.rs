@@ -5,8 +5,8 @@ use std::ops::Range;
 use lumbung_sstable::varint;
 
 use super::packed::{Packed, bits_for, pack, packed_bytes};
-use super::search::{Occurrence, Posting};
-use crate::inverted::{Error, Fields};
+use super::posting::{Occurrence, Posting};
+use crate::section::{Error, Fields};
 
 const VERSION: u8 = 1;
 pub(super) const HEADER_BYTES: u64 = 26;

@@ -3,7 +3,7 @@
 use lumbung_search::text::{Bm25, Statistics};
 use roaring::RoaringBitmap;
 
-use super::search::Posting;
+use super::posting::Posting;
 use super::top_rows::{ScoredRow, TopRows};
 
 /// What [`TextIndex::matches`](super::TextIndex::matches) found. It does not borrow the index, so a

@@ -8,9 +8,10 @@ use lumbung_search::text::{Analyzer, Word};
 use roaring::RoaringBitmap;
 
 use super::field::TextField;
-use super::search::{Lists, Occurrence, Posting, postings_of};
+use super::posting::{Occurrence, Posting, postings_of};
+use super::search::Lists;
 use super::writer::{Lengths, SectionWriter};
-use crate::inverted::Error;
+use crate::section::Error;
 
 /// What the allocator adds to a stem and its list, and what writing needs for them.
 const OVERHEAD_BYTES_PER_STEM: usize = 32 + 56;

@@ -5,28 +5,18 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::format::OUT_OF_ORDER;
-use super::search::{Lists, Occurrence};
+use super::posting::Occurrence;
+use super::search::Lists;
 use super::stored::StoredIndex;
 use super::writer::{Lengths, SectionWriter};
-use crate::inverted::{Error, SectionBytes};
+use crate::section::{Error, MergeInput, SectionBytes};
 
 /// In a list that may have doubled, and again while it is sorted.
 const HEAP_BYTES_PER_OCCURRENCE: u64 = 3 * size_of::<Occurrence>() as u64;
 const HEAP_BYTES_PER_STEM: u64 = 40;
 const HEAP_BYTES_PER_ROW: u64 = 16;
 
-/// One input of a [`merge`], and what becomes of its rows.
-#[derive(Debug, Clone, Copy)]
-pub struct MergeInput<'a, B> {
-    /// The index of a table that is compacted.
-    pub index: StoredIndex<B>,
-    /// The row that `new_rows` begins with. Rows outside `new_rows` are dropped.
-    pub first_row: u32,
-    /// The number of each row in the output, or `None` to drop it. No number is given twice.
-    pub new_rows: &'a [Option<u32>],
-}
-
-impl<B: SectionBytes> MergeInput<'_, B> {
+impl<B: SectionBytes> MergeInput<'_, StoredIndex<B>> {
     fn rows(&self) -> Range<u32> {
         let count = u32::try_from(self.new_rows.len()).unwrap_or(u32::MAX);
         self.first_row..self.first_row.saturating_add(count)
@@ -55,7 +45,9 @@ impl<B: SectionBytes> MergeInput<'_, B> {
 
 /// The section that [`MemoryIndex::write`](super::MemoryIndex::write) would make of the kept rows
 /// under their new numbers, byte for byte. There must be an input, and all of one field.
-pub fn merge<B: SectionBytes>(inputs: &[MergeInput<'_, B>]) -> Result<Vec<u8>, B::Error> {
+pub fn merge<B: SectionBytes>(
+    inputs: &[MergeInput<'_, StoredIndex<B>>],
+) -> Result<Vec<u8>, B::Error> {
     let mut fingerprints = inputs.iter().map(|input| input.index.fingerprint());
     let fingerprint = fingerprints.next();
     let shared = fingerprint.filter(|first| fingerprints.all(|other| other == *first));

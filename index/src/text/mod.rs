@@ -7,7 +7,6 @@
 
 mod field;
 mod policy;
-mod policy_json;
 
 #[cfg(feature = "search")]
 mod format;
@@ -19,6 +18,8 @@ mod memory;
 mod merge;
 #[cfg(feature = "search")]
 mod packed;
+#[cfg(feature = "search")]
+mod posting;
 #[cfg(feature = "search")]
 mod search;
 #[cfg(feature = "search")]
@@ -38,8 +39,11 @@ pub use policy::{FullTextIndex, FullTextPath, FullTextPolicy};
 pub use {
     matches::Matches,
     memory::MemoryIndex,
-    merge::{MergeInput, merge, merge_heap_bytes},
+    merge::{merge, merge_heap_bytes},
     search::{Found, TextIndex},
     stored::{StoredIndex, Summary},
     top_rows::{ScoredRow, TopRows},
 };
+
+#[cfg(feature = "search")]
+pub use crate::section::MergeInput;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::inverted::Error;
+use crate::section::Error;
 
 /// The fewest bits that hold `number`.
 pub(super) fn bits_for(number: u32) -> u8 {

@@ -8,8 +8,9 @@ use roaring::RoaringBitmap;
 
 use super::format::{HEADER_BYTES, Header, List, OUT_OF_ORDER, RECORD_BYTES, Record, prefix_of};
 use super::packed::Packed;
-use super::search::{Lists, Occurrence, Posting};
-use crate::inverted::{Error, OUT_OF_BOUNDS, SectionBytes, partition_point, read};
+use super::posting::{Occurrence, Posting};
+use super::search::Lists;
+use crate::section::{Error, OUT_OF_BOUNDS, SectionBytes, partition_point, read};
 
 const NOT_UTF8: Error = Error::Corrupt("a stem is not UTF-8");
 
@@ -37,7 +38,7 @@ pub struct Summary {
 }
 
 impl<B: SectionBytes> StoredIndex<B> {
-    /// Checks the version and the outline. Other damage is an error when it is met.
+    /// Checks the version and the outline. Other corruption is an error when it is met.
     pub fn open(bytes: B) -> Result<Self, B::Error> {
         let size = bytes.len() as u64;
         let header = Header::decode(read(&bytes, 0..HEADER_BYTES.min(size))?)?;

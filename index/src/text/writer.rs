@@ -2,8 +2,8 @@
 
 use super::format::{Header, List, OUT_OF_ORDER, Record, prefix_of};
 use super::packed::{bits_for, pack};
-use super::search::Occurrence;
-use crate::inverted::{Error, offset};
+use super::posting::Occurrence;
+use crate::section::{Error, offset};
 
 /// The word count of each row of a new table, if it has text.
 #[derive(Default)]

@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 
 use lumbung_json::excerpt;
 
-use super::field::{DIMENSIONS_MAX, VectorField, is_same_path, member_path};
-use super::policy::{VectorEmbedding, VectorIndex, VectorIndexKind};
+use super::field::{VectorField, is_same_path, member_path};
+use super::policy::{
+    DIMENSIONS_MAX, VectorEmbedding, VectorIndex, VectorIndexKind, bad_dimensions,
+};
 
 const FLAT_DIMENSIONS_MAX: u32 = 505;
 const QUANTIZATION_BYTES_MAX: u32 = 512;
@@ -94,14 +96,6 @@ fn check_embedding(embedding: &VectorEmbedding) -> Result<(), String> {
         1..=DIMENSIONS_MAX => Ok(()),
         count => Err(bad_dimensions(count.into())),
     }
-}
-
-pub(super) fn bad_dimensions(count: i64) -> String {
-    let limit = match count {
-        ..=0 => "less than the minimum supported value, 1".to_owned(),
-        _ => format!("more than the maximum supported value, {DIMENSIONS_MAX}"),
-    };
-    format!("The Vector Embedding Policy has Dimensions:{count} which is {limit}.")
 }
 
 fn check_index(index: &VectorIndex, dimensions: u32) -> Result<(), String> {

@@ -4,10 +4,8 @@ use lumbung_json::{Kind, Node, Path, Step, display_path};
 use lumbung_search::vector::{DistanceFunction, VectorDataType, VectorError, read_vector};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::policy::{VectorEmbedding, VectorIndex, VectorIndexKind};
-use crate::inverted::parse_path;
-
-pub(super) const DIMENSIONS_MAX: u32 = 4096;
+use super::policy::{DIMENSIONS_MAX, VectorEmbedding, VectorIndex, VectorIndexKind};
+use crate::policy_path::parse_path;
 
 /// A path that holds vectors, with the defaults of its policy filled in.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 
 const DIMENSIONS_DEFAULT: u32 = 1536;
+pub(super) const DIMENSIONS_MAX: u32 = 4096;
 
 /// Says that a path holds vectors, and of what kind. It is an entry of `vectorEmbeddings`.
 ///
@@ -192,9 +193,17 @@ fn choice<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
 }
 
 fn dimensions<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
-    let narrow = |count| u32::try_from(count).map_err(|_| super::check::bad_dimensions(count));
+    let narrow = |count| u32::try_from(count).map_err(|_| bad_dimensions(count));
     let count = Option::<i64>::deserialize(input)?.map(narrow);
     count.transpose().map_err(D::Error::custom)
+}
+
+pub(super) fn bad_dimensions(count: i64) -> String {
+    let limit = match count {
+        ..=0 => "less than the minimum supported value, 1".to_owned(),
+        _ => format!("more than the maximum supported value, {DIMENSIONS_MAX}"),
+    };
+    format!("The Vector Embedding Policy has Dimensions:{count} which is {limit}.")
 }
 
 fn no_source<'de, D: Deserializer<'de>>(input: D) -> Result<Refused, D::Error> {

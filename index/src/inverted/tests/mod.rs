@@ -16,7 +16,7 @@ const EXTRAS: Extras<'static> = Extras {
 };
 
 fn path(text: &str) -> Path {
-    super::path::parse_path(text).unwrap()
+    crate::policy_path::parse_path(text).unwrap()
 }
 
 /// The index of `bodies`, as rows 0, 1, 2 and so on.

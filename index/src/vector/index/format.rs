@@ -6,8 +6,9 @@ use half::f16;
 use lumbung_search::vector::{DistanceFunction, VectorDataType};
 
 use super::arithmetic::vectorized;
-use crate::inverted::Error;
-use crate::vector::field::{DIMENSIONS_MAX, VectorField};
+use crate::section::Error;
+use crate::vector::field::VectorField;
+use crate::vector::policy::DIMENSIONS_MAX;
 
 const VERSION: u8 = 1;
 pub(super) const HEADER_BYTES: usize = 28;

@@ -9,7 +9,7 @@ use super::format::{CODED_VECTORS_MIN, Header, NO_SLOT, Region, Shape};
 use super::regions::{OUT_OF_BOUNDS, Regions};
 use super::space::Space;
 use super::writer::{write_heap_bytes, write_section};
-use crate::inverted::Error;
+use crate::section::Error;
 use crate::vector::VectorField;
 
 /// Vectors are kept in pieces of about this size, so that none is moved as more arrive.

@@ -3,22 +3,13 @@
 use super::regions::Regions;
 use super::stored::StoredIndex;
 use super::writer::{write_heap_bytes, write_section};
-use crate::inverted::{Error, SectionBytes};
-
-/// One input of a [`merge`], and what becomes of its rows.
-#[derive(Debug, Clone, Copy)]
-pub struct MergeInput<'a, B> {
-    /// The index of a table that is compacted.
-    pub index: StoredIndex<B>,
-    /// The row that `new_rows` begins with. Rows outside `new_rows` are dropped.
-    pub first_row: u32,
-    /// The number of each row in the output, or `None` to drop it. No number is given twice.
-    pub new_rows: &'a [Option<u32>],
-}
+use crate::section::{Error, MergeInput, SectionBytes};
 
 /// The section that [`MemoryIndex::write`](super::MemoryIndex::write) would give for the kept rows
 /// under their new numbers, byte for byte. There must be an input, and all of one field.
-pub fn merge<B: SectionBytes>(inputs: &[MergeInput<'_, B>]) -> Result<Vec<u8>, B::Error> {
+pub fn merge<B: SectionBytes>(
+    inputs: &[MergeInput<'_, StoredIndex<B>>],
+) -> Result<Vec<u8>, B::Error> {
     let mut shapes = inputs.iter().map(|input| input.index.header().shape);
     let shape = shapes.next().filter(|&first| shapes.all(|it| it == first));
     let shape = shape.ok_or(Error::MixedPolicies)?;

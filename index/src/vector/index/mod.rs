@@ -20,6 +20,7 @@ mod probe;
 mod ranking;
 mod regions;
 mod search;
+mod source;
 mod space;
 mod stored;
 #[cfg(test)]
@@ -27,7 +28,10 @@ mod tests;
 mod writer;
 
 pub use memory::MemoryIndex;
-pub use merge::{MergeInput, merge, merge_heap_bytes};
-pub use ranking::{Found, Hit, SearchError};
-pub use search::{Search, SearchOptions, Source};
+pub use merge::{merge, merge_heap_bytes};
+pub use ranking::{Found, Hit};
+pub use search::{Search, SearchOptions};
+pub use source::{SearchError, Source};
 pub use stored::StoredIndex;
+
+pub use crate::section::MergeInput;

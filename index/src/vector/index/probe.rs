@@ -11,9 +11,9 @@ use super::arithmetic::vectorized;
 use super::bounds::{Bounder, Terms};
 use super::filter::Filter;
 use super::format::{BLOCK_SLOTS, Cluster, Shape};
-use super::ranking::{Ranking, SearchError};
+use super::ranking::Ranking;
 use super::regions::{OUT_OF_BOUNDS, Regions};
-use super::search::Source;
+use super::source::{SearchError, Source};
 use super::space::{Space, length};
 
 const FIRST_ROUND_CODES: u64 = 256;

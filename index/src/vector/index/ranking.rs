@@ -8,8 +8,8 @@ use lumbung_sstable::prefetch::prefetch;
 
 use super::format::Shape;
 use super::regions::Regions;
-use super::search::Source;
-use crate::inverted::Error;
+use super::source::{SearchError, Source};
+use crate::section::Error;
 
 /// A search asks whether to stop once in this many comparisons, and once for each cluster.
 const COMPARISONS_PER_CHECK: u64 = 256;
@@ -42,17 +42,6 @@ pub struct Found {
     pub vectors_compared: u64,
     /// How many codes were scanned.
     pub codes_scanned: u64,
-}
-
-/// Why a search has ended early.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum SearchError<E> {
-    /// The caller asked for it.
-    #[error("the vector search was interrupted")]
-    Interrupted,
-    /// The source with this number could not be read.
-    #[error("{1}")]
-    Source(usize, E),
 }
 
 pub(super) struct Ranking<'a> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::format::{BLOCK_SLOTS, Header, NO_SLOT, Region};
 use super::space::Frame;
-use crate::inverted::Error;
+use crate::section::Error;
 
 pub(super) const OUT_OF_BOUNDS: Error = Error::Corrupt("a vector's slot is out of bounds");
 

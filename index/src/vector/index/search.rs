@@ -3,17 +3,17 @@
 use std::cell::OnceCell;
 
 use lumbung_search::vector::DistanceFunction;
-use roaring::RoaringBitmap;
 
 use super::filter::Filter;
 use super::format::Shape;
 use super::memory::MemoryIndex;
 use super::probe::{CodedQuery, probe};
-use super::ranking::{DEPTH_MIN, Found, Ranking, SearchError};
+use super::ranking::{DEPTH_MIN, Found, Ranking};
 use super::regions::Regions;
+use super::source::{SearchError, Source};
 use super::space::length;
 use super::stored::StoredIndex;
-use crate::inverted::{Error, SectionBytes};
+use crate::section::{Error, SectionBytes};
 use crate::vector::VectorField;
 
 /// A search of fewer vectors than this is exact, as in Cosmos DB.
@@ -67,23 +67,6 @@ impl SearchOptions {
 impl Default for SearchOptions {
     fn default() -> Self {
         Self::DEFAULT
-    }
-}
-
-/// A memtable or a table to search.
-#[derive(Debug)]
-pub struct Source<'a, I> {
-    /// The caller's name for it, which hits and errors carry.
-    pub number: usize,
-    /// Its index.
-    pub index: &'a I,
-    /// The rows that count. Those without a vector are passed over.
-    pub rows: &'a RoaringBitmap,
-}
-
-impl<I> Source<'_, I> {
-    pub(super) fn failed<E>(&self, cause: E) -> SearchError<E> {
-        SearchError::Source(self.number, cause)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::format::{HEADER_BYTES, Header, Region};
 use super::regions::{OUT_OF_BOUNDS, Regions};
-use crate::inverted::{Error, SectionBytes};
+use crate::section::{Error, SectionBytes};
 
 /// A table's section. Opening it reads only the header, and it displays as a summary of one line.
 #[derive(Debug, Clone, Copy)]

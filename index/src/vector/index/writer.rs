@@ -7,7 +7,7 @@ use super::codes::Coder;
 use super::format::{BLOCK_SLOTS, CODED_VECTORS_MIN, Header, NO_SLOT, Region, Shape};
 use super::kmeans::{self, SAMPLES_PER_CLUSTER};
 use super::space::Space;
-use crate::inverted::Error;
+use crate::section::Error;
 
 /// A row of the new table, and its vector as it is stored.
 pub(super) type Entry<'a> = (u32, &'a [u8]);

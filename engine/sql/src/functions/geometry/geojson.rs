@@ -2,13 +2,22 @@
 
 use lumbung_json::Value;
 
-use super::plane::Projection;
 use super::sphere::{self, Vector};
 
 type Read<T> = Result<T, &'static str>;
 
 /// Vertices without repeats. A closed ring ends with its first vertex.
 pub(super) type Path = Vec<Vector>;
+
+/// How a position becomes a point of the sphere.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Projection {
+    Degrees,
+    /// From the plane, in which no coordinate is much larger than `scale`.
+    Gnomonic {
+        scale: f64,
+    },
+}
 
 pub(super) enum Geometry {
     Points(Vec<Vector>),

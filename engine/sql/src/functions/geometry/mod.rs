@@ -8,7 +8,8 @@ mod sphere;
 
 use lumbung_json::Value;
 
-pub(super) use plane::{Outline, Projection};
+pub(super) use geojson::Projection;
+pub(super) use plane::Outline;
 pub(super) use relate::{area_square_metres, distance_metres, intersects, is_within};
 pub(super) use shape::Shape;
 

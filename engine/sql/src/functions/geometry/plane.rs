@@ -6,6 +6,7 @@
 use itertools::Itertools;
 use lumbung_json::Value;
 
+use super::geojson::Projection;
 use super::shape::{Dimension, Shape};
 use crate::budget::Budget;
 use crate::error::Result;
@@ -15,16 +16,6 @@ const NESTING_MAX: usize = 3;
 const PAIRS_PER_WORK: usize = 4;
 
 type Point = [f64; 2];
-
-/// How a position becomes a point of the sphere.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Projection {
-    Degrees,
-    /// From the plane, in which no coordinate is much larger than `scale`.
-    Gnomonic {
-        scale: f64,
-    },
-}
 
 /// A geometry's coordinates as they were given. It makes sense only if the geometry is valid.
 #[derive(Default)]
