@@ -56,9 +56,9 @@ pub fn run(input: &[u8]) {
         rows: &rows[number % 2],
     }));
     for field in fields() {
-        for brute_force in [false, true] {
+        for is_brute_force in [false, true] {
             let options = SearchOptions {
-                brute_force,
+                is_brute_force,
                 ..SearchOptions::default()
             };
             let mut search = Search::new(&field, &[3.0, -8.0], 5, options).unwrap();

@@ -5,6 +5,7 @@
 //! transactions or time.
 
 mod error;
+mod hit;
 mod item;
 mod key;
 mod limits;
@@ -17,6 +18,7 @@ pub mod text;
 pub mod vector;
 
 pub use error::{Error, Result};
+pub use hit::Hit;
 pub use item::{ItemTtl, ParsedItem, validate_id};
 pub use key::{
     HashVersion, KeyPath, KeyPrefix, KeyValue, LogicalKey, PartitionKey, RowKey, RowKind,

@@ -43,3 +43,12 @@ pub(crate) fn parse_path(mut text: &str) -> Result<Path, &'static str> {
     }
     Ok(path)
 }
+
+/// Reads a path that leads through objects only.
+pub(crate) fn member_path(text: &str) -> Result<Path, &'static str> {
+    match parse_path(text)? {
+        path if path.is_empty() => Err("it is empty"),
+        path if path.contains(&Step::AnyElement) => Err("it must not lead through an array"),
+        path => Ok(path),
+    }
+}

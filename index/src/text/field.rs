@@ -5,7 +5,7 @@ use lumbung_search::text::{ANALYZER_VERSION, Language};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::policy::{FullTextIndex, FullTextPolicy, fault};
-use crate::policy_path::parse_path;
+use crate::policy_path::member_path;
 
 /// A path of a full-text policy, compiled.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -120,9 +120,5 @@ fn parse(text: &str) -> Result<Path, &'static str> {
     if text.ends_with("/*") || text.ends_with("/?") {
         return Err("wildcards are not allowed");
     }
-    match parse_path(text)? {
-        path if path.is_empty() => Err("it is empty"),
-        path if path.contains(&Step::AnyElement) => Err("it must not lead into an array"),
-        path => Ok(path),
-    }
+    member_path(text)
 }

@@ -4,7 +4,8 @@ use lumbung_search::text::{Bm25, Statistics};
 use roaring::RoaringBitmap;
 
 use super::posting::Posting;
-use super::top_rows::{ScoredRow, TopRows};
+use super::top_rows::TopRows;
+use crate::hit::Hit;
 
 /// What [`TextIndex::matches`](super::TextIndex::matches) found. It does not borrow the index, so a
 /// memtable's lock can be let go before the search.
@@ -93,7 +94,7 @@ impl Matches {
                 // Term by term, so that it is rounded as the score of a text that is read.
                 let frequency = |&list: &usize| frequencies.get(list).copied().unwrap_or(0);
                 let score = by_term.score(word_count, self.list_of_term.iter().map(frequency));
-                top.offer(ScoredRow { source, row, score });
+                top.offer(Hit { source, row, score });
             }
         }
         Ok(())

@@ -42,7 +42,7 @@ pub use {
     merge::{merge, merge_heap_bytes},
     search::{Found, TextIndex},
     stored::{StoredIndex, Summary},
-    top_rows::{ScoredRow, TopRows},
+    top_rows::TopRows,
 };
 
 #[cfg(feature = "search")]

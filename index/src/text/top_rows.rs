@@ -3,19 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::hit::Hit;
+
 /// A bound is summed in another order than the score, so it may round lower.
 const ROUNDING_MARGIN: f64 = 1.0 + 1e-9;
-
-/// A row that matches.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct ScoredRow {
-    /// The caller's name for the index that it is in.
-    pub source: usize,
-    /// Its number there.
-    pub row: u32,
-    /// Its BM25 score, which is above 0.
-    pub score: f64,
-}
 
 /// The best rows so far, and all that tie with the last of them.
 #[derive(Debug, Clone)]
@@ -26,7 +17,7 @@ pub struct TopRows {
     /// The least score that is still wanted.
     threshold: f64,
     /// May hold rows that the threshold has since passed.
-    rows: Vec<ScoredRow>,
+    rows: Vec<Hit>,
 }
 
 impl TopRows {
@@ -45,7 +36,7 @@ impl TopRows {
     }
 
     /// Takes a row if it is among the best so far. Offer each row only once.
-    pub fn offer(&mut self, row: ScoredRow) {
+    pub fn offer(&mut self, row: Hit) {
         if row.score < self.threshold || row.score.is_nan() {
             return;
         }
@@ -70,7 +61,7 @@ impl TopRows {
     }
 
     /// The rows by falling score, then by source and number. Ties can make them more than `count`.
-    pub fn finish(mut self) -> Vec<ScoredRow> {
+    pub fn finish(mut self) -> Vec<Hit> {
         self.drop_passed();
         self.rows
             .sort_unstable_by_key(|row| (Reverse(row.score.to_bits()), row.source, row.row));

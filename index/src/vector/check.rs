@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use lumbung_json::excerpt;
 
-use super::field::{VectorField, is_same_path, member_path};
+use super::field::{VectorField, is_same_path};
 use super::policy::{
     DIMENSIONS_MAX, VectorEmbedding, VectorIndex, VectorIndexKind, bad_dimensions,
 };
+use crate::policy_path::member_path;
 
 const FLAT_DIMENSIONS_MAX: u32 = 505;
 const QUANTIZATION_BYTES_MAX: u32 = 512;

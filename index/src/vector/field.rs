@@ -1,6 +1,6 @@
 //! An embedding and its index, compiled.
 
-use lumbung_json::{Kind, Node, Path, Step, display_path};
+use lumbung_json::{Kind, Node, Path, display_path};
 use lumbung_search::vector::{DistanceFunction, VectorDataType, VectorError, read_vector};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -86,15 +86,6 @@ impl VectorField {
             )));
         }
         Ok(true)
-    }
-}
-
-/// Reads a path that leads through objects only.
-pub(super) fn member_path(text: &str) -> Result<Path, &'static str> {
-    match parse_path(text)? {
-        path if path.is_empty() => Err("it is empty"),
-        path if path.contains(&Step::AnyElement) => Err("it must not lead through an array"),
-        path => Ok(path),
     }
 }
 

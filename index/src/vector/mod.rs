@@ -16,8 +16,8 @@ pub use check::{check_change, check_policy};
 pub use field::{FieldError, VectorField};
 #[cfg(feature = "search")]
 pub use index::{
-    Found, Hit, MemoryIndex, MergeInput, Search, SearchError, SearchOptions, Source, StoredIndex,
-    merge, merge_heap_bytes,
+    Found, MemoryIndex, MergeInput, Search, SearchError, SearchOptions, Source, StoredIndex, merge,
+    merge_heap_bytes,
 };
 pub use lumbung_search::vector::{DistanceFunction, VectorDataType};
 pub use policy::{QuantizerType, VectorEmbedding, VectorIndex, VectorIndexKind};

@@ -6,6 +6,7 @@ use roaring::RoaringBitmap;
 use serde_json::Value;
 
 use super::samples::{index, terms, values};
+use crate::Hit;
 use crate::inverted::Error;
 use crate::text::*;
 
@@ -96,7 +97,7 @@ fn indexes_find_count_and_rank_as_the_analyser_does() {
             for row in wanted {
                 let (word_count, frequencies) = analyzed[row as usize].clone();
                 let score = bm25.score(word_count, frequencies);
-                expected.extend((score > 0.0).then_some(ScoredRow { source, row, score }));
+                expected.extend((score > 0.0).then_some(Hit { source, row, score }));
             }
         }
         expected.sort_by(|a, b| b.score.total_cmp(&a.score));

@@ -29,7 +29,7 @@ mod writer;
 
 pub use memory::MemoryIndex;
 pub use merge::{merge, merge_heap_bytes};
-pub use ranking::{Found, Hit};
+pub use ranking::Found;
 pub use search::{Search, SearchOptions};
 pub use source::{SearchError, Source};
 pub use stored::StoredIndex;

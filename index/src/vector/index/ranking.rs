@@ -9,6 +9,7 @@ use lumbung_sstable::prefetch::prefetch;
 use super::format::Shape;
 use super::regions::Regions;
 use super::source::{SearchError, Source};
+use crate::hit::Hit;
 use crate::section::Error;
 
 /// A search asks whether to stop once in this many comparisons, and once for each cluster.
@@ -19,17 +20,6 @@ const SETTLED_ONE_IN: usize = 20;
 /// An exact search locates this many vectors at a time, and fetches a few ahead of its comparisons.
 const BATCH_VECTORS: usize = 128;
 const VECTORS_AHEAD: usize = 3;
-
-/// A row that a search has found.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Hit {
-    /// The [number](Source::number) of its source.
-    pub source: usize,
-    /// Its row there.
-    pub row: u32,
-    /// The [score](DistanceFunction::score) of its exact distance. Higher is nearer.
-    pub score: f64,
-}
 
 /// The outcome of a search.
 #[derive(Debug, Clone, Default, PartialEq)]

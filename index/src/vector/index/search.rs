@@ -31,7 +31,7 @@ const DEVIATIONS: f32 = 1.8;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct SearchOptions {
     /// Whether every vector is compared, whatever the index.
-    pub brute_force: bool,
+    pub is_brute_force: bool,
     /// Replaces the field's function. Codes serve only that one, so another makes the search exact.
     pub distance_function: Option<DistanceFunction>,
     /// The least number of codes that are scanned is in proportion to it. The default is 10.
@@ -42,7 +42,7 @@ pub struct SearchOptions {
 
 impl SearchOptions {
     pub(super) const DEFAULT: Self = Self {
-        brute_force: false,
+        is_brute_force: false,
         distance_function: None,
         search_list_size_multiplier: 10.0,
         quantized_vector_list_multiplier: 5.0,
@@ -76,6 +76,7 @@ impl Default for SearchOptions {
 /// It is quickest to give it the tables first, since their hits spare the memtables work.
 ///
 /// ```
+/// use lumbung_index::Hit;
 /// use lumbung_index::inverted::RoaringBitmap;
 /// use lumbung_index::vector::*;
 /// use lumbung_json::Node;
@@ -121,7 +122,7 @@ impl<'a> Search<'a> {
             k,
             options,
             is_approximate: shape.is_quantized
-                && !options.brute_force
+                && !options.is_brute_force
                 && function == shape.function,
             coded_query: OnceCell::new(),
             vectors: 0,

@@ -3,6 +3,7 @@ use lumbung_json::Node;
 use roaring::RoaringBitmap;
 
 use super::*;
+use crate::Hit;
 use crate::inverted::Error;
 use crate::vector::DistanceFunction::{self, Cosine, DotProduct, Euclidean};
 use crate::vector::VectorDataType::{self, Float16, Float32, Int8, Uint8};
@@ -10,7 +11,7 @@ use crate::vector::{VectorEmbedding, VectorField, VectorIndex, VectorIndexKind};
 
 const K: usize = 10;
 const EXACT: SearchOptions = SearchOptions {
-    brute_force: true,
+    is_brute_force: true,
     ..SearchOptions::DEFAULT
 };
 

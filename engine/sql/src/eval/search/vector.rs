@@ -33,9 +33,9 @@ pub struct VectorOptions {
     /// Whether no near vector may be missed.
     pub is_brute_force: bool,
     /// `searchListSizeMultiplier`, if it is given.
-    pub search_list_multiplier: Option<f64>,
+    pub search_list_size_multiplier: Option<f64>,
     /// `quantizedVectorListMultiplier`, if it is given.
-    pub quantized_list_multiplier: Option<f64>,
+    pub quantized_vector_list_multiplier: Option<f64>,
 }
 
 impl VectorOptions {
@@ -54,9 +54,11 @@ impl VectorOptions {
         match name {
             "distanceFunction" => self.space.distance_function = text()?.parse().map_err(reason)?,
             "dataType" => self.space.data_type = text()?.parse().map_err(reason)?,
-            "searchListSizeMultiplier" => self.search_list_multiplier = Some(within(MULTIPLIERS)?),
+            "searchListSizeMultiplier" => {
+                self.search_list_size_multiplier = Some(within(MULTIPLIERS)?)
+            }
             "quantizedVectorListMultiplier" => {
-                self.quantized_list_multiplier = Some(within(MULTIPLIERS)?)
+                self.quantized_vector_list_multiplier = Some(within(MULTIPLIERS)?)
             }
             // A filter always comes first.
             "filterPriority" => drop(within(0.0..=1.0)?),
@@ -140,8 +142,8 @@ impl Evaluator<'_> {
         let mut options = VectorOptions {
             space: self.space_of(own).unwrap_or_default(),
             is_brute_force: false,
-            search_list_multiplier: None,
-            quantized_list_multiplier: None,
+            search_list_size_multiplier: None,
+            quantized_vector_list_multiplier: None,
         };
         if let Some(flag) = arguments.get(2) {
             options.is_brute_force = (self.eval(flag, item)?.as_bool()).ok_or_else(|| {

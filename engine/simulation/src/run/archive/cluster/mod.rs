@@ -1,6 +1,7 @@
 //! Three nodes on one bucket. Any of them takes over at any moment, also in the middle of the
 //! writer's calls, and they are killed, wiped, and left behind for longer than the retention.
 
+mod readers;
 mod reads;
 
 use std::sync::{Arc, mpsc};
@@ -12,7 +13,7 @@ use lumbung::replication::Replica;
 
 use super::witness::{RETENTION, Witness};
 use crate::{Fault, Flaw, Report, Scenario, SimDisk};
-use reads::Readers;
+use readers::Readers;
 
 const NODES: usize = 3;
 const CACHE: &str = "/data/cache";

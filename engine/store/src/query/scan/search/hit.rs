@@ -1,20 +1,15 @@
-//! A row that a search index has found, and the order of such rows.
+//! The rows that search indexes have found, and their order. A hit's source is the place of its
+//! selection among those that were searched.
 
 use std::cmp::Reverse;
+
+use lumbung_index::Hit;
 
 use crate::error::{Error, Result};
 use crate::query::scan::selection::Selection;
 
 /// More would push the first out of the cache again.
 const PREFETCHED_ITEMS_MAX: usize = 128;
-
-#[derive(Clone, Copy)]
-pub(super) struct Hit {
-    /// The place of its selection among those that were searched.
-    pub(super) source: usize,
-    pub(super) row: u32,
-    pub(super) score: f64,
-}
 
 /// What the indexes say to one question.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use lumbung_index::vector::{Search, SearchError, SearchOptions, Source, StoredIn
 use lumbung_lsm::{IndexId, SourceIndex};
 use lumbung_sql::{Evaluator, VectorQuery};
 
-use super::hit::{Answer, Hit, selection_at};
+use super::hit::{Answer, selection_at};
 use crate::error::{Error, Result};
 use crate::indexing::{SearchBuilder, SearchMemory};
 use crate::pages::{Pages, SectionError};
@@ -19,13 +19,13 @@ pub(super) fn nearest(
 ) -> Result<Answer> {
     let (defaults, given) = (SearchOptions::default(), query.options);
     let options = SearchOptions {
-        brute_force: given.is_brute_force,
+        is_brute_force: given.is_brute_force,
         distance_function: Some(given.space.distance_function),
         search_list_size_multiplier: given
-            .search_list_multiplier
+            .search_list_size_multiplier
             .unwrap_or(defaults.search_list_size_multiplier),
         quantized_vector_list_multiplier: given
-            .quantized_list_multiplier
+            .quantized_vector_list_multiplier
             .unwrap_or(defaults.quantized_vector_list_multiplier),
     };
     let is_interrupted = || evaluator.is_interrupted();
@@ -37,13 +37,8 @@ pub(super) fn nearest(
     let failure = match ask_all(&mut search, id, selections, &mut unindexed)? {
         Ok(()) => {
             let found = search.finish();
-            let hits = found.hits.iter().map(|hit| Hit {
-                source: hit.source,
-                row: hit.row,
-                score: hit.score,
-            });
             return Ok(Answer {
-                hits: hits.collect(),
+                hits: found.hits,
                 entries_read: found.vectors_compared + found.codes_scanned,
                 unindexed,
             });

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Weak;
 
+use lumbung_index::Hit;
 use lumbung_index::text::{Matches, TopRows};
 use lumbung_lsm::{IndexId, TreeId};
 use lumbung_search::text::{Bm25, Statistics};
 use lumbung_sql::{Evaluator, Reservation, TextQuery};
 
-use super::hit::{Answer, Hit};
+use super::hit::Answer;
 use crate::error::Result;
 use crate::query::metrics::ScanStats;
 use crate::query::plan::Plan;
@@ -114,12 +115,7 @@ impl TextLookups {
                 answer.unindexed.push(place);
             }
         }
-        let hits = top.finish().into_iter();
-        answer.hits.extend(hits.map(|hit| Hit {
-            source: hit.source,
-            row: hit.row,
-            score: hit.score,
-        }));
+        answer.hits = top.finish();
         if answer.hits.len() < count {
             fill_with_newest(&mut answer, count, selections)?;
         }
