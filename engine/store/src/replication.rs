@@ -36,6 +36,10 @@ impl Archive {
         source: Option<&Path>,
         settings: Vec<u8>,
     ) -> Result<()> {
+        if shards == 0 || shard > shards {
+            let message = format!("a cluster of {shards} shards has no shard {shard}");
+            return Err(Error::invalid(message));
+        }
         let open = |options: Options| match source {
             Some(path) => options.access(Access::Write).open(path),
             None => options.in_memory(),

@@ -359,3 +359,14 @@ fn a_record_that_changed_before_a_takeover_fails_a_conditional_write() {
     let stale = followed.put_record_if(version, Some(number), json!(3));
     assert_eq!(stale.unwrap_err().kind(), ErrorKind::Retry);
 }
+
+#[test]
+fn an_impossible_shard_leaves_the_bucket_empty() {
+    let clock = SimClock::default();
+    let bucket = SimBucket::new(&clock, 0);
+    for shard in [(0, 0), (3, 2)] {
+        let founded = Archive::new(Arc::new(bucket.clone())).found_shard(shard, None, Vec::new());
+        assert_eq!(founded.unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+    assert!(bucket.state().objects.is_empty());
+}
