@@ -1,5 +1,6 @@
 //! A continuous backup on the command line: its flags, its URL and its times.
 
+use std::fmt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -8,6 +9,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use lumbung::archive::Archive;
 use lumbung::{ErrorKind, Options};
 use lumbung_cluster::Cluster;
+use serde::Serialize;
 
 /// `[--backup-to URL [--retain TIME]]`.
 #[derive(clap::Args)]
@@ -17,7 +19,7 @@ pub(crate) struct BackupArgs {
     backup_to: Option<String>,
     /// How far back any moment can be restored, such as 12h or 30d [default: as before, at first 7d]
     #[arg(long, value_name = "TIME", requires = "bucket", value_parser = retention)]
-    retain: Option<Duration>,
+    pub(crate) retain: Option<Duration>,
 }
 
 impl BackupArgs {
@@ -25,17 +27,21 @@ impl BackupArgs {
         let Some(url) = &self.backup_to else {
             return Ok(options);
         };
-        let retained = self.retain.into_iter().fold(
-            Archive::new(lumbung_cluster::bucket(url)?),
-            Archive::retention,
-        );
-        Ok(options.archive(&retained))
+        let archive = Archive::new(lumbung_cluster::bucket(url)?);
+        Ok(options.archive(&match self.retain {
+            Some(time) => archive.retention(time),
+            None => archive,
+        }))
     }
+}
 
-    pub(crate) fn cluster(&self, url: &str) -> Result<Cluster> {
-        let cluster = Cluster::new(lumbung_cluster::bucket(url)?);
-        Ok(self.retain.into_iter().fold(cluster, Cluster::retention))
-    }
+/// The cluster at `url`. Without `retain` it keeps the retention that it has.
+pub(crate) fn cluster(url: &str, retain: Option<Duration>) -> Result<Cluster> {
+    let cluster = Cluster::new(lumbung_cluster::bucket(url)?);
+    Ok(match retain {
+        Some(time) => cluster.retention(time),
+        None => cluster,
+    })
 }
 
 /// What a bucket holds.
@@ -44,6 +50,15 @@ pub(crate) struct Stored {
     pub(crate) cluster: Option<Cluster>,
     /// The backup, or the log of each shard.
     pub(crate) archives: Vec<Archive>,
+}
+
+/// A stretch of a bucket's history.
+#[derive(Serialize)]
+pub(crate) struct Period {
+    /// Otherwise it is a gap.
+    restorable: bool,
+    from: String,
+    until: String,
 }
 
 /// What is at `source`, if that is a URL and not a directory.
@@ -68,38 +83,40 @@ pub(crate) fn retention(text: &str) -> Result<Duration> {
         .context("give an hour or more, such as 12h or 30d")
 }
 
-/// Reads the value of `--at`.
-pub(crate) fn moment(text: &str) -> Result<SystemTime> {
-    let time = match text.parse() {
-        Ok(seconds) => Timestamp::from_second(seconds).ok(),
-        Err(_) => text.parse::<Timestamp>().ok(),
-    };
-    let advice = "write a time with its offset, like 2026-03-01T08:00:00Z, or the seconds of a _ts";
-    Ok(time.context(advice)?.try_into()?)
-}
-
 /// A time as `--at` takes it.
 pub(crate) fn show(time: SystemTime) -> Result<String> {
     Ok(format!("{:.6}", Timestamp::try_from(time)?))
 }
 
-/// Each time that can be restored and each gap, oldest first: whether it can, from when, and until when.
-pub(crate) fn history(stored: &Stored) -> Result<Vec<(bool, String, String)>> {
-    let mut history = Vec::<(bool, String, String)>::new();
-    let spans = match (&stored.cluster, stored.archives.first()) {
-        (Some(cluster), _) => cluster.spans()?,
-        (None, archive) => archive.map(Archive::spans).transpose()?.unwrap_or_default(),
-    };
-    for span in spans {
-        let (from, until) = (show(*span.start())?, show(*span.end())?);
-        let gap = (history.last()).map(|(_, _, end)| (false, end.clone(), from.clone()));
-        history.extend(gap.into_iter().chain([(true, from, until)]));
+impl Stored {
+    /// Each time that can be restored and each gap, oldest first.
+    pub(crate) fn history(&self) -> Result<Vec<Period>> {
+        let spans = match (&self.cluster, self.archives.first()) {
+            (Some(cluster), _) => cluster.spans()?,
+            (None, archive) => archive.map(Archive::spans).transpose()?.unwrap_or_default(),
+        };
+        let mut history = Vec::<Period>::new();
+        for span in spans {
+            let (from, until) = (show(*span.start())?, show(*span.end())?);
+            let gap = history.last().map(|before| Period {
+                restorable: false,
+                from: before.until.clone(),
+                until: from.clone(),
+            });
+            history.extend(gap);
+            history.push(Period {
+                restorable: true,
+                from,
+                until,
+            });
+        }
+        Ok(history)
     }
-    Ok(history)
 }
 
-/// A line of the [`history`].
-pub(crate) fn describe((is_restorable, from, until): &(bool, String, String)) -> String {
-    let state = if *is_restorable { "restorable" } else { "gap" };
-    format!("{state:<10}  {from} to {until}")
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.restorable { "restorable" } else { "gap" };
+        write!(f, "{state:<10}  {} to {}", self.from, self.until)
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::SystemTime;
 
+use anyhow::Context;
+use jiff::Timestamp;
 use lumbung::{
     Container, ErrorKind, HashVersion, Operation, Outcome, PartitionKey, QueryBuilder, Response,
     Scope,
@@ -182,6 +185,16 @@ pub(crate) fn hash_version(text: &str) -> Result<HashVersion, &'static str> {
         "2" => Ok(HashVersion::V2),
         _ => Err("give 1 or 2"),
     }
+}
+
+/// Reads a time: RFC 3339, or seconds since 1970.
+pub(crate) fn moment(text: &str) -> anyhow::Result<SystemTime> {
+    let time = match text.parse() {
+        Ok(seconds) => Timestamp::from_second(seconds).ok(),
+        Err(_) => text.parse::<Timestamp>().ok(),
+    };
+    let advice = "write a time with its offset, like 2026-03-01T08:00:00Z, or the seconds of a _ts";
+    Ok(time.context(advice)?.try_into()?)
 }
 
 /// `[--if-match ETAG]`.

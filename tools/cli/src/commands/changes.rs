@@ -1,10 +1,9 @@
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
+use anyhow::Result;
 use lumbung::{Charge, Feed, FeedMode, FeedStart};
 
-use crate::arguments::ScopeArgs;
+use crate::arguments::{ScopeArgs, moment};
 use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::store::{self, ContainerArgs};
@@ -44,17 +43,10 @@ pub(crate) struct Args {
 
 fn start(text: &str) -> Result<FeedStart> {
     let is_date = matches!(text.split_once('-'), Some((year, _)) if year.len() == 4 && year.parse::<u16>().is_ok());
-    Ok(match (text, text.parse()) {
-        ("beginning", _) => FeedStart::Beginning,
-        ("now", _) => FeedStart::Now,
-        (_, Ok(seconds)) => FeedStart::Time(Timestamp::from_second(seconds)?.try_into()?),
-        _ if is_date => {
-            let time = text.parse::<Timestamp>().ok();
-            FeedStart::Time(
-                time.context("write a time with its offset, like 2026-03-01T08:00:00Z")?
-                    .try_into()?,
-            )
-        }
+    Ok(match text {
+        "beginning" => FeedStart::Beginning,
+        "now" => FeedStart::Now,
+        _ if is_date || text.parse::<i64>().is_ok() => FeedStart::Time(moment(text)?),
         _ => FeedStart::Token(text.into()),
     })
 }

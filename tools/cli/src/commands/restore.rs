@@ -1,14 +1,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use lumbung::ErrorKind;
 use lumbung::archive::Archive;
 use lumbung::inspect::{Directory, Restored};
-use serde_json::json;
 
 use crate::archive::{self, Stored};
-use crate::arguments::{FormatArgs, WrongCall};
+use crate::arguments::{FormatArgs, WrongCall, moment};
 use crate::output::{Output, count, note};
 use crate::progress::Progress;
 
@@ -28,7 +27,7 @@ pub(crate) struct Args {
     #[arg(required_unless_present = "list")]
     dir: Option<PathBuf>,
     /// The moment to restore from a URL, with its offset or as a _ts [default: the last]
-    #[arg(long, value_name = "TIME", value_parser = archive::moment)]
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     at: Option<SystemTime>,
     /// Switch TTL off in every container, to get back each item that was alive at the backup
     #[arg(long)]
@@ -46,12 +45,12 @@ impl Args {
             (Some(stored), None, _) => return self.list(&stored, out),
             (Some(stored), Some(dir), _) => self.fetch(&stored, dir, out)?,
             (None, Some(dir), None) => vec![self.copy(dir)?],
-            (None, ..) => {
-                let advice = "--at and --list need the URL of a continuous backup";
-                return None.context(WrongCall(advice));
-            }
+            (None, ..) => bail!(WrongCall(
+                "--at and --list need the URL of a continuous backup"
+            )),
         };
         copies.iter().try_for_each(|copy| self.print(copy, out))?;
+        // One of a cluster's stores is the catalog's.
         if let shards @ 2.. = copies.len().saturating_sub(1) {
             note(format_args!(
                 "each shard is a store of its own; serve them with `lumbung cluster init NEW_URL --shards {shards} --from DIR`"
@@ -96,24 +95,25 @@ impl Args {
         });
         let copies: Vec<_> = fetched.inspect_err(|error| {
             if error.kind() == ErrorKind::NotFound {
-                let history = archive::history(stored).unwrap_or_default();
-                history.iter().map(archive::describe).for_each(note);
+                stored.history().iter().flatten().for_each(note);
             }
         })?;
         if let Some(micros) =
             (copies.iter().map(|copy| copy.moment_micros).max()).filter(|_| !self.format.json)
         {
-            let moment = SystemTime::UNIX_EPOCH + Duration::from_micros(micros);
-            out.line(format_args!("restored: as of {}", archive::show(moment)?))?;
+            let time = SystemTime::UNIX_EPOCH + Duration::from_micros(micros);
+            out.line(format_args!("restored: as of {}", archive::show(time)?))?;
         }
         Ok(copies)
     }
 
     fn list(&self, stored: &Stored, out: &mut Output) -> Result<()> {
-        let history = Progress::during("listing", || archive::history(stored))?;
-        history.iter().try_for_each(|time| match self.format.json {
-            true => out.json(&json!({"restorable": time.0, "from": time.1, "until": time.2})),
-            false => out.line(archive::describe(time)),
-        })
+        let history = Progress::during("listing", || stored.history())?;
+        history
+            .iter()
+            .try_for_each(|period| match self.format.json {
+                true => out.json(period),
+                false => out.line(period),
+            })
     }
 }

@@ -29,9 +29,9 @@ impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         if let Some(stored) = archive::at(&self.dir)? {
             (stored.archives.iter()).try_for_each(|archive| self.verify_archive(archive, out))?;
-            let history = archive::history(&stored)?;
-            let mut times = history.iter().filter(|_| !self.format.json);
-            return times.try_for_each(|time| out.line(archive::describe(time)));
+            let history = stored.history()?;
+            let mut periods = history.iter().filter(|_| !self.format.json);
+            return periods.try_for_each(|period| out.line(period));
         }
         let found = Progress::during("verifying", || Directory::new(&self.dir).verify())?;
         // A closed pipe must not turn corruption into success.

@@ -1,3 +1,5 @@
+mod drain;
+mod node;
 mod region;
 mod status;
 
@@ -5,15 +7,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use lumbung_cluster::{Cluster, Consistency, Operator, Role, Settings};
-use lumbung_gateway::AccountKey;
+use lumbung_cluster::{Consistency, Settings};
 
-use crate::archive;
-use crate::arguments::{FormatArgs, WrongCall};
+use self::node::NodeArgs;
+use crate::arguments::FormatArgs;
 use crate::output::{Output, note};
 use crate::progress::Progress;
-
-const DRAIN_POLL: Duration = Duration::from_millis(100);
+use crate::{archive, store};
 
 /// Make a cluster, which outlives any of its machines, and watch and steer it
 #[derive(clap::Args)]
@@ -93,13 +93,6 @@ Example:
     Region(region::Action),
 }
 
-#[derive(clap::Args)]
-struct NodeArgs {
-    /// The address that any node advertises
-    #[arg(long, value_name = "ADDRESS", env = "LUMBUNG_NODE")]
-    node: String,
-}
-
 impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -116,10 +109,9 @@ impl Args {
                 let mut settings = Settings::default();
                 (settings.shards, settings.consistency) = (shards, consistency);
                 if let Some(dir) = from.as_ref().filter(|_| shards == 1) {
-                    crate::store::check_holds_no_shards(dir)?;
+                    store::check_holds_no_shards(dir)?;
                 }
-                let cluster = Cluster::new(lumbung_cluster::bucket(&url)?);
-                let cluster = retain.into_iter().fold(cluster, Cluster::retention);
+                let cluster = archive::cluster(&url, retain)?;
                 Progress::during("uploading", || cluster.found(from.as_deref(), &settings))?;
                 note(
                     "made the cluster; start each node with `lumbung serve DIR --cluster URL --etcd ENDPOINTS --advertise ADDRESS`",
@@ -127,10 +119,10 @@ impl Args {
                 Ok(())
             }
             Action::Status { node, format } => {
-                let found = runtime.block_on(operator(&node.node)?.cluster_status())?;
+                let found = runtime.block_on(node.operator()?.cluster_status())?;
                 status::print(out, &found, format)
             }
-            Action::Drain { node } => runtime.block_on(drain(&operator(&node)?, &node)),
+            Action::Drain { node } => runtime.block_on(drain::run(&node)),
             Action::Consistency {
                 level,
                 staleness,
@@ -141,7 +133,7 @@ impl Args {
                     settings.staleness_seconds = staleness.unwrap_or(settings.staleness_seconds);
                     Ok(())
                 };
-                let settings = runtime.block_on(operator(&node.node)?.configure(change))?;
+                let settings = runtime.block_on(node.operator()?.configure(change))?;
                 status::print_settings(out, &settings)
             }
             Action::Region(action) => status::print_settings(out, &runtime.block_on(action.run())?),
@@ -152,36 +144,4 @@ impl Args {
 fn level(name: &str) -> Result<Consistency> {
     Consistency::named(name)
         .context("give strong, bounded-staleness, session, consistent-prefix or eventual")
-}
-
-fn operator(node: &str) -> Result<Operator> {
-    let advice = WrongCall("set LUMBUNG_KEY to the key that the nodes have");
-    let key = std::env::var("LUMBUNG_KEY")
-        .ok()
-        .and_then(|key| key.parse::<AccountKey>().ok());
-    Ok(Operator::new(
-        node,
-        key.context(advice)?.reveal().as_bytes(),
-    )?)
-}
-
-async fn drain(operator: &Operator, name: &str) -> Result<()> {
-    let cluster = operator.cluster_status().await?;
-    let has_successor = (cluster.nodes.iter())
-        .any(|node| node.name != cluster.this_node && !node.is_draining && node.error.is_none());
-    anyhow::ensure!(
-        has_successor,
-        "no other node could take its shards; start one, or see `lumbung cluster status`"
-    );
-    operator.drain().await?;
-    // Every node keeps a replica of the catalog's shard.
-    let is_needed =
-        |shard: &lumbung_cluster::ShardStatus| shard.role == Role::Writer || shard.shard.0 > 0;
-    while operator.node_status().await?.shards.iter().any(is_needed) {
-        tokio::time::sleep(DRAIN_POLL).await;
-    }
-    note(format_args!(
-        "{name} is drained, and can be stopped; it stays so until it is restarted"
-    ));
-    Ok(())
 }

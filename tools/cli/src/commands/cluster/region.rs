@@ -2,7 +2,7 @@ use anyhow::Result;
 use lumbung::{Error, ErrorKind};
 use lumbung_cluster::{Region, Settings};
 
-use super::{NodeArgs, operator};
+use super::node::NodeArgs;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Action {
@@ -44,7 +44,7 @@ Example:
 impl Action {
     pub(super) async fn run(&self) -> Result<Settings> {
         let (Self::Add { node, .. } | Self::Remove { node, .. } | Self::Writes { node, .. }) = self;
-        let operator = operator(&node.node)?;
+        let operator = node.operator()?;
         let nodes = operator.cluster_status().await?.nodes;
         let change = |settings: &mut Settings| {
             self.apply(&mut settings.regions)?;

@@ -4,7 +4,7 @@ use lumbung_cluster::{
 };
 
 use crate::arguments::FormatArgs;
-use crate::output::{Output, printable};
+use crate::output::Output;
 
 pub(super) fn print(out: &mut Output, cluster: &ClusterStatus, format: FormatArgs) -> Result<()> {
     // A closed pipe must not turn an outage into success.
@@ -17,15 +17,15 @@ pub(super) fn print(out: &mut Output, cluster: &ClusterStatus, format: FormatArg
     let shards = || cluster.nodes.iter().flat_map(|node| &node.shards);
     let has_writer =
         |id: &ShardId| shards().any(|shard| shard.shard == *id && shard.role == Role::Writer);
-    let idle = Vec::from_iter(
+    let unwritten = Vec::from_iter(
         ShardId::all(cluster.settings.shards)
             .filter(|id| !has_writer(id))
             .map(|id| id.to_string()),
     );
     ensure!(
-        idle.is_empty(),
+        unwritten.is_empty(),
         "no writer has shard {}; a failover takes up to five seconds, and after that the nodes' logs say why",
-        idle.join(", ")
+        unwritten.join(", ")
     );
     printed
 }
@@ -39,15 +39,14 @@ pub(super) fn print_settings(out: &mut Output, settings: &Settings) -> Result<()
         level => out.line(format_args!("consistency: {level}")),
     }?;
     settings.regions.iter().try_for_each(|region| {
-        let use_ = if region.takes_writes {
+        let calls = if region.takes_writes {
             "reads and writes"
         } else {
             "reads"
         };
         out.line(format_args!(
-            "region {}: {use_} at {}",
-            printable(&region.name),
-            printable(&region.endpoint)
+            "region {}: {calls} at {}",
+            region.name, region.endpoint
         ))
     })
 }
@@ -96,11 +95,7 @@ fn print_nodes(out: &mut Output, nodes: &[NodeStatus]) -> Result<()> {
             .iter()
             .chain(node.shards.iter().filter_map(|shard| shard.error.as_ref()));
         for error in errors {
-            out.line(format_args!(
-                "WARNING {}: {}",
-                printable(&node.name),
-                printable(error)
-            ))?;
+            out.line(format_args!("WARNING {}: {error}", node.name))?;
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use lumbung_cluster::{Node, NodeOptions};
 use lumbung_gateway::AccountKey;
 
 use super::port::Port;
-use crate::archive::BackupArgs;
+use crate::archive::{self, BackupArgs};
 use crate::arguments::WrongCall;
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ impl ClusterArgs {
             key.reveal().into(),
         );
         node.region = self.region.clone().unwrap_or(node.region);
-        let cluster = backup.cluster(url)?.options(options.clone());
+        let cluster = archive::cluster(url, backup.retain)?.options(options.clone());
         Ok(Some(Node::start(&cluster, node, listener).await?))
     }
 }
