@@ -57,7 +57,7 @@ pub use cancel::CancelOnDrop;
 pub use credentials::Credentials;
 pub use date::{DateError, check_date};
 pub use error::{Error, RequestError};
-pub use history::{History, LOAD_SECONDS_MAX, Load, PastRequest, RECENT_REQUESTS_MAX};
+pub use history::{History, Load, PastRequest};
 pub use key::AccountKey;
 pub use limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, Limits, STREAMS_MAX};
 pub use listener::{Connection, Stream};

@@ -7,7 +7,7 @@ use lumbung::Charge;
 use crate::request_log::RequestRecord;
 
 /// How far back the load is known.
-pub const LOAD_SECONDS_MAX: u64 = 900;
+pub(super) const LOAD_SECONDS_MAX: u64 = 900;
 /// With room for the second that is under way.
 const SLOTS: u64 = LOAD_SECONDS_MAX + 2;
 const TOO_MANY_REQUESTS: u16 = 429;
@@ -41,7 +41,7 @@ impl Default for Seconds {
 }
 
 impl Seconds {
-    pub(super) fn add(&mut self, second: u64, request: &RequestRecord<'_>, is_counted: bool) {
+    pub(super) fn add(&mut self, second: u64, request: &RequestRecord<'_>, is_listed: bool) {
         let Some(slot) = self.0.get_mut((second % SLOTS) as usize) else {
             return;
         };
@@ -49,7 +49,7 @@ impl Seconds {
             *slot = (second, Load::default());
         }
         slot.1 += Load {
-            requests: is_counted.into(),
+            requests: is_listed.into(),
             throttled: (request.status == TOO_MANY_REQUESTS).into(),
             charge: request.charge,
         };

@@ -1,6 +1,6 @@
 //! What the server has lately been asked: its last requests, and its load in each second.
 //!
-//! Each thread records in a shard of its own, so its lock is contended only while someone reads.
+//! Each thread records in a stripe of its own, so its lock is contended only while someone reads.
 //! Rings reuse their entries, so once they are warm a request allocates nothing.
 
 mod load;
@@ -13,13 +13,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
-use self::load::Seconds;
-pub use self::load::{LOAD_SECONDS_MAX, Load};
-use self::requests::Ring;
-pub use self::requests::{PastRequest, RECENT_REQUESTS_MAX};
+pub use self::load::Load;
+use self::load::{LOAD_SECONDS_MAX, Seconds};
+pub use self::requests::PastRequest;
+use self::requests::{RECENT_REQUESTS_MAX, Ring};
 use crate::request_log::RequestRecord;
 
-const SHARDS_MAX: usize = 64;
+const STRIPES_MAX: usize = 64;
 
 static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 thread_local! {
@@ -28,13 +28,13 @@ thread_local! {
 
 /// The recent past of a [`Server`](crate::Server), in bounded memory.
 pub struct History {
-    shards: Box<[Mutex<Shard>]>,
+    stripes: Box<[Mutex<Stripe>]>,
 }
 
 /// Aligned so that no two share a cache line.
 #[derive(Default)]
 #[repr(align(128))]
-struct Shard {
+struct Stripe {
     seconds: Seconds,
     requests: Ring,
     /// Kept apart too, since a busy server's successes would push them out within milliseconds.
@@ -45,7 +45,7 @@ impl History {
     pub(crate) fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            shards: (0..cores.min(SHARDS_MAX))
+            stripes: (0..cores.min(STRIPES_MAX))
                 .map(|_| Mutex::default())
                 .collect(),
         }
@@ -53,32 +53,32 @@ impl History {
 
     /// Of a request that is not `is_listed`, only the charge and any throttling count.
     pub(crate) fn record(&self, request: &RequestRecord<'_>, is_listed: bool, now: SystemTime) {
-        let place = THREAD_NUMBER.with(|number| number % self.shards.len());
-        let Some(shard) = self.shards.get(place) else {
+        let place = THREAD_NUMBER.with(|number| number % self.stripes.len());
+        let Some(stripe) = self.stripes.get(place) else {
             return;
         };
-        let (time, mut shard) = (
+        let (time, mut stripe) = (
             now.duration_since(UNIX_EPOCH).unwrap_or_default(),
-            shard.lock(),
+            stripe.lock(),
         );
-        shard.seconds.add(time.as_secs(), request, is_listed);
+        stripe.seconds.add(time.as_secs(), request, is_listed);
         if is_listed {
-            shard.requests.push(time, request);
+            stripe.requests.push(time, request);
             if request.status >= 400 {
-                shard.failures.push(time, request);
+                stripe.failures.push(time, request);
             }
         }
     }
 
-    /// The last [`RECENT_REQUESTS_MAX`] requests, or failed requests, newest first.
+    /// The last 200 requests, or failed requests, newest first.
     pub fn requests(&self, only_failures: bool) -> Vec<PastRequest> {
         let mut all = Vec::new();
-        for shard in &self.shards {
-            let shard = shard.lock();
+        for stripe in &self.stripes {
+            let stripe = stripe.lock();
             let ring = if only_failures {
-                &shard.failures
+                &stripe.failures
             } else {
-                &shard.requests
+                &stripe.requests
             };
             all.extend(ring.newest_first().cloned());
         }
@@ -87,15 +87,15 @@ impl History {
         all
     }
 
-    /// The load in each of the [`LOAD_SECONDS_MAX`] whole seconds before `end_second` of Unix time,
+    /// The load in each of the 900 whole seconds before `end_second` of Unix time,
     /// oldest first.
     pub fn load(&self, end_second: u64) -> Vec<Load> {
         let seconds = end_second.saturating_sub(LOAD_SECONDS_MAX)..end_second;
         let mut sums = Vec::from_iter(seconds.clone().map(|_| Load::default()));
-        for shard in &self.shards {
-            let shard = shard.lock();
+        for stripe in &self.stripes {
+            let stripe = stripe.lock();
             for (second, sum) in seconds.clone().zip(&mut sums) {
-                *sum += shard.seconds.get(second);
+                *sum += stripe.seconds.get(second);
             }
         }
         sums

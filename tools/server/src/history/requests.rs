@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::request_log::{Failure, RequestRecord, shortened, without_quotations};
 
 /// How many requests are remembered, and how many failures besides.
-pub const RECENT_REQUESTS_MAX: usize = 200;
+pub(super) const RECENT_REQUESTS_MAX: usize = 200;
 
 /// An answered request. Its path and its cause are cut at 512 bytes.
 #[derive(Clone, Debug, Default, Serialize)]
