@@ -4,7 +4,7 @@ use bytes::Bytes;
 use hyper::Response;
 use lumbung::Store;
 use lumbung_cluster::{Consistency, Forwarded, Need, Node, ShardId};
-use lumbung_server::Server;
+use lumbung_server::{RequestError, Server};
 
 use crate::error::{Code, Result, TableError};
 use crate::layout::container;
@@ -23,38 +23,38 @@ pub(crate) async fn answer<F: Future<Output = Response<Bytes>>>(
     let shard = match message.extensions().get() {
         Some(Forwarded(shard)) => *shard,
         None if node.settings().shards == 1 => ShardId::CATALOG,
-        None => match shard_of(&node.catalog(), request, message.body()) {
-            // The table may be newer than this node's replica of the catalog.
-            Err(error) if error.code == Code::ResourceNotFound => {
-                (node.refresh_catalog().await).map_err(lumbung_server::RequestError::from)?;
-                shard_of(&node.catalog(), request, message.body()).or_else(|error| {
-                    match error.code {
-                        Code::ResourceNotFound => Ok(ShardId::CATALOG),
-                        _ => Err(error),
-                    }
-                })?
-            }
-            shard => shard?,
-        },
+        None => find_shard(node, request, message.body()).await?,
     };
-    // The protocol has no session tokens, so a session's promise takes a strong read.
-    let need = match (
-        request.action.only_reads(),
-        &request.action,
-        node.settings().consistency,
-    ) {
-        (false, ..) => Need::Write,
-        (_, Action::ListTables | Action::ReadTable(_), _) | (.., Consistency::Session) => {
-            Need::STRONG
-        }
+    let need = need_of(&request.action, node.settings().consistency);
+    let answered = server.route((PROTOCOL, shard), message, need, |store| work(store, shard));
+    Ok(answered.await?)
+}
+
+/// A request for a table that does not exist goes to the catalog's shard, which refuses it.
+async fn find_shard(node: &Node, request: &Request, body: &[u8]) -> Result<ShardId> {
+    let find = || match shard_of(&node.catalog(), request, body) {
+        Err(error) if error.code == Code::ResourceNotFound => Ok(None),
+        found => found.map(Some),
+    };
+    if let Some(shard) = find()? {
+        return Ok(shard);
+    }
+    // The table may be newer than this node's replica of the catalog.
+    node.refresh_catalog().await.map_err(RequestError::from)?;
+    Ok(find()?.unwrap_or(ShardId::CATALOG))
+}
+
+fn need_of(action: &Action, consistency: Consistency) -> Need {
+    match action {
+        _ if !action.only_reads() => Need::Write,
+        Action::ListTables | Action::ReadTable(_) => Need::STRONG,
+        // The protocol has no session tokens, so a session's promise takes a strong read.
+        _ if consistency == Consistency::Session => Need::STRONG,
         _ => Need::Read {
             level: None,
             session_lsn: 0,
         },
-    };
-    Ok(server
-        .route((PROTOCOL, shard), message, need, |store| work(store, shard))
-        .await?)
+    }
 }
 
 /// Fails if the table has been made again, in another shard, since the request was routed.
@@ -93,9 +93,8 @@ fn shard_of(store: &Store, request: &Request, body: &[u8]) -> Result<ShardId> {
     };
     let partitions = container::find(store, table)?.physical_partitions()?;
     let mut shards = partitions.iter().map(|partition| partition.shard);
-    (shards
-        .next()
-        .filter(|first| shards.all(|shard| shard == *first))
-        .map(ShardId))
-    .ok_or_else(|| TableError::unsupported("tables that span shards"))
+    match shards.next() {
+        Some(first) if shards.all(|shard| shard == first) => Ok(ShardId(first)),
+        _ => Err(TableError::unsupported("tables that span shards")),
+    }
 }

@@ -2,7 +2,7 @@
 
 use lumbung::{Container, ContainerDefinition, Direction, ErrorKind, IndexingPolicy, Store};
 
-use super::{ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER};
+use super::item::{ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER};
 use crate::error::{Code, Result, TableError, excerpt};
 
 const DATABASE: &str = "TablesDB";

@@ -7,13 +7,20 @@ use std::collections::BTreeMap;
 
 use lumbung::Item;
 
-use super::{ID_MEMBER, PARTITION_KEY_MEMBER, ROW_KEY_MEMBER, TYPE_MEMBER, VALUE_MEMBER};
 use crate::error::{Code, Result, TableError, excerpt};
 use crate::json::{self, ObjectWriter};
 use crate::model::{
     DateTime, EdmType, Entity, Key, PARTITION_KEY, PROPERTIES_MAX, Property, ROW_KEY, TIMESTAMP,
     Value,
 };
+
+/// The members of an item that hold an entity's keys. The row key is in both of the last two.
+pub(super) const PARTITION_KEY_MEMBER: &str = "$pk";
+pub(super) const ID_MEMBER: &str = "id";
+pub(super) const ROW_KEY_MEMBER: &str = "$id";
+/// The members of a property's object.
+pub(super) const TYPE_MEMBER: &str = "$t";
+pub(super) const VALUE_MEMBER: &str = "$v";
 
 /// Goes before the name of a property that would mean something else in an item.
 const ESCAPE: &str = "$$";

@@ -6,8 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lumbung::plan::{Comparison, Expr, Select};
 
-use super::item::{member_name, ticks_text};
-use super::{ID_MEMBER, PARTITION_KEY_MEMBER, TYPE_MEMBER, VALUE_MEMBER};
+use super::item::{
+    ID_MEMBER, PARTITION_KEY_MEMBER, TYPE_MEMBER, VALUE_MEMBER, member_name, ticks_text,
+};
 use crate::filter::{Filter, Operator, Test};
 use crate::model::{EdmType, Key, PARTITION_KEY, ROW_KEY, SPECIAL_DOUBLES, TIMESTAMP, Value};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::{TABLE_NAME, TYPE_SUFFIX};
+use super::names::{TABLE_NAME, TYPE_SUFFIX};
 use crate::error::{Code, Result, TableError, excerpt};
 use crate::json;
 use crate::model::{EdmType, PARTITION_KEY, PROPERTIES_MAX, Property, ROW_KEY, TIMESTAMP, Value};

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{TABLE_NAME, TABLES, TYPE_SUFFIX};
+use super::names::{TABLE_NAME, TABLES, TYPE_SUFFIX};
 use crate::json::{self, ObjectWriter};
 use crate::model::{EdmType, Entity, Etag, Key, PARTITION_KEY, ROW_KEY, TIMESTAMP, Value};
 

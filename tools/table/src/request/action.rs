@@ -3,7 +3,7 @@
 use hyper::{HeaderMap, Method};
 
 use super::address::Resource;
-use super::header;
+use super::headers::header;
 use crate::error::{Code, Result};
 use crate::model::{Etag, Key};
 

@@ -2,6 +2,7 @@
 
 mod action;
 mod address;
+mod headers;
 mod options;
 
 use hyper::header::{ACCEPT, HOST};
@@ -10,8 +11,9 @@ use hyper::{HeaderMap, Method, Uri};
 pub(crate) use self::action::{Action, Condition, Verb};
 use self::address::Address;
 pub(crate) use self::address::check_table_name;
+use self::headers::{header, metadata_of};
 pub(crate) use self::options::{Options, continuation_token};
-use crate::error::{Code, Result, TableError};
+use crate::error::{Result, TableError};
 use crate::odata::Metadata;
 
 pub(crate) struct Request {
@@ -58,21 +60,4 @@ impl Request {
         let authority = self.uri.authority().map(|found| found.as_str());
         authority.or_else(host).unwrap_or("localhost")
     }
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
-    let text = headers.get(name).map(|value| value.to_str()).transpose();
-    text.map_err(|_| Code::InvalidHeaderValue.because(format_args!("{name} must be ASCII")))
-}
-
-fn metadata_of(format: &str) -> Result<Metadata> {
-    if format.contains("atom") && !format.contains("json") {
-        let message = "Atom is not supported by Lumbung; accept application/json";
-        return Err(Code::AtomFormatNotSupported.because(message));
-    }
-    Ok(match format {
-        _ if format.contains("odata=nometadata") => Metadata::None,
-        _ if format.contains("odata=fullmetadata") => Metadata::Full,
-        _ => Metadata::Minimal,
-    })
 }
