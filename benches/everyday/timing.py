@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, TypeVar
 
-# A quick query is run until its runs have taken this long, as in src/timing.rs.
+# A quick query is run until its runs have taken this long, as on Lumbung's side.
 TOTAL_MILLIS_MIN = 200
 RUNS_MIN = 3
 RUNS_MAX = 50

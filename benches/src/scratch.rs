@@ -8,7 +8,7 @@ use anyhow::Result;
 use lumbung::{Container, ContainerDefinition, Durability, Json, Options, Store};
 use tempfile::TempDir;
 
-use crate::{Items, PARTITION_KEY_PATH, UNIQUE_KEY_PATH};
+use crate::items::{Items, PARTITION_KEY_PATH, UNIQUE_KEY_PATH};
 
 /// Items are made this many at a time, between timed stretches.
 const LOAD_BATCH_ITEMS: usize = 1000;
@@ -16,6 +16,12 @@ const LOAD_BATCH_ITEMS: usize = 1000;
 /// The container that the seeded items suit, with every property indexed.
 pub fn definition() -> ContainerDefinition {
     ContainerDefinition::new("items", [PARTITION_KEY_PATH]).unique_key([UNIQUE_KEY_PATH])
+}
+
+/// A temporary directory beside the program, since `/tmp` may be memory.
+pub fn scratch_dir() -> Result<TempDir> {
+    let parent = std::env::current_exe()?.with_file_name("");
+    Ok(TempDir::with_prefix_in("store-", parent)?)
 }
 
 /// A store with one container, which is deleted when this is dropped.
@@ -33,9 +39,9 @@ impl Scratch {
         Self::with(Options::new().durability(Durability::Relaxed), definition)
     }
 
-    /// A store with these options. It lies beside the program, since `/tmp` may be memory.
+    /// A store with these options.
     pub fn with(options: Options, definition: ContainerDefinition) -> Result<Self> {
-        let dir = TempDir::with_prefix_in("store-", std::env::current_exe()?.with_file_name(""))?;
+        let dir = scratch_dir()?;
         let store = options.open(dir.path())?;
         let container = store.create_database("job")?.create_container(definition)?;
         Ok(Self {

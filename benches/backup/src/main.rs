@@ -1,5 +1,6 @@
 //! How much a continuous backup slows writes, and how far it lags meanwhile.
 
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -7,8 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 use lumbung::archive::Archive;
 use lumbung::{Durability, Json, Options};
-use lumbung_benches::{Item, Items, Scratch, definition};
-use tempfile::TempDir;
+use lumbung_benches::{Item, Items, Scratch, definition, median, scratch_dir};
 
 /// Each with its threads, and the share of `--items` that takes them some seconds.
 const LOADS: [(&str, Durability, usize, usize); 3] = [
@@ -19,7 +19,7 @@ const LOADS: [(&str, Durability, usize, usize); 3] = [
 const LAG_POLL: Duration = Duration::from_millis(20);
 
 /// Creates indexed items of 1 KB in new stores, with a backup and without, in turns. The ratio is
-/// the median over pairs of neighbouring runs, which share the machine's mood.
+/// the median over pairs of neighbouring runs, so that a change in the machine's speed reaches both.
 #[derive(Parser)]
 struct Args {
     /// A bucket's URL, under which each run leaves a prefix [default: a folder beside the stores]
@@ -44,23 +44,28 @@ fn main() -> Result<()> {
         let (mut without, mut with, mut lag) = (Vec::new(), Vec::new(), Duration::ZERO);
         for pair in 0..args.pairs {
             for is_backed_up in [pair % 2 == 0, pair % 2 == 1] {
-                let folder = TempDir::new_in(std::env::current_exe()?.with_file_name(""))?;
+                let folder = scratch_dir()?;
                 let mut options = Options::new().durability(durability);
                 if is_backed_up {
-                    options = options.archive(&args.new_archive(&folder)?);
+                    options = options.archive(&args.new_archive(folder.path())?);
                 }
                 let (rate, longest) = measure(options, threads, items)?;
                 lag = lag.max(longest);
-                (if is_backed_up {
-                    &mut with
-                } else {
-                    &mut without
-                })
-                .push(rate);
+                match is_backed_up {
+                    true => with.push(rate),
+                    false => without.push(rate),
+                }
             }
         }
-        let [least, ratio, most] = spread(with.iter().zip(&without).map(|(a, b)| a / b));
-        let [[_, without, _], [_, with, _]] = [without, with].map(spread);
+        let ratios = Vec::from_iter(
+            with.iter()
+                .zip(&without)
+                .map(|(with, without)| with / without),
+        );
+        let least = ratios.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = ratios.iter().copied().fold(0.0, f64::max);
+        let [without, with, ratio] =
+            [without, with, ratios].map(|all| median(all).unwrap_or(f64::NAN));
         let lag = lag.as_secs_f64();
         println!(
             "| {name} | {without:.0} | {with:.0} | {ratio:.2} | {least:.2} to {most:.2} | {lag:.2} s |"
@@ -70,10 +75,10 @@ fn main() -> Result<()> {
 }
 
 impl Args {
-    fn new_archive(&self, folder: &TempDir) -> Result<Archive> {
+    fn new_archive(&self, folder: &Path) -> Result<Archive> {
         let url = match &self.to {
             Some(url) => format!("{url}/{}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros()),
-            None => format!("file://{}", folder.path().display()),
+            None => format!("file://{}", folder.display()),
         };
         Ok(Archive::new(lumbung_cluster::bucket(&url)?))
     }
@@ -103,12 +108,4 @@ fn measure(options: Options, threads: usize, items: &[Item]) -> Result<(f64, Dur
     ensure!(status.gaps + status.failures == 0, "{status:?}");
     store.close()?;
     Ok((items.len() as f64 / (ended - began).as_secs_f64(), lag))
-}
-
-/// The least, the median and the most.
-fn spread(figures: impl IntoIterator<Item = f64>) -> [f64; 3] {
-    let mut figures = Vec::from_iter(figures);
-    figures.sort_by(f64::total_cmp);
-    let places = [0, figures.len() / 2, figures.len().saturating_sub(1)];
-    places.map(|place| figures.get(place).copied().unwrap_or(f64::NAN))
 }

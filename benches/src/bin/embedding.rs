@@ -10,7 +10,7 @@ use clap::Parser;
 use lumbung::{
     ContainerDefinition, FeedMode, FeedStart, Item, Json, Operation, Options, Scope, Store,
 };
-use lumbung_benches::{Orders, Scratch};
+use lumbung_benches::{Orders, Scratch, median, scratch_dir};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -159,8 +159,8 @@ fn reads() -> Result<()> {
 
 /// Both sides read the same file into a new store, and close it.
 fn writes(command: &Path) -> Result<()> {
-    let beside = std::env::current_exe()?.with_file_name("");
-    let file = tempfile::NamedTempFile::new_in(&beside)?;
+    let folder = scratch_dir()?;
+    let file = folder.path().join("orders.jsonl");
     std::fs::write(&file, orders(WRITTEN_ORDERS).join("\n"))?;
     let write_many = || {
         timed(|| {
@@ -175,14 +175,14 @@ fn writes(command: &Path) -> Result<()> {
         })
     };
     let import = || {
-        let dir = tempfile::tempdir_in(&beside)?;
+        let dir = scratch_dir()?;
         timed(|| {
             let mut import = Command::new(command);
             import
                 .arg("import")
                 .arg(dir.path())
                 .arg("job/orders")
-                .arg(file.path());
+                .arg(&file);
             let output = import.args(["--partition-key", KEY_PATH]).output();
             let output = output.with_context(|| format!("cannot run {}", command.display()))?;
             ensure!(
@@ -238,8 +238,7 @@ fn medians(
 ) -> Result<(f64, f64)> {
     let pairs = (0..rounds).map(|_| Ok((one()?, other()?)));
     let (ones, others) = pairs.collect::<Result<(Vec<_>, Vec<_>)>>()?;
-    let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
-    Ok((median(ones), median(others)))
+    (median(ones).zip(median(others))).context("there was no round")
 }
 
 fn print_row(name: &str, against: &str, (micros, other_micros): (f64, f64), items: u64) {

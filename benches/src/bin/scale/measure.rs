@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use lumbung::Container;
-use lumbung_benches::Items;
+use lumbung_benches::{Items, median};
 
 const ROUNDS: usize = 101;
 const ROUND: Duration = Duration::from_millis(25);
@@ -30,10 +30,6 @@ pub(crate) fn medians<T>(
             samples.push(measure(subject)?);
         }
     }
-    let median = |mut samples: Vec<f64>| {
-        samples.sort_by(f64::total_cmp);
-        samples.get(ROUNDS / 2).copied()
-    };
     Ok(samples.into_iter().filter_map(median).collect())
 }
 

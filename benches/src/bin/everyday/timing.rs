@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use lumbung::{QueryBuilder, QueryMetrics};
+use lumbung_benches::median;
 
-/// A quick query is run until its runs have taken this long. `timing.py` has the same rule for the peers.
+/// A quick query is run until its runs have taken this long. The peers have the same rule.
 const TOTAL_MILLIS_MIN: f64 = 200.0;
 const RUNS_MIN: usize = 3;
 const RUNS_MAX: usize = 50;
@@ -49,10 +50,9 @@ pub(crate) fn time(
         );
         millis.push(elapsed_millis);
     }
-    millis.sort_by(f64::total_cmp);
     Ok(Timing {
         first_millis,
-        median_millis: *millis.get(millis.len() / 2).unwrap_or(&first_millis),
+        median_millis: median(millis).unwrap_or(first_millis),
         results: String::from_utf8(results)?,
         metrics,
     })
