@@ -14,7 +14,7 @@ const THROTTLED_MILLIS_MAX = 30_000;
  * @property {AbortSignal} [signal]
  */
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** @param {string} message @param {number} status 0 if there was no answer. */
   constructor(message, status) {
     super(message);

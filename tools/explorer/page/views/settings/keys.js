@@ -4,7 +4,13 @@ import { input } from "../../ui/controls.js";
 import { Field, FieldError } from "../../ui/field.js";
 import { rowList } from "../../ui/rows.js";
 
-/** @import { Section } from "./policies.js" */
+/** @import { Definition } from "../../types.js" */
+
+/**
+ * @typedef {object} Section A field of the form, and its part of a definition.
+ * @property {Field} field
+ * @property {(definition: Definition) => void} applyTo
+ */
 
 const LEVEL_EXAMPLES = ["/tenantId", "/userId", "/sessionId"];
 const UNIQUE_KEYS_MAX = 10;

@@ -8,13 +8,7 @@ import { Field, FieldError } from "../../ui/field.js";
 import { messageOf } from "../../ui/format.js";
 import { fullTextSection, vectorSection, withoutSearchIndexes } from "./search.js";
 
-/** @import { Definition } from "../../types.js" */
-
-/**
- * @typedef {object} Section A field of the form, and its part of a definition.
- * @property {Field} field
- * @property {(definition: Definition) => void} applyTo
- */
+/** @import { Definition } from "../../types.js" @import { Section } from "./keys.js" */
 
 /** @param {Partial<Definition>} old */
 export function policySections(old) {

@@ -6,7 +6,7 @@ import { Field } from "../../ui/field.js";
 import { rowList } from "../../ui/rows.js";
 import { checkedPath } from "./keys.js";
 
-/** @import { Definition, PathEntry } from "../../types.js" @import { Section } from "./policies.js" */
+/** @import { Definition, PathEntry } from "../../types.js" @import { Section } from "./keys.js" */
 
 const DATA_TYPES = ["float32", "float16", "int8", "uint8"];
 const DISTANCES = ["cosine", "dotproduct", "euclidean"];

@@ -33,7 +33,7 @@ const COLUMNS = [
 export function activityView() {
   /** @type {Activity | undefined} */
   let activity;
-  let [spanSeconds, onlyFailures, isPaused, listedJson] = [SPAN_SECONDS["1 min"], false, false, ""];
+  let [spanSeconds, onlyFailures, isPaused, drawnJson] = [SPAN_SECONDS["1 min"], false, false, ""];
   const charts = /** @type {const} */ ([
     ["units", new TimeChart("Request units per second", "good")],
     ["requests", new TimeChart("Requests per second", "info")],
@@ -56,8 +56,10 @@ export function activityView() {
       ({ status, action, path }) =>
         (status >= 400 || !onlyFailures) && `${status} ${action} ${path}`.toLowerCase().includes(wanted),
     );
+    const json = JSON.stringify(listed);
     // Drawing the same rows again would undo a selection of their text.
-    if (listedJson === (listedJson = JSON.stringify(listed))) return;
+    if (json === drawnJson) return;
+    drawnJson = json;
     const advice = "The last 200 requests of all clients appear here, and the last 200 that failed.";
     fill(
       rows,

@@ -33,8 +33,10 @@ export function partitionsView(container) {
       sampler.seconds.map((rate) => rate?.throttled),
       sampler.endSecond,
     );
+    const json = JSON.stringify([trees, Array.from(sampler.rates)]);
     // Drawing the same again would close a tooltip.
-    if (drawnJson === (drawnJson = JSON.stringify([trees, Array.from(sampler.rates)]))) return;
+    if (json === drawnJson) return;
+    drawnJson = json;
     fill(totals, `${count(trees.length, "partition")} · ${size(sum(trees, diskBytes))} in tables on disk`);
     fill(sizes, sizesTable(trees, sampler));
     fill(shapes, shapesTable(trees));
