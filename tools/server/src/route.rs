@@ -9,7 +9,8 @@ use crate::error::RequestError;
 use crate::server::Server;
 
 impl Server {
-    /// [Answers](Node::answer) a request on a store that gives what it needs, here or on another node.
+    /// [Answers](lumbung_cluster::Node::answer) a request on a store that gives what it needs, here
+    /// or on another node.
     pub async fn route<F: Future<Output = Response<Bytes>>>(
         &self,
         (protocol, shard): (&'static str, ShardId),
