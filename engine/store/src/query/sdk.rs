@@ -65,7 +65,7 @@ impl Query {
         let context = Context {
             interrupt: Some(&is_late),
             strict: true,
-            ..context_at(began_micros)
+            ..context_at(SystemClock.wall_micros())
         };
         let items = objects.iter().map(|object| JsonItem(object.to_string()));
         let values = self.0.execute(convert(parameters)?, context, items)?;

@@ -201,3 +201,15 @@ fn a_transaction_does_not_bring_back_an_item_that_a_lowered_default_has_expired_
     assert_eq!(renewed.unwrap_err().kind(), ErrorKind::Retry);
     assert!(living(&bench).is_empty());
 }
+
+#[test]
+fn a_query_over_plain_objects_goes_by_the_wall_clock() {
+    let query = Query::prepare("SELECT VALUE GetCurrentTimestamp() FROM c").unwrap();
+    let epoch = SystemTime::UNIX_EPOCH;
+    let before = lumbung::TestClock::new()
+        .now()
+        .duration_since(epoch)
+        .unwrap();
+    let told = query.run_over(&[json!({})], [], Duration::MAX).unwrap();
+    assert!(told[0].as_u64().unwrap() >= before.as_secs() * 1000);
+}
