@@ -51,6 +51,13 @@ impl Term {
         self.words.is_empty()
     }
 
+    /// Those that a text needs in order to have all of `terms`. No text has an
+    /// [empty](Self::is_empty) one, so these count only if there is no other.
+    pub fn required(terms: &[Self]) -> impl Iterator<Item = &Self> {
+        let are_all_empty = terms.iter().all(Self::is_empty);
+        (terms.iter()).filter(move |term| are_all_empty || !term.is_empty())
+    }
+
     /// How many words it has, without stop words. More than one make a phrase.
     pub fn word_count(&self) -> u32 {
         self.word_count

@@ -6,6 +6,8 @@
 use std::sync::Arc;
 
 use lumbung_json::{Path, Step, Value};
+#[cfg(feature = "search")]
+use lumbung_search::text::Term;
 
 use super::filter::{Bound, Filter};
 #[cfg(feature = "search")]
@@ -158,7 +160,7 @@ pub(super) fn has_terms(query: TextQuery, needs_all: bool, truth: bool) -> Bound
     };
     let found = match needs_all {
         true if query.terms.is_empty() => is_text(),
-        true => Bound::all((query.terms.iter()).map(|term| has(vec![term.clone()].into()))),
+        true => Bound::all(Term::required(&query.terms).map(|term| has(vec![term.clone()].into()))),
         false => has(query.terms.clone()),
     };
     if truth {

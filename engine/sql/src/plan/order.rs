@@ -4,7 +4,8 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::syntax::tree::{Expr, Form, Kind, Select, Statement};
+use crate::functions::{self, Search};
+use crate::syntax::tree::{Expr, Kind, Select, Statement};
 
 /// In a [keyed](attach_terms) result: the member that holds the result itself.
 pub(crate) const RESULT_MEMBER: &str = "result";
@@ -34,28 +35,31 @@ pub(super) enum Column {
     Repeated(usize),
 }
 
-/// Before resolving: the column of each term, if it has one. A source's name hides a column's.
+/// Before resolving: the column of each term, if it has one.
 /// A name that comes a second time is dropped, so that no column is copied twice.
 pub(super) fn columns_of_terms(statement: &mut Statement) -> Vec<Option<Column>> {
     let (select, mut found) = (&statement.select, Vec::new());
     statement.order_by.retain(|(term, _)| {
-        let named = match (&term.kind, &select.output.kind) {
-            (Kind::Name(name), Kind::Object(members)) if select.form == Form::List => {
-                let mut aliases = select.sources.iter().map(|source| source.alias.as_ref());
-                let is_source = aliases.any(|alias| alias == Some(name));
-                let place = members
-                    .iter()
-                    .position(|(own, _)| own == name && !is_source);
-                place.map(Column::Named)
-            }
-            _ => None,
-        };
+        let named = (select.column_named_by(term)).map(|(place, _)| Column::Named(place));
         let repeated = || select.columns().iter().position(|own| *own == term);
         let is_kept = named.is_none() || !found.contains(&named);
         found.extend(is_kept.then(|| named.or_else(|| repeated().map(Column::Repeated))));
         is_kept
     });
     found
+}
+
+/// Before resolving: has the name of a distance sort by nearness, as the call itself does.
+pub(super) fn spell_out_distances(statement: &mut Statement) -> Result<()> {
+    for (term, _) in &mut statement.order_by {
+        if let Some((_, column)) = statement.select.column_named_by(term)
+            && let Some((Search::Distance, arguments)) = column.search()
+        {
+            let score = functions::find("_VECTORSCORE", arguments.len())?;
+            term.kind = Kind::Call(score, arguments.to_vec());
+        }
+    }
+    Ok(())
 }
 
 /// What Cosmos DB says to the resolved ORDER BY, if it does not take it.

@@ -32,7 +32,9 @@ pub(super) fn take_ranking(text: &str, statement: &mut Statement) -> Result<()> 
                 span: term.span,
             };
             statement.ranking = Some(ranking_of(mem::replace(term, score), &invalid)?);
-            statement.order_refusal = None;
+            if !statement.sorts_by_column {
+                statement.order_refusal = None;
+            }
         }
     }
     let needs_rank =

@@ -22,6 +22,7 @@ pub(super) fn resolve(
         ..Resolver::default()
     };
     let columns = order::columns_of_terms(statement);
+    order::spell_out_distances(statement)?;
     let is_object = |select: &Select| matches!(select.output.kind, Kind::Object(_));
     let was_object = is_object(&statement.select);
     resolver.select(&mut statement.select, true)?;
@@ -134,8 +135,11 @@ impl Resolver<'_> {
                     "ORDER BY would call this column's RAND again; select it in a subquery in FROM";
                 return Err(self.invalid(term, message));
             }
-            term.kind = column.kind.clone();
-            return Ok(());
+            // A distance's name has been spelled out as a score, which is not the column's value.
+            if reference == Column::Repeated(place) || term.search().is_none() {
+                term.kind = column.kind.clone();
+                return Ok(());
+            }
         }
         self.expr(term, select.is_grouped())?;
         if select.group_by.is_empty() {

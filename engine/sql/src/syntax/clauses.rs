@@ -26,7 +26,7 @@ impl Parser<'_> {
         }
         self.select_body(&mut select)?;
         if self.sees("ORDER") {
-            self.statement.order_by = self.terms("ORDER", Self::sort_term)?;
+            self.statement.order_by = self.terms("ORDER", |parser| parser.sort_term(&select))?;
             if self.statement.has_rank && self.statement.order_by.len() > 1 {
                 let message = "ORDER BY RANK takes one term; combine several scores with RRF";
                 return Err(self.here(Error::invalid(message)));
@@ -184,7 +184,7 @@ impl Parser<'_> {
     fn terms<T>(
         &mut self,
         keyword: &'static str,
-        term: fn(&mut Self) -> Result<T>,
+        term: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let start = self.offset();
         self.require(keyword)?;
@@ -197,7 +197,7 @@ impl Parser<'_> {
         Ok(terms)
     }
 
-    fn sort_term(&mut self) -> Result<(Expr, Direction)> {
+    fn sort_term(&mut self, select: &Select) -> Result<(Expr, Direction)> {
         let has_rank = self.spelling().eq_ignore_ascii_case("RANK")
             && matches!(self.peek_ahead(1), Token::Name(_));
         if has_rank {
@@ -205,7 +205,12 @@ impl Parser<'_> {
             self.advance();
         }
         let mut expr = self.expression()?;
-        let is_distance = matches!(expr.search(), Some((Search::Distance, _)));
+        let column = select.column_named_by(&expr).map(|(_, column)| column);
+        let is_distance = matches!(
+            column.unwrap_or(&expr).search(),
+            Some((Search::Distance, _))
+        );
+        self.statement.sorts_by_column |= column.is_some();
         if (has_rank || is_distance) && (self.sees("ASC") || self.sees("DESC")) {
             let message = "a search always gives the best match first, so leave out ASC and DESC";
             return Err(self.here(Error::invalid(message)));

@@ -30,6 +30,8 @@ pub(crate) struct Statement {
     pub(crate) order_by: Vec<(Expr, Direction)>,
     /// Whether it is an ORDER BY RANK.
     pub(crate) has_rank: bool,
+    /// Whether an ORDER BY term is a column's name, which Cosmos DB refuses.
+    pub(crate) sorts_by_column: bool,
     /// Set when planning a search, whose one ORDER BY term is then [`Kind::Score`].
     pub(crate) ranking: Option<Ranking>,
     /// Set by the resolver: why Cosmos DB refuses the ORDER BY, if it does.
@@ -279,6 +281,20 @@ impl Select {
             Kind::Object(_) => self.output.children(),
             _ => vec![&self.output],
         }
+    }
+
+    /// The place and the value of the column that an unresolved ORDER BY term names. A source's
+    /// name hides a column's.
+    pub(crate) fn column_named_by(&self, term: &Expr) -> Option<(usize, &Expr)> {
+        let (Kind::Name(name), Kind::Object(members), Form::List) =
+            (&term.kind, &self.output.kind, self.form)
+        else {
+            return None;
+        };
+        let is_source = (self.sources.iter()).any(|source| source.alias.as_ref() == Some(name));
+        let mut columns = members.iter().enumerate();
+        let (place, (_, column)) = columns.find(|(_, (own, _))| own == name && !is_source)?;
+        Some((place, column))
     }
 
     pub(crate) fn is_grouped(&self) -> bool {

@@ -562,3 +562,67 @@ fn a_vector_from_a_subquery_is_not_compared_by_another_function() {
     let stated = nearest(", false, {distanceFunction: 'euclidean'}");
     assert_eq!(stated.unwrap(), ["near"]);
 }
+
+#[test]
+fn the_name_of_a_distance_sorts_as_its_call_does() {
+    use DistanceFunction::*;
+    for function in [Cosine, DotProduct, Euclidean] {
+        let (_bench, container) = grains(function);
+        put(&container, "far", json!({"v": [-1, 3, 0, 0, 0, 0]}));
+        put(&container, "near", json!({"v": [2, 0, 0, 0, 0, 0]}));
+        put(&container, "none", json!({}));
+        let call = "VectorDistance(c.v, [2, 0, 0, 0, 0, 0])";
+        let query = |order: &str| {
+            container.query(&format!(
+                "SELECT TOP 5 c.id, {call} AS d FROM c ORDER BY {order}"
+            ))
+        };
+        let found = |order: &str| query(order).all::<Value>().unwrap();
+        let ids = Vec::from_iter(found("d").iter().map(|row| row["id"].clone()));
+        assert_eq!(ids, ["near", "far"]);
+        for order in ["d", "RANK d", "d, c.k", "c.k, d"] {
+            assert_eq!(found(order), found(&order.replace('d', call)));
+            let strict = query(order).strict(true).all::<Value>();
+            assert_fails(strict, ErrorKind::InvalidInput, "ORDER BY");
+        }
+        let descending = query("d DESC").all::<Value>();
+        assert_fails(
+            descending,
+            ErrorKind::InvalidInput,
+            "leave out ASC and DESC",
+        );
+    }
+}
+
+#[test]
+fn a_stop_word_among_other_terms_is_not_required() {
+    let (_bench, container) = grains(DistanceFunction::Cosine);
+    put(&container, "barn", json!({"text": "Two barns"}));
+    put(&container, "rice", json!({"text": "The rice is drying"}));
+    // Only the first has an index.
+    for text in ["c.text", "LOWER(c.text)"] {
+        let matching = |not: &str, terms: &str| {
+            let test = format!("{not} FullTextContainsAll({text}, {terms})");
+            ids(&container, &format!("WHERE {test} ORDER BY c.id"))
+        };
+        assert_eq!(matching("", "'the', 'rice', '?'"), ["rice"]);
+        assert_eq!(matching("NOT", "'the', 'rice'"), ["barn"]);
+        assert_eq!(matching("", "'the', 'two'"), [""; 0]);
+    }
+}
+
+#[test]
+fn the_metrics_name_the_index_that_gave_statistics_and_a_path_that_has_none() {
+    let (_bench, container) = grains(DistanceFunction::Cosine);
+    put(&container, "rice", json!({"text": "rice", "w": [1, 0]}));
+    let page = |top: &str, order: &str| {
+        let text = format!("SELECT {top} c.id FROM c ORDER BY {order}");
+        container.query(&text).page(None, 10).unwrap()
+    };
+    let rank = "RANK FullTextScore(c.text, 'rice')";
+    let indexes = page("", rank).metrics.indexes.clone();
+    assert!(!indexes.is_empty() && indexes == page("TOP 1", rank).metrics.indexes);
+    let outside_policy = page("TOP 1", "VectorDistance(c.w, [1, 0])");
+    assert_eq!(outside_policy.results.len(), 1);
+    assert_eq!(outside_policy.metrics.unindexed_paths, ["/w"]);
+}

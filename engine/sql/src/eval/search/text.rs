@@ -96,10 +96,10 @@ impl Evaluator<'_> {
         }
         let terms = self.terms(terms, language)?;
         Ok(self.analyze(&text, language, terms.len())?.map(|document| {
-            let mut found = terms.iter().map(|term| document.frequency(term) > 0);
+            let is_found = |term: &Term| document.frequency(term) > 0;
             match needs_all {
-                true => found.all(|is_found| is_found),
-                false => found.any(|is_found| is_found),
+                true => Term::required(&terms).all(is_found),
+                false => terms.iter().any(is_found),
             }
         }))
     }

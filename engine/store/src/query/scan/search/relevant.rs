@@ -45,6 +45,9 @@ impl TextLookups {
     ) -> Result<Statistics> {
         let (view, mut sum) = (&plan.view, query.no_statistics());
         let index = view.snapshot.definition().search.text_index(query);
+        stats
+            .search_indexes
+            .extend(index.map(|index| index.to_string()));
         stats.visit_range(&view.snapshot, &view.scope.range);
         for item in view.staged_items(&view.scope.range) {
             evaluator.add_to_statistics(query, &item.borrowed(), &mut sum)?;
