@@ -23,9 +23,9 @@ class Trial:
         self.regions = itertools.cycle(REGIONS[:regions])
         site.run(f"cluster init {URL} --shards {shards}")
         started = site.add(*itertools.islice(self.regions, 3 if shards == 1 else 4))
-        site.settle()
+        writer = site.settle()[0]
         if regions > 1:
-            for node in started[:regions]:
+            for node in sorted(started[:regions], key=lambda node: node.region != writer.region):
                 site.steer(f"region add {node.region} {node.endpoint}")
             site.steer(f"region writes {' '.join(REGIONS)}")
             site.settle()

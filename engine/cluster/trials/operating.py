@@ -114,8 +114,12 @@ def check_regions(site: Site) -> None:
         "no node runs"
         in site.attempt(f"cluster region add north http://north --node {west.name}")[1]
     )
-    for node in (west, east):
+    first, second = (west, east) if site.settle()[0].region == "west" else (east, west)
+    too_early = f"cluster region add {second.region} {second.endpoint} --node {west.name}"
+    assert "add that one first" in site.attempt(too_early)[1]
+    for node in (first, second):
         site.steer(f"region add {node.region} {node.endpoint}")
+    site.steer("region writes west")
     assert site.settle()[0].region == "west"
     refusal = Rest(east.host).write(LINK, "01", {"id": "01"})
     assert (refusal.status, refusal.headers["x-ms-substatus"]) == (403, "3")
