@@ -79,6 +79,26 @@ fn without_whole_credentials_no_client_is_made() {
     }
 }
 
+#[test]
+fn an_endpoint_without_tls_names_the_variable_that_allows_it() {
+    let variables = [
+        ("AWS_ACCESS_KEY_ID", "granary"),
+        ("AWS_SECRET_ACCESS_KEY", "secret"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:9000"),
+        ("AZURE_STORAGE_ACCOUNT", "granary"),
+        ("AZURE_STORAGE_KEY", "c2VjcmV0"),
+        ("AZURE_STORAGE_ENDPOINT", "http://127.0.0.1:10000/granary"),
+    ];
+    for (url, name) in [
+        ("s3://a/b", "AWS_ALLOW_HTTP"),
+        ("az://a/b", "AZURE_ALLOW_HTTP"),
+    ] {
+        assert!(refusal(url, &variables).contains(name));
+        // Making a client sends nothing.
+        bucket_with(url, variables.into_iter().chain([(name, "true")])).unwrap();
+    }
+}
+
 /// A service that ignores the condition of a put.
 #[derive(Debug)]
 struct Unconditional(Arc<dyn Bucket>);

@@ -7,7 +7,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 use url::Url;
 
 use super::variables::Variables;
@@ -87,6 +87,11 @@ fn s3(bucket: &str, variables: &Variables) -> Client {
     if !ways.iter().any(|keys| keys.iter().all(is_set)) {
         return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_METADATA_ENDPOINT to use an instance's role".into());
     }
+    let endpoint = builder
+        .get_config_value(&Key::S3Endpoint)
+        .or_else(|| builder.get_config_value(&Key::Endpoint));
+    let allows_http = builder.get_config_value(&Key::Client(ClientConfigKey::AllowHttp));
+    check_scheme(endpoint, allows_http, "AWS_ALLOW_HTTP")?;
     let builder = builder.with_bucket_name(bucket).with_retry(no_retries());
     Ok(Arc::new(builder.build()?))
 }
@@ -112,8 +117,33 @@ fn azure(container: &str, variables: &Variables) -> Client {
     if !has_credentials || !is_set(&Key::AccountName) {
         return Err("there are no credentials; set AZURE_STORAGE_ACCOUNT, and AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_CREDENTIAL_TYPE=managed_identity".into());
     }
+    // The emulator has an address of its own, and needs no leave.
+    let endpoint = value(&Key::Endpoint).filter(|_| !is_true(value(&Key::UseEmulator)));
+    let allows_http = value(&Key::Client(ClientConfigKey::AllowHttp));
+    check_scheme(endpoint, allows_http, "AZURE_ALLOW_HTTP")?;
     let builder = (builder.with_container_name(container)).with_retry(no_retries());
     Ok(Arc::new(builder.build()?))
+}
+
+/// The client would fail only at its first call, and not name the variable.
+fn check_scheme(
+    endpoint: Option<String>,
+    allows_http: Option<String>,
+    variable: &str,
+) -> std::result::Result<(), String> {
+    let is_http =
+        endpoint.is_some_and(|url| Url::parse(&url).is_ok_and(|url| url.scheme() == "http"));
+    match is_http && !is_true(allows_http) {
+        true => Err(format!(
+            "its endpoint is http, without TLS; use https, or set {variable}=true"
+        )),
+        false => Ok(()),
+    }
+}
+
+/// As the client reads a switch.
+fn is_true(value: Option<String>) -> bool {
+    value.is_some_and(|text| ["1", "true", "on", "yes", "y"].contains(&&*text.to_ascii_lowercase()))
 }
 
 fn client_options() -> ClientOptions {
