@@ -13,7 +13,7 @@ use lumbung_json::{Kind, Node};
 
 use crate::edit::{self, IdSource};
 use crate::input::{Entry, Items};
-use crate::summary::{self, Summary};
+use crate::summary::{self, Summary, is_taken_id};
 
 /// Items pass between the threads in chunks of about this size, and few chunks wait.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -38,6 +38,11 @@ pub trait Watcher {
     fn wait(&mut self, time: Duration, summary: &Summary) -> Result<()>;
     /// An item was not written, and the load goes on with the next.
     fn reject(&mut self, entry: &Entry, reason: &str) -> Result<()>;
+
+    /// The same for an item whose id is taken, as all are if a file is loaded twice. `summary` counts it already.
+    fn reject_taken_id(&mut self, entry: &Entry, reason: &str, _summary: &Summary) -> Result<()> {
+        self.reject(entry, reason)
+    }
 }
 
 /// An input whose start has been read, so that a wrong file is refused before anything is made.
@@ -146,6 +151,10 @@ impl Load {
                     }
                 };
                 summary.add_refusal(&error);
+                if is_taken_id(&error) {
+                    watcher.reject_taken_id(entry, &error.to_string(), summary)?;
+                    continue;
+                }
                 let may_help =
                     !settings.object_as_missing && error.kind() == ErrorKind::InvalidInput;
                 let stated_key = may_help.then(|| key_with_object(prepared.json(), &key_names));

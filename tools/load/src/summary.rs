@@ -27,6 +27,9 @@ pub struct Summary {
     pub lacking_key: u64,
     /// The rejected items whose id or unique value was taken.
     pub conflicts: u64,
+    /// Those of them whose id was taken, which an upsert would have written.
+    #[serde(skip)]
+    pub taken_ids: u64,
     /// The first property that was seen to differ from a missing key's path only by case.
     pub miscased_path: Option<String>,
 }
@@ -66,7 +69,12 @@ impl Summary {
         self.rejected += 1;
         self.charge += error.charge();
         self.conflicts += u64::from(error.kind() == ErrorKind::Conflict);
+        self.taken_ids += u64::from(is_taken_id(error));
     }
+}
+
+pub(crate) fn is_taken_id(error: &lumbung::Error) -> bool {
+    error.kind() == ErrorKind::Conflict && error.unique_conflict().is_none()
 }
 
 /// The value at the end of these member names.

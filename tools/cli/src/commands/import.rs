@@ -56,10 +56,17 @@ impl Args {
         note_summary(&summary);
         note_charge(summary.charge);
         loaded?;
+        let advice = (summary.taken_ids > 0).then(|| {
+            format!(
+                "; add --upsert to write the {} whose id is taken",
+                summary.taken_ids
+            )
+        });
         ensure!(
             summary.rejected == 0,
-            "rejected {}",
-            count(summary.rejected, "item")
+            "rejected {}{}",
+            count(summary.rejected, "item"),
+            advice.unwrap_or_default()
         );
         Ok(())
     }

@@ -16,6 +16,9 @@ use crate::progress::Progress;
 pub(crate) use rejects::Rejects;
 pub(crate) use summary::{note_summary, note_surprises};
 
+/// Beyond so many, items whose id is taken would only bury the other rejections.
+const TAKEN_IDS_SHOWN_MAX: u64 = 10;
+
 /// `FILE [--array PATH]`.
 #[derive(clap::Args)]
 pub(crate) struct InputArgs {
@@ -109,6 +112,18 @@ impl Watcher for Terminal<'_> {
             "rejected item {} at {}: {reason}",
             entry.number, entry.position
         ));
+        self.rejects.keep(&entry.text)
+    }
+
+    fn reject_taken_id(&mut self, entry: &Entry, reason: &str, summary: &Summary) -> Result<()> {
+        if summary.taken_ids <= TAKEN_IDS_SHOWN_MAX {
+            return self.reject(entry, reason);
+        }
+        if summary.taken_ids == TAKEN_IDS_SHOWN_MAX + 1 {
+            self.progress.note(format_args!(
+                "further items whose id is taken are only counted"
+            ));
+        }
         self.rejects.keep(&entry.text)
     }
 }

@@ -204,3 +204,18 @@ fn csv_is_named_and_makes_no_store() {
     let ran = sandbox.pipe(IMPORT, "Sacks, by weight\n{\"id\": \"1\"}\n");
     assert_eq!(ran.exits(1).noted("written"), "1");
 }
+
+#[test]
+fn a_second_import_shows_a_few_taken_ids_and_suggests_an_upsert() {
+    let sandbox = Sandbox::new();
+    let items = String::from_iter((0..30).map(|id| format!("{{\"id\": \"{id}\"}}\n")));
+    let line = "import data farm/sacks - --partition-key /id --rejects rejected.json";
+    sandbox.pipe(line, &items).exits(0);
+    let again = (sandbox.pipe(line, items + "{\"id\": true}\n"))
+        .exits(1)
+        .says("rejected item 31 ")
+        .says("rejected 31 items; add --upsert to write the 30 whose id is taken");
+    assert_eq!(again.stderr.matches("rejected item ").count(), 11);
+    let rejected = std::fs::read_to_string(sandbox.path("rejected.json")).unwrap();
+    assert_eq!(rejected.lines().count(), 31);
+}
