@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use lumbung::archive::{Archive, Bucket};
 use lumbung::inspect::Restored;
-use lumbung::{Access, Error, Options, Result};
+use lumbung::{Access, Error, ErrorKind, Options, Result};
 
 use crate::bucket::Nested;
 use crate::request::ShardId;
@@ -116,6 +116,8 @@ impl Cluster {
 
     /// Restores the whole cluster as it was `at` one moment, or else at its last write. With one
     /// shard `destination` becomes a store, and with several it gets one for each, as `shard-N`.
+    ///
+    /// A moment in the future fails with [`ErrorKind::NotFound`].
     pub fn restore(
         &self,
         at: Option<SystemTime>,
@@ -132,6 +134,15 @@ impl Cluster {
         };
         // Only now, so that no shard's end is from before the moment, while writes go on.
         let ends = ends()?;
+        // A writer's clock may be ahead of this one.
+        let now = Some(self.archive(ShardId::CATALOG).now());
+        if at > ends.iter().copied().fold(now, Option::max) {
+            let message = format!(
+                "the cluster at {} does not have that moment: it is in the future; check its date and offset, or give none to get the last write",
+                self.bucket.url()
+            );
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
         let restore = |((shard, archive), end): ((ShardId, &Archive), Option<SystemTime>)| {
             // A log has every write that was acknowledged, so nothing has changed since its end.
             let (at, path) = (at.min(end), shard_path(destination, shard, shards));

@@ -104,11 +104,16 @@ impl Archive {
         let verified = Directory::with_options(path, self.options.clone()).verify()?;
         Ok(Restored {
             verification: verified.require_sound(
-                "the restored store is corrupt, so do not rely on it; restore an earlier moment, or salvage it",
+                "the restored store is corrupt, and is kept only to be salvaged; do that, or delete it and restore an earlier moment",
             )?,
             moment_micros,
             expired_items,
         })
+    }
+
+    /// The time by the clock of its options.
+    pub fn now(&self) -> SystemTime {
+        from_micros(self.options.engine.clock.wall_micros())
     }
 
     pub(crate) fn bucket(&self) -> Arc<dyn Bucket> {

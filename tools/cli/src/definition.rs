@@ -30,7 +30,7 @@ pub(crate) struct DefinitionArgs {
     /// The least number of physical partitions to start with
     #[arg(long, value_name = "N")]
     physical_partitions: Option<u32>,
-    /// A container's JSON from Cosmos DB, `az` or an ARM template, or a file of it; other flags override it
+    /// A container's JSON from `list --json`, Cosmos DB, `az` or an ARM template, or a file of it; other flags override it
     #[arg(long, value_name = "FILE")]
     definition: Option<String>,
     #[command(flatten)]
@@ -221,7 +221,9 @@ pub(crate) fn find_or_create(
                 .create_container(new)?);
         }
         (Err(error), None) if is_absent(&error) => {
-            bail!("{error}; to make it, add --partition-key")
+            bail!(
+                "{error}; to make it, add --partition-key, or --definition with what `lumbung list --json` prints of a container to take all its settings"
+            )
         }
         (found, _) => found?,
     };

@@ -43,6 +43,15 @@ impl Files {
         })
     }
 
+    /// Deletes the files of a copy that has failed its check, and that no one else uses yet.
+    pub fn discard(self) -> Result<()> {
+        drop(self.locks);
+        // The manifest goes first, so that whatever is left after a failure does not open.
+        self.dir.remove(FileName::Manifest)?;
+        self.dir.sync()?;
+        (self.dir.list()?.into_iter()).try_for_each(|name| self.dir.remove(name))
+    }
+
     /// What could be read of the manifest.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest

@@ -36,7 +36,7 @@ impl Deref for Restored {
 
 impl Store {
     /// Copies the store as of one moment into the new or empty directory `destination`, and verifies
-    /// the copy. Writes go on. The copy is itself a store.
+    /// the copy. Writes go on. The copy is itself a store. One that fails the check is deleted.
     pub fn back_up(&self, destination: impl AsRef<Path>) -> Result<Verification> {
         self.copy_to(destination.as_ref(), Transfer::Copy, |_| None)
     }
@@ -55,7 +55,19 @@ impl Store {
     ) -> Result<Verification> {
         self.engine().back_up(destination, transfer, redefine)?;
         let copy = Directory::with_options(destination, self.catalog().services.options.clone());
-        copy.verify()?.require_sound("the copy is corrupt, so do not rely on it; verify the store, and salvage it if it is corrupt too")
+        let verified = copy.verify();
+        if verified.as_ref().is_ok_and(Verification::is_sound) {
+            return verified;
+        }
+        // It would open, and pass for a good backup.
+        let fate = match copy.files().and_then(|files| Ok(files.discard()?)) {
+            Ok(()) => "its files were deleted",
+            Err(_) => "delete it",
+        };
+        verified?.require_sound(&format!(
+            "the copy in {} is corrupt, so {fate}; verify the store, and salvage it if it is corrupt too",
+            destination.display()
+        ))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::archive::{self, Stored};
 use crate::arguments::{FormatArgs, WrongCall, moment};
 use crate::output::{Output, count, note};
 use crate::progress::Progress;
+use crate::store;
 
 /// Make a new store from a backup, or from any moment of a continuous backup, and verify it
 #[derive(clap::Args)]
@@ -44,9 +45,9 @@ impl Args {
         let copies = match (archive::at(&self.backup)?, &self.dir, self.at) {
             (Some(stored), None, _) => return self.list(&stored, out),
             (Some(stored), Some(dir), _) => self.fetch(&stored, dir, out)?,
-            (None, Some(dir), None) => vec![self.copy(dir)?],
+            (None, Some(dir), None) => vec![self.copy(&store::directory(&self.backup)?, dir)?],
             (None, ..) => bail!(WrongCall(
-                "--at and --list need the URL of a continuous backup"
+                "--at and --list need the URL of a continuous backup; for one in a folder, write file:///FOLDER"
             )),
         };
         copies.iter().try_for_each(|copy| self.print(copy, out))?;
@@ -76,8 +77,7 @@ impl Args {
         }
     }
 
-    fn copy(&self, dir: &Path) -> lumbung::Result<Restored> {
-        let backup = Directory::new(&self.backup);
+    fn copy(&self, backup: &Directory, dir: &Path) -> lumbung::Result<Restored> {
         Progress::during("verifying and copying", || match self.without_ttl {
             true => backup.restore_without_ttl(dir),
             false => backup.restore(dir),

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lumbung::inspect::{Directory, Finding, ItemName, Salvaged};
+use lumbung::inspect::{Finding, ItemName, Salvaged};
 use serde::Serialize;
 
 use crate::arguments::FormatArgs;
 use crate::output::{Output, count};
+use crate::store;
 
 /// Copy all that can be read of a corrupt store into a new one, and report what was lost
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ impl Args {
     pub(super) fn run(self, out: &mut Output) -> Result<()> {
         // A report that cannot be printed does not stop the salvage.
         let mut printed = Ok(());
-        let salvaged = Directory::new(&self.dir).salvage(&self.destination, |finding| {
+        let salvaged = store::directory(&self.dir)?.salvage(&self.destination, |finding| {
             if printed.is_ok() {
                 printed = self.print_finding(out, &finding);
             }

@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use lumbung::archive::Archive;
-use lumbung::inspect::{Corruptions, Directory, Verification};
+use lumbung::inspect::{Corruptions, Verification};
 
-use crate::archive;
 use crate::arguments::FormatArgs;
 use crate::chart::size;
 use crate::output::{Output, count};
 use crate::progress::Progress;
+use crate::{archive, store};
 
 /// Check every checksum, order, bound and index, and that items and unique keys agree
 #[derive(clap::Args)]
@@ -33,7 +33,8 @@ impl Args {
             let mut periods = history.iter().filter(|_| !self.format.json);
             return periods.try_for_each(|period| out.line(period));
         }
-        let found = Progress::during("verifying", || Directory::new(&self.dir).verify())?;
+        let files = store::directory(&self.dir)?;
+        let found = Progress::during("verifying", || files.verify())?;
         // A closed pipe must not turn corruption into success.
         let printed = print(out, &found, self.format);
         let corruptions = total(&found.corruptions);

@@ -1,4 +1,4 @@
-//! Reads a container's definition as the portal shows it, as `az` prints it, or from an ARM template.
+//! Reads a container's definition as the portal shows it, as `az` or `list --json` prints it, or from an ARM template.
 
 use anyhow::{Context, Result, bail};
 use lumbung::{ContainerDefinition, Throughput};
@@ -39,6 +39,13 @@ pub(crate) fn note_if_keyless(definition: &ContainerDefinition) {
 
 pub(crate) fn definition(text: &str) -> Result<ContainerDefinition> {
     let file: Value = serde_json::from_str(text).context("the definition is not JSON")?;
+    if let Some(listed) = file.get("definition") {
+        let mut definition = ContainerDefinition::from_json(listed.to_string())?;
+        let throughput = file.get("throughput").unwrap_or(&Value::Null);
+        definition.throughput =
+            Option::deserialize(throughput).context("in the definition's throughput")?;
+        return Ok(definition);
+    }
     let resource = only_container(&file)?;
     let properties = resource.get("properties").unwrap_or(resource);
     let Some(Value::Object(members)) = properties.get("resource") else {

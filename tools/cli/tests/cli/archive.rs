@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::client::{KEY, Request};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{SACKS, Sandbox};
 use crate::serve::{create, with_bags};
 use crate::serving::{SERVE, Serving};
 
@@ -82,14 +82,24 @@ fn a_wrong_call_makes_nothing() {
 }
 
 #[test]
-fn a_restored_cluster_or_a_nodes_cache_is_not_taken_for_an_empty_store() {
+fn a_restored_cluster_a_nodes_cache_or_a_bucket_is_not_taken_for_a_store() {
     let sandbox = Sandbox::new();
     let url = url(&sandbox);
     sandbox.ok(&format!("cluster init {url} --shards 2"));
     sandbox.ok(&format!("restore {url} then"));
     std::fs::create_dir_all(sandbox.path("cache/shard-0-00000000000000ab")).unwrap();
-    for (dir, cause) in [("then", "each shard"), ("cache", "--cluster")] {
+    for (dir, cause) in [
+        ("then", "each shard"),
+        ("cache", "--cluster"),
+        ("cache/shard-0-00000000000000ab", "--cluster"),
+        ("bucket", "take it as file://"),
+    ] {
         for command in [
+            format!("list {dir}"),
+            format!("query {dir} farm/sacks 'SELECT * FROM c'"),
+            format!("verify {dir}"),
+            format!("restore {dir} new"),
+            format!("salvage {dir} new"),
             format!("serve {dir} --listen 127.0.0.1:0"),
             format!("create {dir} farm/sacks --partition-key /id"),
             format!("cluster init {url} --from {dir}"),
@@ -100,4 +110,45 @@ fn a_restored_cluster_or_a_nodes_cache_is_not_taken_for_an_empty_store() {
     }
     std::fs::create_dir_all(sandbox.path("own/shard-0-exports")).unwrap();
     sandbox.ok("create own farm/sacks --partition-key /id");
+}
+
+#[test]
+fn a_cluster_has_each_moment_up_to_the_present_and_none_after() {
+    let sandbox = Sandbox::new();
+    let url = url(&sandbox);
+    sandbox.ok(&format!("cluster init {url} --shards 2"));
+    (sandbox.run(&format!("restore {url} then --at 2200-01-01T00:00:00Z")))
+        .exits(1)
+        .says("in the future");
+    assert!(!sandbox.path("then").exists());
+    sandbox.ok(&format!("restore {url} then --at {}", Timestamp::now()));
+}
+
+#[test]
+fn a_container_is_copied_back_with_its_settings() {
+    let sandbox = Sandbox::new();
+    let settings = "--partition-key /village,/barn --unique-key /lot --sparse-unique-key /tag \
+                    --default-ttl 900 --feed-retention 5 --autoscale 4000";
+    (sandbox.pipe(&format!("import data farm/sacks - {settings}"), SACKS)).exits(0);
+    sandbox.ok("backup data earlier");
+    sandbox.ok("drop data farm/sacks --yes");
+
+    let list = |dir| sandbox.ok(&format!("list {dir} farm/sacks --json"));
+    sandbox.write("sacks.json", list("earlier").stdout);
+    let items = sandbox.ok("export earlier farm/sacks").stdout;
+    (sandbox.pipe("import data farm/sacks - --upsert", &items))
+        .exits(1)
+        .says("--definition");
+    // The second time the container is there, as it is after an overwrite.
+    for _ in 0..2 {
+        let line = "import data farm/sacks - --definition sacks.json --upsert";
+        sandbox.pipe(line, &items).exits(0).says("written: 3");
+    }
+    let [old, new] = ["earlier", "data"].map(|dir| {
+        let mut listed = list(dir).value();
+        let definition = listed["definition"].as_object_mut().unwrap();
+        definition.retain(|name, _| !name.starts_with('_'));
+        json!([listed["definition"], listed["throughput"]])
+    });
+    assert_eq!(old, new);
 }

@@ -78,8 +78,9 @@ fn damage_is_found_salvaged_around_and_undone_by_a_restore() {
     sandbox
         .run("backup data damaged")
         .exits(1)
-        .says("do not rely on it");
-    sandbox.run("restore damaged nothing").exits(1);
+        .says("its files were deleted");
+    assert_eq!(sandbox.files("damaged", ""), [""; 0]);
+    sandbox.run("restore data nothing").exits(1);
     assert!(!sandbox.path("nothing").exists());
 
     // The lost table held the newer rice, so the older one is back, and the report says so.
@@ -157,7 +158,7 @@ fn after_compact_a_deleted_item_is_in_no_table_and_no_backup() {
     sandbox.run("compact data farm/bins").exits(1).says("bins");
     sandbox
         .ok("compact data farm/sacks")
-        .says("compacted farm/sacks");
+        .says("compacted farm/sacks: the store took ");
     sandbox.ok("backup data copy");
     assert!(rows("data").is_empty() && rows("copy").is_empty());
     assert_eq!(sandbox.ok("export data farm/sacks").ids().len(), 19);

@@ -109,7 +109,7 @@ impl Args {
                 let mut settings = Settings::default();
                 (settings.shards, settings.consistency) = (shards, consistency);
                 if let Some(dir) = from.as_ref().filter(|_| shards == 1) {
-                    store::check_holds_no_shards(dir)?;
+                    store::check_is_no_other_folder(dir)?;
                 }
                 let cluster = archive::cluster(&url, retain)?;
                 Progress::during("uploading", || cluster.found(from.as_deref(), &settings))?;

@@ -136,7 +136,7 @@ impl Args {
         if let Some(node) = self.cluster.join(dir, &options, &self.backup, key).await? {
             return Ok(node.into());
         }
-        store::check_holds_no_shards(dir)?;
+        store::check_is_no_other_folder(dir)?;
         Ok(options.open(dir)?.into())
     }
 
