@@ -59,9 +59,10 @@ fn damage_fails_a_backup_and_stops_a_restore_before_it_writes() {
         fixture.store.back_up(COPY).unwrap_err().kind(),
         ErrorKind::Corrupt
     );
+    assert!(fixture.files(COPY, "").is_empty());
     assert_eq!(
         fixture
-            .directory(COPY)
+            .directory(STORE)
             .restore("/restored")
             .unwrap_err()
             .kind(),
