@@ -68,12 +68,15 @@ pub enum Mode {
 /// The writing end of the WAL.
 ///
 /// Any thread may call any method, but appends must come in the order of their sequence numbers.
-/// The first waiter to find no sync under way leads one for all records so far; the others sleep.
+/// The first waiter to find no sync under way leads one for all records so far. The others sleep
+/// until the sync that covers them ends, or until they are picked to lead it.
 /// After one failure nothing more is written or acknowledged.
 pub struct WalWriter<F: File> {
     mode: Mode,
     state: Mutex<State<F>>,
-    sync_ended: Condvar,
+    /// The waiters for even syncs and for odd ones. In one queue, each sync would wake the next
+    /// group too, only for it to sleep again.
+    queues: [Condvar; 2],
     /// The sequence number of the last record that is in its file. Raised under `state`.
     written: AtomicU64,
     /// The sequence number of the last record that is on disk. Raised under `state`.
@@ -90,13 +93,22 @@ struct State<F: File> {
     idle_buffer: Vec<u8>,
     /// The length of the current segment's file.
     allocated_bytes: u64,
-    appended: u64,
-    /// Where the last record ends.
-    appended_position: Position,
-    synced_position: Position,
-    syncing: bool,
+    /// The last record.
+    appended: Progress,
+    synced: Progress,
+    /// What the sync that is under way covers.
+    syncing: Option<Progress>,
+    /// How many syncs have ended, and so the number of the one that is under way or next.
+    syncs: u64,
     wakers: Vec<(u64, Waker)>,
     failure: Option<F::Error>,
+}
+
+/// How far the WAL has come.
+#[derive(Clone, Copy)]
+struct Progress {
+    sequence: u64,
+    end: Position,
 }
 
 struct Unwritten<F> {
@@ -155,23 +167,27 @@ impl<F: File> WalWriter<F> {
     /// A WAL that begins in `first`, after the record numbered `last_sequence`.
     pub fn new(first: Segment<F>, last_sequence: u64, mode: Mode) -> Self {
         let tail = Unwritten::new(first);
+        let start = Progress {
+            sequence: last_sequence,
+            end: tail.end(),
+        };
         let state = State {
             allocated_bytes: tail.header.size_bytes.into(),
-            appended_position: tail.end(),
-            synced_position: tail.end(),
             tail,
             sealed: Vec::new(),
             spares: VecDeque::new(),
             idle_buffer: Vec::new(),
-            appended: last_sequence,
-            syncing: false,
+            appended: start,
+            synced: start,
+            syncing: None,
+            syncs: 0,
             wakers: Vec::new(),
             failure: None,
         };
         Self {
             mode,
             state: Mutex::new(state),
-            sync_ended: Condvar::new(),
+            queues: [Condvar::new(), Condvar::new()],
             written: AtomicU64::new(last_sequence),
             synced: AtomicU64::new(last_sequence),
         }
@@ -226,10 +242,10 @@ impl<F: File> WalWriter<F> {
         let state = &mut *guard;
         state.check()?;
         state.tail.push(record);
-        state.appended_position = state.tail.end();
-        state.appended = sequence;
+        let end = state.tail.end();
+        state.appended = Progress { sequence, end };
         if self.mode == Mode::Immediate {
-            let synced = state.synced_position;
+            let synced = state.synced.end;
             let written = (state.sealed.iter_mut().chain([&mut state.tail]))
                 .try_for_each(|part| part.write(synced));
             if let Err(error) = written {
@@ -250,9 +266,9 @@ impl<F: File> WalWriter<F> {
         if self.synced() >= sequence {
             return Ok(());
         }
-        self.sync_until(self.lock(), |state| {
-            self.synced() >= sequence.min(state.appended)
-        })?;
+        let state = self.lock();
+        let wanted = sequence.min(state.appended.sequence);
+        self.sync_until(state, |progress| progress.sequence >= wanted)?;
         // A record that was never appended is not durable either.
         if self.synced() < sequence {
             self.check()?;
@@ -263,23 +279,29 @@ impl<F: File> WalWriter<F> {
     /// Returns once every record so far is on disk.
     pub fn sync(&self) -> Result<(), F::Error> {
         let state = self.lock();
-        let end = state.appended_position;
-        self.sync_until(state, |state| state.synced_position >= end)
+        let wanted = state.appended.end;
+        self.sync_until(state, |progress| progress.end >= wanted)
     }
 
     fn sync_until<'a>(
         &'a self,
         mut state: MutexGuard<'a, State<F>>,
-        is_done: impl Fn(&State<F>) -> bool,
+        is_enough: impl Fn(Progress) -> bool,
     ) -> Result<(), F::Error> {
-        while !is_done(&state) {
+        while !is_enough(state.synced) {
             state.check()?;
-            if !state.syncing {
+            let Some(under_way) = state.syncing else {
                 return self.lead_sync(state);
-            }
-            state = (self.sync_ended.wait(state)).unwrap_or_else(PoisonError::into_inner);
+            };
+            let queue = self.queue(state.syncs + u64::from(!is_enough(under_way)));
+            state = queue.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
         Ok(())
+    }
+
+    fn queue(&self, sync: u64) -> &Condvar {
+        let [even, odd] = &self.queues;
+        if sync.is_multiple_of(2) { even } else { odd }
     }
 
     /// Like [`WalWriter::sync_through`], but leaves the sync to another thread and wakes `waker` after.
@@ -305,7 +327,7 @@ impl<F: File> WalWriter<F> {
 
     /// Everything before this is on disk.
     pub fn synced_position(&self) -> Position {
-        self.lock().synced_position
+        self.lock().synced.end
     }
 
     /// Fails every waiting and later writer with `error`, unless the WAL has failed already.
@@ -321,8 +343,8 @@ impl<F: File> WalWriter<F> {
     }
 
     fn lead_sync(&self, mut state: MutexGuard<'_, State<F>>) -> Result<(), F::Error> {
-        state.syncing = true;
-        let (sequence, synced, end) = (state.appended, state.synced_position, state.tail.end());
+        let (sequence, synced, end) = (state.appended.sequence, state.synced.end, state.tail.end());
+        state.syncing = Some(Progress { sequence, end });
         let mut sealed = mem::take(&mut state.sealed);
         let buffer = mem::take(&mut state.idle_buffer);
         let mut tail = state.tail.take(buffer);
@@ -334,12 +356,12 @@ impl<F: File> WalWriter<F> {
         });
 
         let mut state = self.lock();
-        state.syncing = false;
+        (state.syncing, state.syncs) = (None, state.syncs + 1);
         // A failure elsewhere may already have been reported to writers of this group.
         let result = result.and_then(|()| state.check());
         match &result {
             Ok(()) => {
-                state.synced_position = end;
+                state.synced = Progress { sequence, end };
                 state.idle_buffer = tail.frames;
                 self.written.fetch_max(sequence, SeqCst);
                 self.synced.store(sequence, SeqCst);
@@ -356,18 +378,21 @@ impl<F: File> WalWriter<F> {
         result
     }
 
+    /// Called after a sync or a failure.
     fn wake(&self, mut state: MutexGuard<'_, State<F>>) {
-        let settled = if state.failure.is_some() {
-            u64::MAX
-        } else {
-            self.synced()
-        };
+        let (has_failed, next_sync) = (state.failure.is_some(), state.syncs);
+        let settled = if has_failed { u64::MAX } else { self.synced() };
         let wakers: Vec<_> = state
             .wakers
             .extract_if(.., |(sequence, _)| *sequence <= settled)
             .collect();
         drop(state);
-        self.sync_ended.notify_all();
+        // The next leader comes first, so that the disk does not wait for this group's threads.
+        match has_failed {
+            true => self.queue(next_sync).notify_all(),
+            false => self.queue(next_sync).notify_one(),
+        }
+        self.queue(next_sync.wrapping_sub(1)).notify_all();
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
     }
 
