@@ -44,9 +44,9 @@ pub(crate) struct Encoder {
     own: Box<[u16; 1 << ROW_HASH_BITS]>,
 }
 
-/// Of a word's first five bytes.
+/// Of a word's first six bytes. Shorter matches save no space, and each costs the decoder a step.
 fn dictionary_hash(word: u64) -> usize {
-    ((word << 24).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - DICTIONARY_HASH_BITS)) as usize
+    ((word << 16).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - DICTIONARY_HASH_BITS)) as usize
 }
 
 /// Of its first four.

@@ -1,6 +1,6 @@
 //! The rows that trees hold, and ranges of their keys.
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use lumbung_sstable::Row;
 use serde::{Deserialize, Serialize};
 
@@ -73,11 +73,18 @@ impl Stamp {
 
 impl Entry {
     pub(crate) fn copy_of(row: Row<'_>) -> Self {
-        Self::from_row(row, Bytes::copy_from_slice(row.value))
+        let [key, value] = [row.key, row.value].map(Bytes::copy_from_slice);
+        Self::with_bytes(row, key, value)
     }
 
-    pub(crate) fn from_row(row: Row<'_>, value: Bytes) -> Self {
-        Self::with_bytes(row, Bytes::copy_from_slice(row.key), value)
+    /// A copy that takes its memory off the front of `buffer`, which should have room for it.
+    #[inline]
+    pub(crate) fn copy_in(row: Row<'_>, buffer: &mut BytesMut) -> Self {
+        let mut put = |bytes| {
+            buffer.extend_from_slice(bytes);
+            buffer.split().freeze()
+        };
+        Self::with_bytes(row, put(row.key), put(row.value))
     }
 
     /// `key` and `value` hold the same as the row's.

@@ -2,7 +2,7 @@
 //!
 //! With an allocation for each row, freeing a memtable would stall whoever held it last.
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use lumbung_sstable::Row;
 use lumbung_sstable::prefetch::prefetch;
 
@@ -33,16 +33,11 @@ impl Arena {
             self.rest = BytesMut::with_capacity(allocated_bytes);
             self.chunk_bytes += allocated_bytes;
         }
-        let (key, value) = (self.put(row.key), self.put(row.value));
+        let entry = Entry::copy_in(row, &mut self.rest);
         // The next row would otherwise wait for this memory, under the commit lock.
         let spare = self.rest.spare_capacity_mut();
         prefetch(spare.get(..2 * row_bytes).unwrap_or(spare));
-        (Entry::with_bytes(row, key, value), allocated_bytes)
-    }
-
-    fn put(&mut self, bytes: &[u8]) -> Bytes {
-        self.rest.extend_from_slice(bytes);
-        self.rest.split().freeze()
+        (entry, allocated_bytes)
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use lumbung_sstable::prefetch::prefetch;
 use lumbung_sstable::{Head, Row, Stored};
 
+use super::row_buffer::RowBuffer;
 use crate::entry::{Entry, Flags, KeyRange};
 use crate::error::{Error, Result};
 use crate::memtable::{Memtable, detached};
@@ -81,10 +82,10 @@ impl Merge {
         (self.row()).ok_or_else(|| Error::Internal("a walk is read past its end".into()))
     }
 
-    pub(crate) fn entry(&self) -> Option<Entry> {
+    pub(crate) fn entry(&self, buffer: &mut RowBuffer) -> Option<Entry> {
         match &**self.cursors.last()? {
             Cursor::Memtable(cursor) => cursor.current().map(|(_, entry)| detached(entry)),
-            Cursor::Run(cursor) => cursor.open.as_ref()?.row().map(Entry::copy_of),
+            Cursor::Run(cursor) => Some(buffer.copy(cursor.open.as_ref()?.row()?)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod merge;
+mod row_buffer;
 mod row_reader;
 mod scan;
 mod snapshot;

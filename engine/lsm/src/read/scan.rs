@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::merge::Merge;
+use super::row_buffer::RowBuffer;
 use super::source::{Source, TreeView};
 use crate::disk::Lock;
 use crate::entry::{Entry, Flags};
@@ -35,6 +36,7 @@ enum Walk {
 struct AllRows {
     view: TreeView,
     rows: Merge,
+    buffer: RowBuffer,
     last_key: Option<Vec<u8>>,
     skips: u32,
 }
@@ -97,6 +99,7 @@ impl Scan {
                     }
                     self.walk = Walk::AllRows(AllRows {
                         rows,
+                        buffer: RowBuffer::default(),
                         view,
                         last_key: None,
                         skips: 0,
@@ -120,7 +123,8 @@ impl AllRows {
                 row.key.clone_into(self.last_key.get_or_insert_default());
             }
             if is_newest && !Flags::of(row).tombstone {
-                (found, self.skips) = (self.rows.entry(), self.skips.saturating_sub(2));
+                found = self.rows.entry(&mut self.buffer);
+                self.skips = self.skips.saturating_sub(2);
             } else {
                 self.skips = self.skips.saturating_add(1);
             }

@@ -78,7 +78,7 @@ pub struct Items {
     /// For a range of ids. It looks items up in the scan's snapshot.
     id_order: Option<(IdOrder, Snapshot)>,
     /// The key of the last item, and the charge since the last payment.
-    last_key: bytes::Bytes,
+    last_key: Vec<u8>,
     unpaid: Charge,
     count: usize,
     charge: Charge,
@@ -121,7 +121,9 @@ impl Iterator for Items {
         };
         Some(next?.inspect(|item| {
             let charge = cost::item_in_page(item.body().len());
-            (self.last_key, self.count) = (item.key.clone(), self.count + 1);
+            // A copy, so that the scan can use the item's memory again.
+            item.key.as_ref().clone_into(&mut self.last_key);
+            self.count += 1;
             self.unpaid += charge;
             self.charge += charge;
         }))
@@ -163,7 +165,7 @@ fn open(container: &ContainerRef, snapshot: Snapshot, bounds: Bounds) -> Result<
     container.admit(&snapshot, snapshot.trees_in(&bounds.range))?;
     let charge = cost::page(snapshot.trees_in(&bounds.range).count());
     container.pay_across(&snapshot, &bounds.range, charge);
-    let last_key = bounds.range.start.clone().into();
+    let last_key = bounds.range.start.clone();
     Ok(Items {
         items: LiveItems::new(container.clone(), snapshot, bounds),
         id_order: None,
