@@ -44,8 +44,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let clients = TcpListener::bind(listen).await?;
     while let Ok((stream, _)) = clients.accept().await {
         let node = node.clone();
-        let service = hyper::service::service_fn(move |request| {
-            let response = respond(node.clone(), request);
+        let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+            let response = respond(node.clone(), request.map(|_| Bytes::new()));
             async { Ok::<_, Infallible>(response.await.map(Full::new)) }
         });
         let http = hyper::server::conn::http1::Builder::new();
@@ -55,8 +55,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-async fn respond(node: Node, request: Request<Incoming>) -> Response<Bytes> {
-    let request = request.map(|_| Bytes::new());
+async fn respond(node: Node, request: Request<Bytes>) -> Response<Bytes> {
     let (name, step) = (
         request.uri().path().trim_matches('/'),
         request.method() == Method::POST,
@@ -72,7 +71,7 @@ async fn respond(node: Node, request: Request<Incoming>) -> Response<Bytes> {
     };
     let need = if step { Need::Write } else { Need::STRONG };
     match node
-        .answer((SERVICE, ShardId::CATALOG), &request, need, work)
+        .answer((SERVICE, ShardId::CATALOG), (&request).into(), need, work)
         .await
     {
         Ok(response) => response,

@@ -57,7 +57,6 @@ pub use bucket::{bucket, bucket_with};
 pub use cluster::Cluster;
 pub use node::{Node, NodeOptions};
 pub use operator::Operator;
-pub use request::{Need, Refusal, ShardId};
-pub use routing::Forwarded;
+pub use request::{Forwarded, Need, Refusal, RequestRef, ShardId};
 pub use settings::{Consistency, Region, Settings};
 pub use status::{ClusterStatus, NodeStatus, Role, ShardStatus};

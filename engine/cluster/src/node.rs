@@ -19,7 +19,7 @@ use crate::cluster::Cluster;
 use crate::etcd::Etcd;
 use crate::key::ClusterKey;
 use crate::membership::{LEASE_TIME, Membership};
-use crate::peer::{self, Message, Peers};
+use crate::peer::{self, Forwarder, Message, Peers};
 use crate::placement::Placement;
 use crate::request::{Need, Refusal, ShardId};
 use crate::routing::Service;
@@ -77,7 +77,8 @@ pub(crate) struct Inner {
     region: String,
     /// By number.
     pub(crate) shards: Vec<Shard>,
-    pub(crate) services: RwLock<HashMap<String, Service>>,
+    pub(crate) forwarder: Arc<Forwarder>,
+    pub(crate) services: RwLock<HashMap<&'static [u8], Service>>,
     /// The last store that the catalog's shard had.
     catalog: Mutex<Store>,
     is_stopping: AtomicBool,
@@ -121,7 +122,7 @@ impl Node {
         let ids = ShardId::all(settings.shards);
         let host = Arc::new(Host {
             membership,
-            peers: Peers::new(key.identity()?, Some(id)),
+            peers: Peers::new(key.identity()?, Some(id)).into(),
             settings: watch::Sender::new(settings.into()),
             cache: options.cache,
             secret,
@@ -130,6 +131,7 @@ impl Node {
         let shard = |id| Shard::new(id, host.clone(), cluster.archive(id));
         let node = Self(Arc::new(Inner {
             shards: ids.map(shard).collect(),
+            forwarder: Forwarder::new(host.peers.clone()),
             host,
             region: options.region,
             services: RwLock::default(),

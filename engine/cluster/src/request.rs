@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, Uri};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Consistency;
@@ -23,6 +25,38 @@ impl ShardId {
 impl fmt::Display for ShardId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
+    }
+}
+
+/// In the extensions of a request that another node has forwarded, and of the response to one that
+/// this node has, with the shard that it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Forwarded(pub ShardId);
+
+/// What it takes to forward a request. A reference to a whole [`Request`] converts into it.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestRef<'a> {
+    /// Its method.
+    pub method: &'a Method,
+    /// Its URI.
+    pub uri: &'a Uri,
+    /// Its headers.
+    pub headers: &'a HeaderMap,
+    /// Its whole body.
+    pub body: &'a [u8],
+    /// Whether it came with [`Forwarded`], and so must go no further.
+    pub is_forwarded: bool,
+}
+
+impl<'a> From<&'a Request<Bytes>> for RequestRef<'a> {
+    fn from(request: &'a Request<Bytes>) -> Self {
+        Self {
+            method: request.method(),
+            uri: request.uri(),
+            headers: request.headers(),
+            body: request.body(),
+            is_forwarded: request.extensions().get::<Forwarded>().is_some(),
+        }
     }
 }
 

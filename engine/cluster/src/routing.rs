@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRANSFER_ENCODING, UPGRADE};
-use http::uri::{Authority, Scheme};
-use http::{HeaderValue, Request, Response, StatusCode, Uri};
+use http::{Request, Response, StatusCode};
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use lumbung::Store;
 use tokio::time::{Instant, sleep};
 
 use crate::node::Node;
-use crate::peer::{CLUSTER_HEADER, Failure, SERVICE_HEADER, SHARD_HEADER};
-use crate::request::{Need, Refusal, ShardId};
+use crate::peer::{Addressed, Failure, MESSAGE_PATH, REQUESTS_PATH, Responses};
+use crate::request::{Forwarded, Need, Refusal, RequestRef, ShardId};
 use crate::shard::WAIT_MAX;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
@@ -22,12 +21,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(20);
 const HANDOVER_GRACE: Duration = Duration::from_millis(500);
 
 type Answer = Pin<Box<dyn Future<Output = Response<Bytes>> + Send>>;
-pub(crate) type Service = Arc<dyn Fn(Request<Incoming>) -> Answer + Send + Sync>;
-
-/// In the extensions of a request that another node has forwarded, and of the response to one that
-/// this node has, with the shard that it is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Forwarded(pub ShardId);
+pub(crate) type Service = Arc<dyn Fn(Request<Bytes>) -> Answer + Send + Sync>;
 
 /// Forwarding.
 impl Node {
@@ -36,21 +30,20 @@ impl Node {
     pub fn serve<F: Future<Output = Response<Bytes>> + Send + 'static>(
         &self,
         service: &'static str,
-        handle: impl Fn(Request<Incoming>) -> F + Send + Sync + 'static,
+        handle: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static,
     ) {
         let boxed = move |request| Box::pin(handle(request)) as Answer;
-        (self.0.services.write()).insert(service.into(), Arc::new(boxed));
+        (self.0.services.write()).insert(service.as_bytes(), Arc::new(boxed));
     }
 
     /// Answers `request` by running `work` on the shard's store, here or, through the same
     /// [service](Node::serve), on its writer. It waits out a failover. A read may run twice.
     ///
-    /// `request` must have kept its extensions. An answer with a status of 500 or more counts as a
-    /// failure of the store's, if that has stopped.
+    /// An answer with a status of 500 or more counts as a failure of the store's, if that has stopped.
     pub async fn answer<F: Future<Output = Response<Bytes>>>(
         &self,
         (service, shard): (&'static str, ShardId),
-        request: &Request<Bytes>,
+        request: RequestRef<'_>,
         need: Need,
         work: impl Fn(Store) -> F,
     ) -> Result<Response<Bytes>, Refusal> {
@@ -61,7 +54,7 @@ impl Node {
                 Err(Refusal::Unavailable(why)) => why,
                 answered => return answered,
             };
-            if request.extensions().get::<Forwarded>().is_some() {
+            if request.is_forwarded {
                 return Ok(misdirected(why));
             }
             match self.forward((service, shard), request).await {
@@ -88,7 +81,7 @@ impl Node {
     async fn forward(
         &self,
         (service, shard): (&'static str, ShardId),
-        request: &Request<Bytes>,
+        request: RequestRef<'_>,
     ) -> Option<Result<Response<Bytes>, Failure>> {
         let owner = self.shard(shard).ok()?.other_owner()?;
         let mut views = self.0.host.membership.views();
@@ -99,27 +92,38 @@ impl Node {
             sleep(HANDOVER_GRACE).await;
         };
         Some(tokio::select! {
-            sent = self.0.host.peers.send(&owner, for_peer(service, shard, request)) => sent,
+            sent = self.0.forwarder.forward(&owner, (service, shard), request) => sent,
             () = is_replaced => Err(Failure::Unanswered(owner.clone(), "it is no longer the writer".into())),
         })
     }
 
-    pub(crate) async fn answer_peer(self, mut request: Request<Incoming>) -> Response<Bytes> {
-        if !self.0.host.peers.is_meant(&request) {
-            return misdirected(format!("node {} belongs to another cluster", self.name()));
-        }
-        let header = |name| request.headers().get(name)?.to_str().ok();
-        let Some(name) = header(SERVICE_HEADER) else {
-            return self.answer_message(request).await;
+    pub(crate) async fn answer_peer(
+        self,
+        request: Request<Incoming>,
+    ) -> Response<Either<Full<Bytes>, Responses>> {
+        let refuse = |why| misdirected(format!("node {} {why}", self.name()));
+        let whole = match request.uri().path() {
+            _ if !self.0.host.peers.is_meant(&request) => refuse("belongs to another cluster"),
+            MESSAGE_PATH => self.answer_message(request).await,
+            REQUESTS_PATH => {
+                match Responses::to(request.into_body(), |one| self.answer_forwarded(one)).await {
+                    Some(responses) => return Response::new(Either::Right(responses)),
+                    None => refuse("got a malformed batch of requests"),
+                }
+            }
+            _ => refuse("runs a release with another protocol; upgrade all nodes"),
         };
-        let service = self.0.services.read().get(name).cloned();
-        let Some((service, shard)) =
-            service.zip(header(SHARD_HEADER).and_then(|id| id.parse().ok()))
-        else {
-            return misdirected(format!("node {} does not serve {name}", self.name()));
+        whole.map(|body| Either::Left(body.into()))
+    }
+
+    fn answer_forwarded(&self, mut one: Addressed) -> Answer {
+        let Some(service) = self.0.services.read().get(&*one.service).cloned() else {
+            let name = String::from_utf8_lossy(&one.service);
+            let refusal = misdirected(format!("node {} does not serve {name}", self.name()));
+            return Box::pin(std::future::ready(refusal));
         };
-        request.extensions_mut().insert(Forwarded(ShardId(shard)));
-        service(request).await
+        one.request.extensions_mut().insert(Forwarded(one.shard));
+        service(one.request)
     }
 }
 
@@ -128,37 +132,4 @@ fn misdirected(why: String) -> Response<Bytes> {
     let mut response = Response::new(why.into());
     *response.status_mut() = StatusCode::MISDIRECTED_REQUEST;
     response
-}
-
-/// The request in the form of HTTP/2, with the host that its client called.
-fn for_peer(service: &'static str, shard: ShardId, request: &Request<Bytes>) -> Request<Bytes> {
-    let mut headers = request.headers().clone();
-    let host = (headers.remove(HOST)).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    for own in [
-        CONNECTION,
-        CONTENT_LENGTH,
-        EXPECT,
-        TE,
-        TRANSFER_ENCODING,
-        UPGRADE,
-    ] {
-        headers.remove(own);
-    }
-    headers.remove(CLUSTER_HEADER);
-    headers.insert(SERVICE_HEADER, HeaderValue::from_static(service));
-    headers.insert(SHARD_HEADER, shard.0.into());
-    let mut uri = request.uri().clone().into_parts();
-    uri.scheme = Some(Scheme::HTTPS);
-    uri.authority = uri
-        .authority
-        .or(host)
-        .or(Some(Authority::from_static("node")));
-    uri.path_and_query
-        .get_or_insert(http::uri::PathAndQuery::from_static("/"));
-    let mut forwarded = Request::new(request.body().clone());
-    *forwarded.method_mut() = request.method().clone();
-    *forwarded.uri_mut() =
-        Uri::from_parts(uri).unwrap_or_else(|_| unreachable!("the URI has all of its parts"));
-    *forwarded.headers_mut() = headers;
-    forwarded
 }

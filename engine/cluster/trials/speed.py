@@ -240,11 +240,18 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def scaling(site: Site, shards: int, share: float, writers_each: int, seconds: float) -> None:
-    """Clients send each write to its shard's writer, or else to any node."""
+def scaling(site: Site, options: argparse.Namespace) -> None:
+    rounds = [scaling_round(site, number, options) for number in range(options.rounds)]
+    direct, anywhere = (statistics.median(column) for column in zip(*rounds, strict=True))
+    print(f"four nodes carry {direct:.2f}x one node's writes, or {anywhere:.2f}x through any node")
+
+
+def scaling_round(site: Site, number: int, options: argparse.Namespace) -> tuple[float, float]:
+    """Clients send each write to its shard's writer, or else to any node. Gives both ratios."""
+    shards, share, seconds = options.shards, options.share, options.seconds
     rates = []
     for count in (1, 4):
-        with cluster(site, f"scale{count}", count, shards) as writers:
+        with cluster(site, f"scale{number}-{count}", count, shards) as writers:
             rest, keys = Rest(site.running()[0].host), dict[int, list[bytes]]()
             for key in (fresh_id() for _ in range(40 * shards)):
                 answer = rest.read(LINK, key.decode(), "none")
@@ -261,7 +268,7 @@ def scaling(site: Site, shards: int, share: float, writers_each: int, seconds: f
                 for name, targets in (("their writers", direct), ("any node", anywhere)):
                     used = cpu_seconds(site.minio.process.pid)
                     connections = list(
-                        itertools.islice(itertools.cycle(targets), writers_each * count)
+                        itertools.islice(itertools.cycle(targets), options.writers * count)
                     )
                     rates.append(drive(connections, is_created, seconds)[0])
                     cores = (cpu_seconds(site.minio.process.pid) - used) / (1.25 * seconds)
@@ -269,9 +276,7 @@ def scaling(site: Site, shards: int, share: float, writers_each: int, seconds: f
                         f"{count} at {share} of a core each, writes to {name}: {rates[-1]:.0f} a second; MinIO takes {cores:.2f} cores"
                     )
     one = max(rates[:2])
-    print(
-        f"four nodes carry {rates[2] / one:.2f}x one node's writes, or {rates[3] / one:.2f}x through any node"
-    )
+    return rates[2] / one, rates[3] / one
 
 
 def main() -> None:
@@ -287,7 +292,7 @@ def main() -> None:
         if options.only != "scaling":
             against_mongodb(site, options.rounds, options.seconds)
         if options.only != "mongodb":
-            scaling(site, options.shards, options.share, options.writers, options.seconds)
+            scaling(site, options)
 
 
 if __name__ == "__main__":

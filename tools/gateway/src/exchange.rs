@@ -11,15 +11,15 @@ use lumbung_server::{Body, RequestError};
 use crate::account::Account;
 use crate::api_error::Result;
 use crate::attempt::Attempt;
-use crate::cluster;
+use crate::cluster::{self, Message};
 use crate::request::Request;
 
 /// A request whose headers have been judged, and whose body is yet to be read.
 pub(crate) struct Exchange {
     attempt: Attempt,
     store: Store,
-    /// In a cluster, the request as it came, unless this node alone answers it.
-    message: Option<hyper::Request<()>>,
+    /// In a cluster, the request before a token has narrowed it, unless this node alone answers it.
+    routed: Option<Request>,
 }
 
 impl Exchange {
@@ -28,33 +28,37 @@ impl Exchange {
         let (Some(node), Some(asked)) = (server.node(), asked) else {
             return Self::on(server.store(), Attempt::new(account, request), None);
         };
-        let (message, has_token) = (asked.to_message(), asked.has_resource_token());
-        let routed = (!cluster::is_local(asked)).then(|| message.clone());
+        let asked = asked.clone();
+        let routed = (!cluster::is_local(&asked)).then(|| asked.clone());
         let exchange = Self::on(
             server.store(),
             Attempt::new(account.clone(), request),
             routed,
         );
         // Its permission may be newer than this node's replica.
-        if !has_token || exchange.is_authorized() {
+        if exchange.is_authorized() || !asked.has_resource_token() {
             return exchange;
         }
         let again = match node.refresh_catalog().await {
-            Ok(()) => Request::of_message(&message),
+            Ok(()) => Ok(asked),
             Err(refusal) => Err(RequestError::from(refusal).into()),
         };
         Self::on(
             server.store(),
             Attempt::new(account, again),
-            exchange.message,
+            exchange.routed,
         )
     }
 
-    fn on(store: Store, attempt: Attempt, message: Option<hyper::Request<()>>) -> Self {
+    fn on(store: Store, attempt: Attempt, mut routed: Option<Request>) -> Self {
+        let attempt = attempt.authorize(&store);
+        if let (Some(routed), Ok(authorized)) = (&mut routed, &attempt.request) {
+            routed.signed_with = authorized.signed_with;
+        }
         Self {
-            attempt: attempt.authorize(&store),
+            attempt,
             store,
-            message,
+            routed,
         }
     }
 
@@ -68,10 +72,10 @@ impl Exchange {
         body: std::result::Result<Body, RequestError>,
     ) -> Response<Bytes> {
         let (subject, is_authorized) = (&self.attempt.subject, self.is_authorized());
-        match (body, self.message.zip(subject.account.server.node())) {
+        match (body, self.routed.zip(subject.account.server.node())) {
             (Err(error), _) if is_authorized => subject.finish(Err(error.into())),
-            (Ok(body), Some((message, node))) if is_authorized => {
-                let message = message.map(|()| Bytes::from_owner(body));
+            (Ok(body), Some((request, node))) if is_authorized => {
+                let message = Message::new(request, Bytes::from_owner(body));
                 // Boxed, so that a single store's requests do not carry this large future.
                 let answered = Box::pin(cluster::answer(&subject.account, node, message)).await;
                 answered.unwrap_or_else(|error| subject.finish(Err(error)))

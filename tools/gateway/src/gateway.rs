@@ -77,12 +77,10 @@ impl Gateway {
             serves_ipv4_loopback: is_on_ipv4 && certificate.as_ref().is_some_and(is_for_loopback),
             uploads: Uploads::default(),
         });
-        if let Some(node) = server.node() {
-            let account = account.clone();
-            node.serve(cluster::PROTOCOL, move |request| {
-                transport::http::respond(account.clone(), request)
-            });
-        }
+        let own = account.clone();
+        server.serve_forwarded(cluster::PROTOCOL, move |request| {
+            transport::http::respond(own.clone(), request)
+        });
         let serve = move |connection| transport::serve(account.clone(), connection);
         server.listen(listener, certificate, stop, serve).await;
     }

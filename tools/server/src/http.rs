@@ -5,7 +5,7 @@ use std::io;
 use std::pin::pin;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::service::service_fn;
@@ -22,16 +22,20 @@ use crate::limits::{DISCARDED_BYTES_MAX, HEADER_BYTES_MAX, STREAMS_MAX};
 use crate::listener::Connection;
 use crate::server::Server;
 
+/// The body of a request: a client's as it arrives, or a whole one that another node has forwarded.
+pub type Inbound = Either<Incoming, Full<Bytes>>;
+
 /// Gives `answer` each request but the operator's, until the client closes the connection, it has
 /// been idle too long, or the listener stops.
 pub async fn serve<F: Future<Output = Response<Bytes>> + Send + 'static>(
     mut connection: Connection,
-    answer: impl Fn(Request<Incoming>) -> F,
+    answer: impl Fn(Request<Inbound>) -> F,
 ) {
     let (server, activity) = (connection.server, Activity::default());
     let service = service_fn(|request: Request<Incoming>| {
         let (in_flight, is_head) = (activity.begin(), request.method() == Method::HEAD);
-        let operators = answer_operator(&server, &request).ok_or_else(|| answer(request));
+        let operators =
+            answer_operator(&server, &request).ok_or_else(|| answer(request.map(Inbound::Left)));
         async move {
             let mut response = match operators {
                 Ok(response) => response,
@@ -82,7 +86,7 @@ fn answer_operator(server: &Server, request: &Request<Incoming>) -> Option<Respo
 /// Unless it `is_wanted`, it is dropped as it arrives, and the result is empty.
 pub async fn read_body(
     server: &Server,
-    mut incoming: Incoming,
+    mut incoming: Inbound,
     bytes_max: usize,
     is_wanted: bool,
 ) -> Result<Body, RequestError> {
@@ -100,7 +104,7 @@ pub async fn read_body(
 
 async fn keep_body(
     server: &Server,
-    incoming: &mut Incoming,
+    incoming: &mut Inbound,
     bytes_max: usize,
 ) -> Result<Body, RequestError> {
     let mut body = Body::default();
@@ -129,7 +133,7 @@ async fn keep_body(
 
 /// Reads and drops what is left of a refused request's body, up to 16 MiB. Closing the connection
 /// instead would make most clients report a reset, and retry, where they should show the error.
-async fn discard_body(server: &Server, mut incoming: Incoming) {
+async fn discard_body(server: &Server, mut incoming: Inbound) {
     let drain = async {
         let mut bytes = 0_u64;
         while bytes.saturating_add(incoming.size_hint().lower()) <= DISCARDED_BYTES_MAX

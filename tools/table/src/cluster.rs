@@ -26,7 +26,9 @@ pub(crate) async fn answer<F: Future<Output = Response<Bytes>>>(
         None => find_shard(node, request, message.body()).await?,
     };
     let need = need_of(&request.action, node.settings().consistency);
-    let answered = server.route((PROTOCOL, shard), message, need, |store| work(store, shard));
+    let answered = server.route((PROTOCOL, shard), message.into(), need, |store| {
+        work(store, shard)
+    });
     Ok(answered.await?)
 }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Response, Uri};
@@ -27,7 +26,7 @@ const CLIENT_REQUEST_ID: &str = "x-ms-client-request-id";
 pub(crate) async fn respond(
     server: Arc<Server>,
     account: Arc<Account>,
-    request: hyper::Request<Incoming>,
+    request: hyper::Request<http::Inbound>,
 ) -> Response<Bytes> {
     let (head, incoming) = request.into_parts();
     let kept_head = server.node().map(|_| head.clone());
@@ -117,7 +116,7 @@ async fn admit(
     server: &Server,
     account: &Account,
     request: Result<Request>,
-    incoming: Incoming,
+    incoming: http::Inbound,
 ) -> Result<(Request, Grant, Body)> {
     let authorized = request.and_then(|request| Ok((auth::authorize(account, &request)?, request)));
     let body = http::read_body(server, incoming, BODY_BYTES_MAX, authorized.is_ok()).await;

@@ -22,9 +22,7 @@ pub async fn serve(
     let certificate = credentials.certificate.clone();
     let (shared, account) = (server.clone(), Arc::new(Account::new(credentials)));
     let respond = move |request| exchange::respond(shared.clone(), account.clone(), request);
-    if let Some(node) = server.node() {
-        node.serve(cluster::PROTOCOL, respond.clone());
-    }
+    server.serve_forwarded(cluster::PROTOCOL, respond.clone());
     let serve = move |connection| http::serve(connection, respond.clone());
     server.listen(listener, certificate, stop, serve).await;
 }

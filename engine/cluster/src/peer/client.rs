@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, Uri};
+use http::{HeaderValue, Request};
 use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper::client::conn::http2::{Builder, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -15,7 +16,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::{CLUSTER_HEADER, HANDSHAKE_TIMEOUT, Message, PING_INTERVAL};
+use super::{CLUSTER_HEADER, HANDSHAKE_TIMEOUT, MESSAGE_PATH, Message, PING_INTERVAL};
 use crate::etcd::root_cause;
 use crate::key::Identity;
 
@@ -23,7 +24,7 @@ type Sender = SendRequest<Full<Bytes>>;
 /// Locked while it connects, so that callers share the attempt's connection.
 type Link = Arc<tokio::sync::Mutex<Option<Sender>>>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
     /// The node has not got the request.
     #[error("cannot reach node {0}: {1}")]
@@ -77,28 +78,33 @@ impl Peers {
         Ok(link.insert(sender).clone())
     }
 
-    /// The request's URI must be absolute. It may wait for ever for a node that is slow.
-    pub(crate) async fn send(
+    /// Gives the body of a success. It may wait for ever for a node that is slow.
+    pub(super) async fn post(
         &self,
         node: &str,
-        mut request: Request<Bytes>,
-    ) -> Result<Response<Bytes>, Failure> {
+        path: &str,
+        body: Bytes,
+    ) -> Result<Incoming, Failure> {
         let not_sent = |why: String| Failure::NotSent(node.into(), why);
-        let unanswered = |cause: &hyper::Error| Failure::Unanswered(node.into(), root_cause(cause));
         let sender = timeout(HANDSHAKE_TIMEOUT, self.sender(node)).await;
         let sender = sender.map_err(|_| not_sent("it does not answer".into()))?;
         let mut sender = sender.map_err(|cause| not_sent(cause.to_string()))?;
-        if let Some(id) = self.cluster.clone() {
-            request.headers_mut().insert(CLUSTER_HEADER, id);
+        let mut request = Request::post(format!("https://node{path}"));
+        if let Some(id) = &self.cluster {
+            request = request.header(CLUSTER_HEADER, id);
         }
-        let response = sender.try_send_request(request.map(Full::new)).await;
+        let request =
+            (request.body(Full::new(body))).map_err(|cause| not_sent(cause.to_string()))?;
+        let response = sender.try_send_request(request).await;
         let response = response.map_err(|mut failure| match failure.take_message() {
             Some(_) => not_sent(root_cause(failure.error())),
-            None => unanswered(failure.error()),
+            None => Failure::Unanswered(node.into(), root_cause(failure.error())),
         })?;
-        let (parts, body) = response.into_parts();
-        let body = body.collect().await.map_err(|cause| unanswered(&cause))?;
-        Ok(Response::from_parts(parts, body.to_bytes()))
+        if response.status().is_success() {
+            return Ok(response.into_body());
+        }
+        let why = read(node, response.into_body()).await?;
+        Err(Failure::Refused(String::from_utf8_lossy(&why).into()))
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(
@@ -107,18 +113,18 @@ impl Peers {
         message: Message,
         time_max: Duration,
     ) -> Result<T, Failure> {
-        let mut request = Request::new(serde_json::json!(message).to_string().into());
-        (*request.method_mut(), *request.uri_mut()) =
-            (http::Method::POST, Uri::from_static("https://node/"));
+        let message = serde_json::json!(message).to_string().into();
+        let answer = async { read(node, self.post(node, MESSAGE_PATH, message).await?).await };
         let unanswered = |why: &str| Failure::Unanswered(node.into(), why.into());
-        let response = timeout(time_max, self.send(node, request)).await;
-        let response = response.map_err(|_| unanswered("it takes too long"))??;
-        match response.status().is_success() {
-            true => serde_json::from_slice(response.body())
-                .map_err(|_| unanswered("it runs another release")),
-            false => Err(Failure::Refused(
-                String::from_utf8_lossy(response.body()).into(),
-            )),
-        }
+        let answer = timeout(time_max, answer).await;
+        let answer = answer.map_err(|_| unanswered("it takes too long"))??;
+        serde_json::from_slice(&answer).map_err(|_| unanswered("its answer is malformed"))
+    }
+}
+
+async fn read(node: &str, body: Incoming) -> Result<Bytes, Failure> {
+    match body.collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(cause) => Err(Failure::Unanswered(node.into(), root_cause(&cause))),
     }
 }

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body_util::Full;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http2::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -24,16 +23,17 @@ use super::{HANDSHAKE_TIMEOUT, PING_INTERVAL};
 const HANDSHAKES_MAX: usize = 64;
 /// One connection carries the requests of all of a node's clients.
 const STREAMS_MAX: u32 = 16_384;
-/// More than a client may send, since a forwarded request has a few headers more.
-const HEADER_BYTES_MAX: u32 = 128 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// Gives `answer` the requests of all who have the key. Dropping the future closes their connections.
-pub(crate) async fn listen<F: Future<Output = Response<Bytes>> + Send + 'static>(
+pub(crate) async fn listen<F, B>(
     listener: TcpListener,
     tls: Arc<ServerConfig>,
     answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
-) {
+) where
+    F: Future<Output = Response<B>> + Send + 'static,
+    B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+{
     let (mut connections, handshakes) = (JoinSet::new(), Arc::new(Semaphore::new(HANDSHAKES_MAX)));
     while let Ok(permit) = handshakes.clone().acquire_owned().await {
         while connections.try_join_next().is_some() {}
@@ -44,13 +44,12 @@ pub(crate) async fn listen<F: Future<Output = Response<Bytes>> + Send + 'static>
             let Ok(Ok(stream)) = secured else { return };
             let service = service_fn(move |request| {
                 let response = answer(request);
-                async move { Ok::<_, Infallible>(response.await.map(Full::new)) }
+                async move { Ok::<_, Infallible>(response.await) }
             });
             _ = Builder::new(TokioExecutor::new())
                 .timer(TokioTimer::new())
                 .keep_alive_interval(PING_INTERVAL)
                 .max_concurrent_streams(STREAMS_MAX)
-                .max_header_list_size(HEADER_BYTES_MAX)
                 // A node cancels all that it has forwarded when the writer changes.
                 .max_pending_accept_reset_streams(STREAMS_MAX as usize)
                 .serve_connection(TokioIo::new(stream), service)

@@ -27,7 +27,7 @@ use crate::status::{Role, ShardStatus};
 /// What the shards of a node share.
 pub(crate) struct Host {
     pub(crate) membership: Membership,
-    pub(crate) peers: Peers,
+    pub(crate) peers: Arc<Peers>,
     /// As the catalog's shard last had them.
     pub(crate) settings: watch::Sender<Arc<Settings>>,
     /// The opening of the catalog's shard.

@@ -17,8 +17,8 @@ use self::permission::{Confinement, Permission};
 use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::quirks::phrase;
-use crate::request::Request;
 use crate::request::resource::Kind;
+use crate::request::{Key, Request};
 
 const SIGNED_BYTES_USUAL: usize = 192;
 
@@ -29,6 +29,10 @@ pub(crate) fn authorize(
     store: &Store,
     request: &mut Request,
 ) -> Result<Option<Confinement>> {
+    // Unlike a token, a signature holds in any store.
+    if request.signed_with.is_some() {
+        return Ok(None);
+    }
     let header = (request.headers.text("authorization")?)
         .ok_or_else(|| ApiError::unauthorized("the request has no authorization header"))?;
     let token = percent_decode_str(header).decode_utf8_lossy().into_owned();
@@ -99,7 +103,10 @@ fn check_signature(account: &Account, request: &mut Request, signature: &str) ->
             "this request, since the key is read-only",
         ));
     }
-    request.has_read_only_key = is_read_only;
+    request.signed_with = Some(match is_read_only {
+        true => Key::ReadOnly,
+        false => Key::ReadWrite,
+    });
     Ok(())
 }
 

@@ -4,30 +4,30 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use hyper::header::{CONTENT_LENGTH, ETAG, IF_NONE_MATCH};
-use hyper::{HeaderMap, Response, StatusCode};
+use hyper::header::{CONTENT_LENGTH, ETAG};
+use hyper::{Response, StatusCode};
 use lumbung_cluster::ShardId;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::route::Routed;
-use super::{add_charge, header_value, number, on_shard, text};
+use super::{Message, add_charge, header_value, number, on_shard, text};
 use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::reply::Reply;
-use crate::request::Request;
-use crate::request::headers::SESSION_TOKEN;
+use crate::request::headers::{Headers, SESSION_TOKEN};
 use crate::resources::permitted_item::{CANDIDATES, Candidate, candidates_header};
 use crate::resources::{USAGE, usage_header};
 
+const IF_NONE_MATCH: &str = "if-none-match";
 /// Parts the shards' LSNs in the etag of a feed.
 const BETWEEN_SHARDS: &str = ".";
 
 /// Each shard's answer, or the first that is a refusal. `adjust` gets the shard's place among them.
 async fn ask_all(
     routed: &Routed<'_>,
-    adjust: impl Fn(usize, &mut HeaderMap),
+    adjust: impl Fn(usize, &mut Headers),
 ) -> Result<std::result::Result<Vec<Response<Bytes>>, Response<Bytes>>> {
     let adjust = &adjust;
     let ask = |(place, shard): (usize, &ShardId)| {
@@ -53,10 +53,8 @@ struct FeedPage<'a> {
 
 /// Changes are in order within each shard, and so for each partition key.
 pub(super) async fn changes(routed: &Routed<'_>) -> Result<Response<Bytes>> {
-    let asked = Request::of_message(routed.request)?.headers;
-    let etag = asked
-        .text(IF_NONE_MATCH.as_str())?
-        .filter(|etag| *etag != "*");
+    let asked = &routed.message.request.headers;
+    let etag = asked.text(IF_NONE_MATCH)?.filter(|etag| *etag != "*");
     let lsns = Vec::from_iter(
         etag.iter()
             .flat_map(|etag| etag.trim_matches('"').split(BETWEEN_SHARDS)),
@@ -186,9 +184,9 @@ pub(super) async fn sizes(routed: &Routed<'_>) -> Result<Response<Bytes>> {
 pub(super) async fn item_permission(
     account: &Arc<Account>,
     shards: u16,
-    request: &hyper::Request<Bytes>,
+    message: &Message,
 ) -> Result<Response<Bytes>> {
-    let asked = (1..=shards).map(|shard| on_shard(account, ShardId(shard), request));
+    let asked = (1..=shards).map(|shard| on_shard(account, ShardId(shard), message));
     let mut candidates = Vec::<Candidate>::new();
     for response in try_join_all(asked).await? {
         if !response.status().is_success() {
@@ -197,7 +195,7 @@ pub(super) async fn item_permission(
         candidates
             .append(&mut serde_json::from_slice(response.body()).map_err(ApiError::internal)?);
     }
-    let mut request = request.clone();
-    (request.headers_mut()).insert(CANDIDATES, header_value(candidates_header(candidates)?));
-    on_shard(account, ShardId::CATALOG, &request).await
+    let mut message = message.clone();
+    (message.request.headers).insert(CANDIDATES, header_value(candidates_header(candidates)?));
+    on_shard(account, ShardId::CATALOG, &message).await
 }

@@ -1,7 +1,7 @@
 //! In a cluster, finds the shard and the node on which a request can run.
 //!
-//! A request stays in its HTTP form meanwhile, so that any node can authorise it anew. One that
-//! spans shards becomes a like request to each.
+//! A request keeps its HTTP headers, so that any node can authorise it anew. One that spans shards
+//! becomes a like request to each.
 
 mod gather;
 mod route;
@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::header::HeaderValue;
-use hyper::{Request, Response, StatusCode};
-use lumbung_cluster::{Consistency, Forwarded, Need, Node, ShardId};
+use hyper::{Response, StatusCode};
+use lumbung_cluster::{Consistency, Forwarded, Need, Node, RequestRef, ShardId};
 use lumbung_server::RequestError;
 
 use self::route::{Route, Routed};
@@ -21,14 +21,27 @@ use crate::api_error::{ApiError, Result, sub_status};
 use crate::attempt::Attempt;
 use crate::request::headers::{CONSISTENCY_LEVEL, READ_STRATEGY};
 use crate::request::resource::Kind;
-use crate::request::{self, Action};
+use crate::request::{Action, Request};
 use crate::resources::permitted_item::CANDIDATES;
 
 /// The name under which nodes forward to each other.
 pub(crate) const PROTOCOL: &str = "nosql";
 
+/// A request with its whole body. It is cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Message {
+    request: Request,
+    body: Bytes,
+}
+
+impl Message {
+    pub(crate) fn new(request: Request, body: Bytes) -> Self {
+        Self { request, body }
+    }
+}
+
 /// Whether the answer comes from this node alone.
-pub(crate) fn is_local(request: &request::Request) -> bool {
+pub(crate) fn is_local(request: &Request) -> bool {
     matches!(
         request.resource.kind,
         Kind::Account | Kind::Activity | Kind::Cluster
@@ -38,15 +51,15 @@ pub(crate) fn is_local(request: &request::Request) -> bool {
 pub(crate) async fn answer(
     account: &Arc<Account>,
     node: &Node,
-    mut request: Request<Bytes>,
+    mut message: Message,
 ) -> Result<Response<Bytes>> {
-    if let Some(Forwarded(shard)) = request.extensions().get() {
-        return on_shard(account, *shard, &request).await;
+    if let Some(Forwarded(shard)) = message.request.forwarded {
+        return on_shard(account, shard, &message).await;
     }
-    request.headers_mut().remove(CANDIDATES);
+    message.request.headers.remove(CANDIDATES);
     let (shards, catalog_lsn) = (node.settings().shards, node.catalog().lsn());
     let is_sharded = shards > 1;
-    let first = on_shards(account, shards, &request).await;
+    let first = on_shards(account, shards, &message).await;
     if !may_be_stale(&first) {
         return first;
     } else if is_sharded && let Err(refusal) = node.refresh_catalog().await {
@@ -57,14 +70,14 @@ pub(crate) async fn answer(
     }
     // Even on the writer, a new container is in the log a moment before its name is known.
     let may_differ = status_of(&first) == (StatusCode::NOT_FOUND, sub_status::OWNER_NOT_FOUND)
-        || !matches!(need_of(&request)?, Need::Write | Need::STRONG)
+        || !matches!(need_of(&message.request)?, Need::Write | Need::STRONG)
         || (is_sharded && (first.is_err() || node.catalog().lsn() > catalog_lsn));
     if !may_differ {
         return first;
     }
-    request.headers_mut().remove(READ_STRATEGY);
-    (request.headers_mut()).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
-    on_shards(account, shards, &request).await
+    message.request.headers.remove(READ_STRATEGY);
+    (message.request.headers).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
+    on_shards(account, shards, &message).await
 }
 
 /// Whether a catalog that lacks a new container, range, script or permission could be the cause.
@@ -88,16 +101,16 @@ fn status_of(answer: &Result<Response<Bytes>>) -> (StatusCode, u16) {
 async fn on_shards(
     account: &Arc<Account>,
     shards: u16,
-    request: &Request<Bytes>,
+    message: &Message,
 ) -> Result<Response<Bytes>> {
     if shards == 1 {
-        return on_shard(account, ShardId::CATALOG, request).await;
+        return on_shard(account, ShardId::CATALOG, message).await;
     }
-    let Some(routed) = Routed::of(account, request).await? else {
-        let answer = on_shard(account, ShardId::CATALOG, request).await;
+    let Some(routed) = Routed::of(account, message).await? else {
+        let answer = on_shard(account, ShardId::CATALOG, message).await;
         return match status_of(&answer) {
             (StatusCode::BAD_REQUEST, sub_status::NEEDS_CANDIDATES) => {
-                gather::item_permission(account, shards, request).await
+                gather::item_permission(account, shards, message).await
             }
             _ => answer,
         };
@@ -113,22 +126,26 @@ async fn on_shards(
 async fn on_shard(
     account: &Arc<Account>,
     shard: ShardId,
-    request: &Request<Bytes>,
+    message: &Message,
 ) -> Result<Response<Bytes>> {
+    let Message { request, body } = message;
     let work = async |store| {
-        let attempt = Attempt::new(account.clone(), request::Request::of_message(request));
-        attempt
-            .authorize(&store)
-            .run(store, shard, request.body().into())
-            .await
+        let attempt = Attempt::new(account.clone(), Ok(request.clone()));
+        (attempt.authorize(&store).run(store, shard, body.into())).await
     };
-    let answered = (account.server).route((PROTOCOL, shard), request, need_of(request)?, work);
+    let parts = RequestRef {
+        method: &request.method,
+        uri: &request.to_uri(),
+        headers: &request.headers.map,
+        body,
+        is_forwarded: request.forwarded.is_some(),
+    };
+    let answered = (account.server).route((PROTOCOL, shard), parts, need_of(request)?, work);
     answered.await.map_err(ApiError::from)
 }
 
 /// The catalog is always read strongly, as in the service.
-fn need_of(request: &Request<Bytes>) -> Result<Need> {
-    let request = request::Request::of_message(request)?;
+fn need_of(request: &Request) -> Result<Need> {
     let level = match (request.resource.kind, request.action) {
         (_, action) if !action.only_reads() => return Ok(Need::Write),
         (Kind::Item, Action::Resolve) => Some(Consistency::Strong),

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hyper::{HeaderMap, Request, Response};
+use hyper::Response;
 use lumbung::{Container, PhysicalPartition, Scope, effective_partition_key};
 use lumbung_cluster::ShardId;
 use lumbung_server::RequestError;
 
-use super::{header_value, on_shard};
+use super::{Message, header_value, on_shard};
 use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::attempt::Attempt;
-use crate::request::headers::SESSION_TOKEN;
+use crate::request::Action;
+use crate::request::headers::{Headers, SESSION_TOKEN};
 use crate::request::resource::Kind;
-use crate::request::{self, Action, session};
 use crate::resources::call::{Call, INTENDED_RID};
 use crate::resources::{self, Statement, Target, named_range};
 
@@ -32,10 +32,11 @@ pub(super) enum Route {
 /// A request for a container's items.
 pub(super) struct Routed<'a> {
     pub(super) account: &'a Arc<Account>,
-    pub(super) request: &'a Request<Bytes>,
+    pub(super) message: &'a Message,
     pub(super) route: Route,
     /// Those that it touches.
     pub(super) shards: BTreeSet<ShardId>,
+    /// None for a request to one key, unless they are needed to read its session token.
     pub(super) partitions: Vec<PhysicalPartition>,
     pub(super) container_rid: String,
 }
@@ -44,19 +45,20 @@ impl<'a> Routed<'a> {
     /// `None` if the catalog's shard answers it.
     pub(super) async fn of(
         account: &'a Arc<Account>,
-        request: &'a Request<Bytes>,
+        message: &'a Message,
     ) -> Result<Option<Self>> {
         use Action::*;
-        let (store, asked) = (
-            account.server.store(),
-            request::Request::of_message(request)?,
-        );
+        let (store, asked) = (account.server.store(), &message.request);
         let (kind, action) = (asked.resource.kind, asked.action);
-        let wants_sizes = ["populatequotainfo", "populatepartitionstatistics"]
-            .map(|name| asked.headers.flag(&format!("x-ms-documentdb-{name}")));
+        let wants_sizes = || {
+            asked.headers.flag("x-ms-documentdb-populatequotainfo")
+                || asked
+                    .headers
+                    .flag("x-ms-documentdb-populatepartitionstatistics")
+        };
         let is_for_items = match (kind, action) {
             (Kind::Item, action) => !matches!(action, Plan | Resolve),
-            (Kind::Container, Read) => wants_sizes.contains(&true),
+            (Kind::Container, Read) => wants_sizes(),
             (Kind::StoredProcedure, action) => action == Execute,
             (kind, _) => matches!(kind, Kind::LogicalPartition | Kind::Tree | Kind::Upload),
         };
@@ -64,8 +66,8 @@ impl<'a> Routed<'a> {
             return Ok(None);
         }
         // Only a query's route depends on its body.
-        let body = Some(request.body()).filter(|_| action == Query);
-        let attempt = Attempt::new(account.clone(), Ok(asked)).authorize(&store);
+        let body = Some(&message.body).filter(|_| action == Query);
+        let attempt = Attempt::new(account.clone(), Ok(asked.clone())).authorize(&store);
         let call = attempt
             .into_call(
                 store,
@@ -74,7 +76,16 @@ impl<'a> Routed<'a> {
             )
             .await?;
         let container = call.container()?;
-        let partitions = partitions_for_session(&call, &container).await?;
+        let is_for_one_key = match (kind, action) {
+            (Kind::Container | Kind::Tree | Kind::Upload, _) | (_, List | Changes | Query) => false,
+            (_, Batch) => call.headers().partition_key()?.is_some(),
+            _ => true,
+        };
+        let has_session = action.only_reads() && call.headers().has(SESSION_TOKEN);
+        let partitions = match is_for_one_key && !has_session {
+            true => Vec::new(),
+            false => partitions_for_session(&call, &container).await?,
+        };
         let mut shards =
             BTreeSet::from_iter(partitions.iter().map(|partition| ShardId(partition.shard)));
         let route = match (kind, action) {
@@ -93,17 +104,15 @@ impl<'a> Routed<'a> {
                     Route::Walk
                 }
             }
-            (_, Batch) if call.headers().partition_key()?.is_none() => {
-                match named_range(&call, &partitions)? {
-                    Some(range) => Route::One(ShardId(range.shard)),
-                    None if shards.len() > 1 => {
-                        return Err(ApiError::invalid(
-                            "a batch cannot span shards; name its partition key, or its range",
-                        ));
-                    }
-                    None => Route::Walk,
+            (_, Batch) if !is_for_one_key => match named_range(&call, &partitions)? {
+                Some(range) => Route::One(ShardId(range.shard)),
+                None if shards.len() > 1 => {
+                    return Err(ApiError::invalid(
+                        "a batch cannot span shards; name its partition key, or its range",
+                    ));
                 }
-            }
+                None => Route::Walk,
+            },
             _ => Route::One(ShardId(
                 container.shard_of(&call.required_key(&container)?)?,
             )),
@@ -115,7 +124,7 @@ impl<'a> Routed<'a> {
         };
         Ok(Some(Self {
             account,
-            request,
+            message,
             route,
             shards,
             partitions,
@@ -127,12 +136,12 @@ impl<'a> Routed<'a> {
     pub(super) async fn ask(
         &self,
         shard: ShardId,
-        adjust: impl FnOnce(&mut HeaderMap),
+        adjust: impl FnOnce(&mut Headers),
     ) -> Result<Response<Bytes>> {
-        let mut request = self.request.clone();
-        let headers = request.headers_mut();
+        let mut message = self.message.clone();
+        let headers = &mut message.request.headers;
         // The LSNs of other shards mean nothing there.
-        if let Some(token) = headers.remove(SESSION_TOKEN) {
+        if headers.has(SESSION_TOKEN) {
             let is_in_shard = |id| {
                 let mut own = self
                     .partitions
@@ -140,15 +149,16 @@ impl<'a> Routed<'a> {
                     .filter(|partition| partition.shard == shard.0);
                 own.any(|partition| partition.id == id || partition.parents.contains(&id))
             };
-            let parts = session::parts(token.as_bytes())
-                .filter(|part| part.range_id.is_none_or(is_in_shard));
+            let parts = (headers.session()).filter(|part| part.range_id.is_none_or(is_in_shard));
             let lsn = parts.map(|part| part.lsn).fold(0, u64::max);
             headers.insert(SESSION_TOKEN, header_value(format_args!("0:-1#{lsn}")));
         }
         // A container that has been made again under its name may be dealt otherwise.
-        (headers.entry(INTENDED_RID)).or_insert_with(|| header_value(&self.container_rid));
+        if !headers.has(INTENDED_RID) {
+            headers.insert(INTENDED_RID, header_value(&self.container_rid));
+        }
         adjust(headers);
-        on_shard(self.account, shard, &request).await
+        on_shard(self.account, shard, &message).await
     }
 }
 

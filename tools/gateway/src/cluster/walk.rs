@@ -10,13 +10,14 @@ use crate::api_error::{ApiError, Result};
 use crate::resources::END;
 
 const CONTINUATION: &str = "x-ms-continuation";
+const END_BOUND: &str = "x-ms-end-epk";
 /// Parts the shard's number from its own token.
 const AFTER_SHARD: char = '~';
 
 /// The first page that is not empty, or else the last.
 pub(super) async fn page(routed: &Routed<'_>) -> Result<Response<Bytes>> {
-    let token = (routed.request.headers().get(CONTINUATION)).filter(|token| !token.is_empty());
-    let (first, mut token) = match token.map(|token| parse(token.to_str().ok()?)) {
+    let token = routed.message.request.headers.continuation()?;
+    let (first, mut token) = match token.map(parse) {
         Some(parsed) => parsed.ok_or_else(ApiError::malformed_token)?,
         None => (ShardId::default(), ""),
     };
@@ -26,7 +27,9 @@ pub(super) async fn page(routed: &Routed<'_>) -> Result<Response<Bytes>> {
         let asked = routed.ask(shard, |headers| {
             headers.insert(CONTINUATION, own_token);
             // With a bound, the shard reads all of its ranges in one pass.
-            headers.entry("x-ms-end-epk").or_insert(header_value(END));
+            if !headers.has(END_BOUND) {
+                headers.insert(END_BOUND, header_value(END));
+            }
         });
         let mut response = asked.await?;
         add_charge(&mut response, units);

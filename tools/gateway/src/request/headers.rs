@@ -1,7 +1,9 @@
 //! A request's headers, as the values that they stand for.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
+use hyper::header::HeaderValue;
 use hyper::{HeaderMap, StatusCode};
 use lumbung::{PartitionKey, Triggers};
 use lumbung_cluster::Consistency;
@@ -20,8 +22,10 @@ const PAGE_ENTRIES_DEFAULT: usize = 100;
 const PAGE_ENTRIES_MAX: usize = 100_000;
 const TOKEN_BYTES_MAX: usize = (8 << 10) - 1;
 
+/// Clones share the map until one changes it.
+#[derive(Clone)]
 pub(crate) struct Headers {
-    pub(super) map: HeaderMap,
+    pub(crate) map: Arc<HeaderMap>,
     /// A resource token's key, which then stands in for the one that the request names.
     confined_key: Option<PartitionKey>,
 }
@@ -29,7 +33,7 @@ pub(crate) struct Headers {
 impl Headers {
     pub(super) fn new(map: HeaderMap) -> Self {
         Self {
-            map,
+            map: map.into(),
             confined_key: None,
         }
     }
@@ -91,7 +95,13 @@ impl Headers {
     }
 
     pub(crate) fn remove(&mut self, name: &str) {
-        self.map.remove(name);
+        if self.map.contains_key(name) {
+            Arc::make_mut(&mut self.map).remove(name);
+        }
+    }
+
+    pub(crate) fn insert(&mut self, name: &'static str, value: HeaderValue) {
+        Arc::make_mut(&mut self.map).insert(name, value);
     }
 
     /// The level that a read asks for, if it asks for one.

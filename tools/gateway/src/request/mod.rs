@@ -19,17 +19,25 @@ use self::resource::{Kind, Resource};
 use crate::api_error::{ApiError, Result};
 
 /// All of a request but its body, which is read only once the request is authorised.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) resource: Resource,
     pub(crate) action: Action,
     pub(crate) method: Method,
     pub(crate) headers: Headers,
     /// Set once its signature has been checked.
-    pub(crate) has_read_only_key: bool,
+    pub(crate) signed_with: Option<Key>,
     /// `/` in direct mode.
     uri: Uri,
     /// Set if another node has forwarded it.
-    forwarded: Option<Forwarded>,
+    pub(crate) forwarded: Option<Forwarded>,
+}
+
+/// One of the account's keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Key {
+    ReadWrite,
+    ReadOnly,
 }
 
 /// What is to be done. The first five address one resource, and the others a feed of them.
@@ -59,7 +67,7 @@ impl Request {
             resource,
             method,
             headers,
-            has_read_only_key: false,
+            signed_with: None,
             uri: Uri::default(),
             forwarded: None,
         })
@@ -74,25 +82,16 @@ impl Request {
         })
     }
 
-    pub(crate) fn of_message<B>(message: &hyper::Request<B>) -> Result<Self> {
-        Self::of_parts(
-            message.method().clone(),
-            message.uri().clone(),
-            message.headers().clone(),
-        )
-    }
-
-    /// Its form in HTTP, whichever way it came, so that another node can read it.
-    pub(crate) fn to_message(&self) -> hyper::Request<()> {
-        let mut message = hyper::Request::new(());
-        (*message.method_mut(), *message.headers_mut()) =
-            (self.method.clone(), self.headers.map.clone());
-        *message.uri_mut() = match self.uri.path() {
+    /// Its URI in HTTP, whichever way it came, so that another node can read it.
+    pub(crate) fn to_uri(&self) -> Uri {
+        match self.uri.path() {
             "/" => self.resource.to_uri(),
             _ => self.uri.clone(),
-        };
-        (self.forwarded.into_iter()).for_each(|shard| _ = message.extensions_mut().insert(shard));
-        message
+        }
+    }
+
+    pub(crate) fn has_read_only_key(&self) -> bool {
+        self.signed_with == Some(Key::ReadOnly)
     }
 
     pub(crate) fn has_resource_token(&self) -> bool {

@@ -87,6 +87,6 @@ pub(super) fn read(call: &Call) -> Result<Reply> {
         "readPolicy": {"primaryReadCoefficient": 1, "secondaryReadCoefficient": 1},
         "queryEngineConfiguration": query_engine.to_string(),
     });
-    let is_read_only = call.request.has_read_only_key.then_some(true);
+    let is_read_only = call.request.has_read_only_key().then_some(true);
     Ok(Reply::json(StatusCode::OK, &account).header_if("x-lumbung-read-only", is_read_only))
 }

@@ -15,7 +15,7 @@ pub(super) fn activity(call: &Call) -> Result<Reply> {
     let history = &call.account.server.history;
     let mut requests = history.requests(call.headers().flag("x-lumbung-only-failures"));
     // A refused request may have held what this key cannot read, such as a resource token.
-    if call.request.has_read_only_key {
+    if call.request.has_read_only_key() {
         requests.iter_mut().for_each(PastRequest::redact);
     }
     let now = SystemTime::now().duration_since(UNIX_EPOCH);

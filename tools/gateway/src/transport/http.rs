@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Response};
 use lumbung_server::{Connection, http};
@@ -24,7 +23,7 @@ pub(super) async fn serve(account: Arc<Account>, connection: Connection) {
 
 pub(crate) async fn respond(
     account: Arc<Account>,
-    request: hyper::Request<Incoming>,
+    request: hyper::Request<http::Inbound>,
 ) -> Response<Bytes> {
     let (mut parts, incoming) = request.into_parts();
     let is_get = matches!(parts.method, Method::GET | Method::HEAD);
