@@ -320,16 +320,17 @@ impl Prefix {
         call: impl Fn(I) -> T + Sync,
     ) -> impl Iterator<Item = T> {
         let mut inputs = inputs.into_iter();
-        let is_single = inputs.size_hint().1 == Some(1);
-        let next_results = move || match self.has_threads && !is_single {
-            false => Vec::from_iter(inputs.next().map(&call)),
-            true => thread::scope(|scope| {
+        let threads = if self.has_threads { width - 1 } else { 0 };
+        let next_results = move || {
+            thread::scope(|scope| {
+                // The caller's thread makes the first call, since there is often just one or two.
+                let own = inputs.next();
                 let spawn = |input| scope.spawn(|| call(input));
-                let calls = Vec::from_iter(inputs.by_ref().take(width).map(spawn));
-                let results = calls.into_iter().map(|call| call.join());
+                let others = Vec::from_iter(inputs.by_ref().take(threads).map(spawn));
+                let results = others.into_iter().map(|other| other.join());
                 let results = results.map(|end| end.unwrap_or_else(|p| panic::resume_unwind(p)));
-                results.collect()
-            }),
+                Vec::from_iter(own.map(&call).into_iter().chain(results))
+            })
         };
         let batches = std::iter::repeat_with(next_results);
         batches.take_while(|results| !results.is_empty()).flatten()
