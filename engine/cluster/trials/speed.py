@@ -241,42 +241,45 @@ def cpu_seconds(pid: int) -> float:
 
 
 def scaling(site: Site, options: argparse.Namespace) -> None:
-    rounds = [scaling_round(site, number, options) for number in range(options.rounds)]
-    direct, anywhere = (statistics.median(column) for column in zip(*rounds, strict=True))
+    """Each rate is taken on a new cluster, so that none pays for another's flushes."""
+    ratios = []
+    for number in range(options.rounds):
+        one, direct, anywhere = (
+            held_rate(site, f"scale{number}-{place}", count, is_direct, options)
+            for place, (count, is_direct) in enumerate([(1, True), (4, True), (4, False)])
+        )
+        ratios.append((direct / one, anywhere / one))
+    direct, anywhere = (statistics.median(column) for column in zip(*ratios, strict=True))
     print(f"four nodes carry {direct:.2f}x one node's writes, or {anywhere:.2f}x through any node")
 
 
-def scaling_round(site: Site, number: int, options: argparse.Namespace) -> tuple[float, float]:
-    """Clients send each write to its shard's writer, or else to any node. Gives both ratios."""
-    shards, share, seconds = options.shards, options.share, options.seconds
-    rates = []
-    for count in (1, 4):
-        with cluster(site, f"scale{number}-{count}", count, shards) as writers:
-            rest, keys = Rest(site.running()[0].host), dict[int, list[bytes]]()
-            for key in (fresh_id() for _ in range(40 * shards)):
-                answer = rest.read(LINK, key.decode(), "none")
-                # The first container's ranges are dealt in order.
-                keys.setdefault(
-                    1 + int(answer.headers["x-ms-documentdb-partitionkeyrangeid"]), []
-                ).append(key)
-            makers = {shard: creator(itertools.cycle(own).__next__) for shard, own in keys.items()}
-            direct = [((writers[shard].host, PORT), make) for shard, make in makers.items()]
-            anywhere = [
-                ((node.host, PORT), make) for node in site.running() for make in makers.values()
-            ]
-            with held_to(share, site.running()):
-                for name, targets in (("their writers", direct), ("any node", anywhere)):
-                    used = cpu_seconds(site.minio.process.pid)
-                    connections = list(
-                        itertools.islice(itertools.cycle(targets), options.writers * count)
-                    )
-                    rates.append(drive(connections, is_created, seconds)[0])
-                    cores = (cpu_seconds(site.minio.process.pid) - used) / (1.25 * seconds)
-                    print(
-                        f"{count} at {share} of a core each, writes to {name}: {rates[-1]:.0f} a second; MinIO takes {cores:.2f} cores"
-                    )
-    one = max(rates[:2])
-    return rates[2] / one, rates[3] / one
+def held_rate(
+    site: Site, name: str, count: int, is_direct: bool, options: argparse.Namespace
+) -> float:
+    """Clients send each write to its shard's writer, or else to any node."""
+    with cluster(site, name, count, options.shards) as writers:
+        rest, keys = Rest(site.running()[0].host), dict[int, list[bytes]]()
+        for key in (fresh_id() for _ in range(40 * options.shards)):
+            answer = rest.read(LINK, key.decode(), "none")
+            # The first container's ranges are dealt in order.
+            shard = 1 + int(answer.headers["x-ms-documentdb-partitionkeyrangeid"])
+            keys.setdefault(shard, []).append(key)
+        makers = {shard: creator(itertools.cycle(own).__next__) for shard, own in keys.items()}
+        targets = [
+            ((node.host, PORT), make)
+            for shard, make in makers.items()
+            for node in ([writers[shard]] if is_direct else site.running())
+        ]
+        connections = list(itertools.islice(itertools.cycle(targets), options.writers * count))
+        with held_to(options.share, site.running()):
+            used = cpu_seconds(site.minio.process.pid)
+            rate, _ = drive(connections, is_created, options.seconds)
+            cores = (cpu_seconds(site.minio.process.pid) - used) / (1.25 * options.seconds)
+    print(
+        f"{count} at {options.share} of a core each, writes to {'their writers' if is_direct else 'any node'}:"
+        f" {rate:.0f} a second; MinIO takes {cores:.2f} cores"
+    )
+    return rate
 
 
 def main() -> None:
