@@ -44,6 +44,8 @@ pub struct NodeOptions {
     pub key: Vec<u8>,
     /// The default is `Local`.
     pub region: String,
+    /// Where clients reach this very node, if they can. See [`Node::writer_address`].
+    pub client_address: Option<String>,
 }
 
 impl NodeOptions {
@@ -60,6 +62,7 @@ impl NodeOptions {
             advertise,
             key,
             region: "Local".into(),
+            client_address: None,
         }
     }
 }
@@ -102,6 +105,7 @@ impl Node {
         });
         let member = Member {
             region: options.region.clone(),
+            client_address: options.client_address,
             key_fingerprint: key.fingerprint(),
             ..Member::default()
         };

@@ -77,6 +77,14 @@ impl Node {
         }
     }
 
+    /// The [client address](crate::NodeOptions::client_address) of the shard's writer, if that is in
+    /// this node's region. A client that goes there saves the forwarding, until the writer changes.
+    pub fn writer_address(&self, shard: ShardId) -> Option<String> {
+        let view = self.0.host.membership.view();
+        let writer = view.members.get(view.owner(shard)?)?;
+        (writer.client_address.clone()).filter(|_| writer.region == self.region())
+    }
+
     /// `None` if there is no other node to send it to.
     async fn forward(
         &self,

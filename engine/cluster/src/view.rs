@@ -20,6 +20,7 @@ pub(crate) struct View {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Member {
     pub(crate) region: String,
+    pub(crate) client_address: Option<String>,
     pub(crate) key_fingerprint: u64,
     pub(crate) is_draining: bool,
     /// The shards that it could take over at once.

@@ -10,6 +10,7 @@ from typing import Any
 from azure.cosmos import ContainerProxy, CosmosClient, PartitionKey
 from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosHttpResponseError
 
+import direct
 import nodes
 import operating
 from nodes import URL, Site, cut
@@ -278,6 +279,7 @@ def main() -> None:
             f"a cluster of three shards answers as one store does, and restores its {len(items)} items"
         )
         operating.check(site)
+        direct.check(site)
 
 
 if __name__ == "__main__":

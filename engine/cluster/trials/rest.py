@@ -3,8 +3,10 @@
 import email.utils
 import http.client
 import json
+import ssl
 import urllib.parse
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from services import sign
@@ -32,6 +34,12 @@ class Answer:
 class Rest:
     def __init__(self, host: str, timeout_seconds: float = 30) -> None:
         self.connection = http.client.HTTPConnection(host, PORT, timeout=timeout_seconds)
+
+    @classmethod
+    def over_tls(cls, host: str, certificate: Path) -> "Rest":
+        rest, trust = cls(host), ssl.create_default_context(cafile=certificate)
+        rest.connection = http.client.HTTPSConnection(host, PORT, timeout=30, context=trust)
+        return rest
 
     def call(self, method: str, path: str, body: object = None, **headers: str) -> Answer:
         """`x_ms_name` stands for the header `x-ms-name`."""

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use http::uri::Authority;
 use lumbung::Options;
 use lumbung_cluster::{Node, NodeOptions};
 use lumbung_gateway::AccountKey;
@@ -35,6 +36,9 @@ pub(super) struct ClusterArgs {
     /// The HOST:PORT at which other nodes reach this one, which is also its name
     #[arg(long, value_name = "ADDRESS", requires = "cluster")]
     advertise: Option<String>,
+    /// The HOST:PORT at which clients reach this very node, so that SDKs in direct mode write to it
+    #[arg(long, value_name = "ADDRESS", requires = "cluster", value_parser = host_and_port)]
+    advertise_direct: Option<String>,
     /// The node's region [default: Local]
     #[arg(long, value_name = "NAME", requires = "cluster")]
     region: Option<String>,
@@ -63,9 +67,20 @@ impl ClusterArgs {
             key.reveal().into(),
         );
         node.region = self.region.clone().unwrap_or(node.region);
+        node.client_address.clone_from(&self.advertise_direct);
         let cluster = archive::cluster(url, backup.retain)?.options(options.clone());
         Ok(Some(Node::start(&cluster, node, listener).await?))
     }
+}
+
+/// It is not looked up, since the clients' names may mean nothing here.
+fn host_and_port(text: &str) -> Result<String> {
+    let port = text
+        .parse::<Authority>()
+        .ok()
+        .and_then(|address| address.port_u16());
+    port.map(|_| text.into())
+        .context("give a host and a port, such as node1.example.com:8081")
 }
 
 /// Behind a mapped port the advertised address is none of this machine's, so all are listened on.
