@@ -29,6 +29,8 @@ pub(crate) fn check_bucket(prefix: &Prefix, dir: &Dir, has_store: bool) -> Resul
     }
     let stored = has_store.then(|| read_state(dir)).transpose()?;
     last_slot(prefix, stored.map(|(state, _)| state.identity.store_id))?;
+    // One of a later version must be refused before the recovery changes the store.
+    prefix.newest_checkpoint()?;
     prefix.check_conditional()
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{fmt, io, panic, thread};
 
 use bytes::Bytes;
+use lumbung_sstable::Table;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::checkpoint::Checkpoint;
@@ -170,6 +171,11 @@ impl Prefix {
             let bytes = self.get(name)?;
             if bytes.len() as u64 != table.file_bytes {
                 return Err(self.corrupt(name, "it has the wrong length"));
+            }
+            // Now and not at the first read, or a node could take over a log that it cannot read.
+            if let Err(lumbung_sstable::Error::UnknownVersion(version)) = Table::open(bytes.clone())
+            {
+                return Err(self.unreadable(name, Unreadable::UnknownVersion(version)));
             }
             dir.remove(part)?;
             // Under another name first, so that a crash leaves no part of a table under its own.
