@@ -7,6 +7,7 @@ mod check;
 mod disk;
 mod model;
 mod run;
+mod stored_bucket;
 
 pub use bucket::{BucketState, Flaw, SimBucket};
 pub use disk::{Call, CallKind, Fault, Moment, SimDisk, SyncSite};
