@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::ops::Range;
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, PoisonError};
 #[cfg(not(test))]
 use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicU64};
 use std::task::{Poll, Waker};
@@ -12,45 +11,15 @@ use std::task::{Poll, Waker};
 #[cfg(test)]
 use shuttle::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicU64};
 
-use crate::format::{
-    FRAME_HEADER_BYTES, HEADER_BYTES, Position, SEAL, SYNC_MARK, SegmentHeader, SegmentId,
-    begin_frame, finish_frames,
-};
+use crate::format::{FRAME_HEADER_BYTES, Position, SEAL, SYNC_MARK, SegmentId};
+use crate::segment::{File, Segment, Unwritten};
 
-/// A buffer that one large group has grown past this is not kept.
-const BUFFER_BYTES_KEPT: usize = 1 << 20;
 /// A longer group is left to its leader, since writing it under the lock would hold up appends.
 const BEGUN_BYTES_MAX: usize = 64 << 10;
 /// A record's own frame header, a sync mark before and behind it, and the seal.
 const ROOM_BYTES_PER_RECORD: u64 = 4 * FRAME_HEADER_BYTES as u64 + 2 * SYNC_MARK.len() as u64;
 /// A full segment without a spare grows by this part of its size at a time.
 const GROWTH_DIVISOR: u64 = 16;
-
-/// What the WAL needs of a segment's file.
-pub trait File: Send + Sync {
-    /// A failure. One failure is reported to every waiting and later writer.
-    type Error: Clone + Send;
-
-    /// Grows the file by `bytes`, which lie at its end, so that no write there can run out of space.
-    fn allocate(&self, bytes: Range<u64>) -> Result<(), Self::Error>;
-
-    /// Writes all of `bytes` at `offset`.
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), Self::Error>;
-
-    /// Hints that a [`sync`](Self::sync) will follow. It promises nothing.
-    fn start_sync(&self) {}
-
-    /// Returns once every finished write is on disk.
-    fn sync(&self) -> Result<(), Self::Error>;
-}
-
-/// An empty segment whose header is on disk, and whose stated size is allocated.
-pub struct Segment<F> {
-    /// What the file's header says.
-    pub header: SegmentHeader,
-    /// The open file.
-    pub file: Arc<F>,
-}
 
 /// What came of an append.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +58,7 @@ pub struct WalWriter<F: File> {
 }
 
 struct State<F: File> {
-    /// The frames at the end of the current segment that are not yet written.
+    /// The current segment.
     tail: Unwritten<F>,
     /// Segments that were sealed since the last sync began.
     sealed: Vec<Unwritten<F>>,
@@ -123,58 +92,6 @@ struct Group<F> {
     progress: Progress,
     sealed: Vec<Unwritten<F>>,
     tail: Unwritten<F>,
-}
-
-struct Unwritten<F> {
-    header: SegmentHeader,
-    file: Arc<F>,
-    offset: u32,
-    frames: Vec<u8>,
-}
-
-impl<F: File> Unwritten<F> {
-    fn new(Segment { header, file }: Segment<F>) -> Self {
-        Self {
-            header,
-            file,
-            offset: HEADER_BYTES,
-            frames: Vec::new(),
-        }
-    }
-
-    fn end(&self) -> Position {
-        Position {
-            segment: self.header.id,
-            offset: self.offset + self.frames.len() as u32,
-        }
-    }
-
-    fn push(&mut self, record: &[u8]) {
-        begin_frame(self.end(), record, &mut self.frames);
-    }
-
-    /// Hands over the frames so far, and goes on behind them in `buffer`.
-    fn take(&mut self, buffer: Vec<u8>) -> Self {
-        let rest = Self {
-            header: self.header,
-            file: self.file.clone(),
-            offset: self.end().offset,
-            frames: buffer,
-        };
-        mem::replace(self, rest)
-    }
-
-    fn write(&mut self, synced: Position) -> Result<(), F::Error> {
-        if self.frames.is_empty() {
-            return Ok(());
-        }
-        finish_frames(&mut self.frames, self.header.salt, synced);
-        self.file.write_at(self.offset.into(), &self.frames)?;
-        self.offset = self.end().offset;
-        self.frames.clear();
-        self.frames.shrink_to(BUFFER_BYTES_KEPT);
-        Ok(())
-    }
 }
 
 impl<F: File> WalWriter<F> {

@@ -6,9 +6,11 @@
 mod format;
 mod group_commit;
 mod reader;
+mod segment;
 #[cfg(test)]
 mod tests;
 
 pub use format::{Error, Frame, Position, SegmentHeader, SegmentId};
-pub use group_commit::{Appended, File, Mode, Segment, WalWriter};
+pub use group_commit::{Appended, Mode, WalWriter};
 pub use reader::SegmentReader;
+pub use segment::{File, Segment};
