@@ -14,8 +14,6 @@ use shuttle::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicU64};
 use crate::format::{FRAME_HEADER_BYTES, Position, SEAL, SYNC_MARK, SegmentId};
 use crate::segment::{File, Segment, Unwritten};
 
-/// A longer group is left to its leader, since writing it under the lock would hold up appends.
-const BEGUN_BYTES_MAX: usize = 64 << 10;
 /// A record's own frame header, a sync mark before and behind it, and the seal.
 const ROOM_BYTES_PER_RECORD: u64 = 4 * FRAME_HEADER_BYTES as u64 + 2 * SYNC_MARK.len() as u64;
 /// A full segment without a spare grows by this part of its size at a time.
@@ -72,8 +70,6 @@ struct State<F: File> {
     synced: Progress,
     /// What the sync that is under way covers.
     syncing: Option<Progress>,
-    /// The next group, if it is written already. That keeps the disk busy while its leader wakes.
-    begun: Option<Group<F>>,
     /// How many syncs have ended, and so the number of the one that is under way or next.
     syncs: u64,
     wakers: Vec<(u64, Waker)>,
@@ -85,13 +81,6 @@ struct State<F: File> {
 struct Progress {
     sequence: u64,
     end: Position,
-}
-
-/// The records of one sync.
-struct Group<F> {
-    progress: Progress,
-    sealed: Vec<Unwritten<F>>,
-    tail: Unwritten<F>,
 }
 
 impl<F: File> WalWriter<F> {
@@ -111,7 +100,6 @@ impl<F: File> WalWriter<F> {
             appended: start,
             synced: start,
             syncing: None,
-            begun: None,
             syncs: 0,
             wakers: Vec::new(),
             failure: None,
@@ -223,11 +211,7 @@ impl<F: File> WalWriter<F> {
         while !is_enough(state.synced) {
             state.check()?;
             let Some(under_way) = state.syncing else {
-                if is_enough(self.lead_sync(state)?) {
-                    break;
-                }
-                state = self.lock();
-                continue;
+                return self.lead_sync(state);
             };
             let queue = self.queue(state.syncs + u64::from(!is_enough(under_way)));
             state = queue.wait(state).unwrap_or_else(PoisonError::into_inner);
@@ -278,14 +262,15 @@ impl<F: File> WalWriter<F> {
         self.lock().check()
     }
 
-    /// Syncs the next group, and returns how far that has come.
-    fn lead_sync(&self, mut state: MutexGuard<'_, State<F>>) -> Result<Progress, F::Error> {
-        let mut group = state.begun.take().unwrap_or_else(|| state.take_group());
-        let (progress, synced) = (group.progress, state.synced.end);
-        state.syncing = Some(progress);
+    fn lead_sync(&self, mut state: MutexGuard<'_, State<F>>) -> Result<(), F::Error> {
+        let (sequence, synced, end) = (state.appended.sequence, state.synced.end, state.tail.end());
+        state.syncing = Some(Progress { sequence, end });
+        let mut sealed = mem::take(&mut state.sealed);
+        let buffer = mem::take(&mut state.idle_buffer);
+        let mut tail = state.tail.take(buffer);
         drop(state);
 
-        let result = (group.sealed.iter_mut().chain([&mut group.tail])).try_for_each(|part| {
+        let result = sealed.iter_mut().chain([&mut tail]).try_for_each(|part| {
             part.write(synced)?;
             part.file.sync()
         });
@@ -296,16 +281,21 @@ impl<F: File> WalWriter<F> {
         let result = result.and_then(|()| state.check());
         match &result {
             Ok(()) => {
-                (state.synced, state.idle_buffer) = (progress, group.tail.frames);
-                self.written.fetch_max(progress.sequence, SeqCst);
-                self.synced.store(progress.sequence, SeqCst);
-                // The group is durable even if this fails.
-                state.failure = state.write_behind_sync().err();
+                state.synced = Progress { sequence, end };
+                state.idle_buffer = tail.frames;
+                self.written.fetch_max(sequence, SeqCst);
+                self.synced.store(sequence, SeqCst);
+                // With no later frame to say that this group was synced, corruption in it would
+                // pass for a torn write. The group is durable even if the mark fails.
+                if state.tail.end() == end {
+                    state.tail.push(SYNC_MARK);
+                    state.failure = state.tail.write(end).err();
+                }
             }
             Err(error) => _ = state.failure.get_or_insert_with(|| error.clone()),
         }
         self.wake(state);
-        result.map(|()| progress)
+        result
     }
 
     /// Called after a sync or a failure.
@@ -316,14 +306,11 @@ impl<F: File> WalWriter<F> {
             .wakers
             .extract_if(.., |(sequence, _)| *sequence <= settled)
             .collect();
-        let begun = state.begun.as_ref().map(|group| group.tail.file.clone());
         drop(state);
-        if has_failed {
-            self.queue(next_sync).notify_all();
-        } else {
-            // The disk comes first, and then the next leader, so that neither waits for this group.
-            begun.inspect(|file| file.start_sync());
-            self.queue(next_sync).notify_one();
+        // The next leader comes first, so that the disk does not wait for this group's threads.
+        match has_failed {
+            true => self.queue(next_sync).notify_all(),
+            false => self.queue(next_sync).notify_one(),
         }
         self.queue(next_sync.wrapping_sub(1)).notify_all();
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
@@ -335,33 +322,6 @@ impl<F: File> WalWriter<F> {
 }
 
 impl<F: File> State<F> {
-    /// All that no sync has covered yet.
-    fn take_group(&mut self) -> Group<F> {
-        Group {
-            progress: Progress {
-                sequence: self.appended.sequence,
-                end: self.tail.end(),
-            },
-            sealed: mem::take(&mut self.sealed),
-            tail: self.tail.take(mem::take(&mut self.idle_buffer)),
-        }
-    }
-
-    /// Writes what follows a group that has just been synced.
-    fn write_behind_sync(&mut self) -> Result<(), F::Error> {
-        let synced = self.synced.end;
-        if self.tail.end() == synced {
-            // With no later frame to say that the group was synced, corruption in it would pass
-            // for a torn write.
-            self.tail.push(SYNC_MARK);
-            self.tail.write(synced)?;
-        } else if self.sealed.is_empty() && (1..BEGUN_BYTES_MAX).contains(&self.tail.frames.len()) {
-            let group = self.take_group();
-            self.begun.insert(group).tail.write(synced)?;
-        }
-        Ok(())
-    }
-
     fn rotate_to(&mut self, next: Segment<F>) {
         self.tail.push(SEAL);
         self.allocated_bytes = next.header.size_bytes.into();

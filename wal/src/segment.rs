@@ -20,9 +20,6 @@ pub trait File: Send + Sync {
     /// Writes all of `bytes` at `offset`.
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), Self::Error>;
 
-    /// Hints that a [`sync`](Self::sync) will follow. It promises nothing.
-    fn start_sync(&self) {}
-
     /// Returns once every finished write is on disk.
     fn sync(&self) -> Result<(), Self::Error>;
 }

@@ -64,12 +64,6 @@ impl lumbung_wal::File for SegmentFile {
         self.with(|file| file.write_at(offset, bytes))
     }
 
-    fn start_sync(&self) {
-        if let Self::Local(file) = self {
-            file.read().iter().for_each(OpenFile::start_writeback);
-        }
-    }
-
     fn sync(&self) -> Result<()> {
         if let Self::Shipped(ship) = self {
             return ship();
