@@ -116,7 +116,7 @@ impl Node {
             REQUESTS_PATH => {
                 match Responses::to(request.into_body(), |one| self.answer_forwarded(one)).await {
                     Some(responses) => return Response::new(Either::Right(responses)),
-                    None => refuse("got a malformed batch of requests"),
+                    None => refuse("got a forwarded request that is malformed, or over 64 MiB"),
                 }
             }
             _ => refuse("runs a release with another protocol; upgrade all nodes"),

@@ -6,13 +6,13 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::Response;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Frame, Incoming};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -26,6 +26,10 @@ use crate::request::{RequestRef, ShardId};
 /// With this many requests in flight, a batch lingers for more to join it.
 const BUSY_REQUESTS: usize = 64;
 const LINGER: Duration = Duration::from_millis(1);
+/// A longer request goes alone, so that short ones do not wait for its bytes.
+const BATCH_BYTES_FULL: usize = 256 << 10;
+/// A batch is read whole before any request of it is admitted.
+const BATCH_BYTES_MAX: usize = 64 << 20;
 /// Responses that are ready are sent together, until they are this long.
 const CHUNK_BYTES: usize = 16 << 10;
 
@@ -35,24 +39,30 @@ type Caller = Option<oneshot::Sender<Outcome>>;
 
 pub(crate) struct Forwarder {
     peers: Arc<Peers>,
-    /// The batch that is being filled, for each node that has one.
-    open: Mutex<HashMap<String, Batch>>,
+    /// The last batch for each node.
+    newest: Mutex<HashMap<String, Batch>>,
     /// Each request in flight holds a clone.
     in_flight: Arc<()>,
 }
 
 struct Batch {
+    /// `None` once it is on its way.
+    contents: Arc<Mutex<Option<Contents>>>,
+    /// Its callers share the task that sends it, so it is cancelled only when all have given up.
+    sending: Weak<JoinSet<()>>,
+}
+
+#[derive(Default)]
+struct Contents {
     requests: Vec<u8>,
     callers: Vec<Caller>,
-    /// The callers share the task that sends it, so it is cancelled when all have given up.
-    sending: Arc<JoinSet<()>>,
 }
 
 impl Forwarder {
     pub(crate) fn new(peers: Arc<Peers>) -> Arc<Self> {
         Arc::new(Self {
             peers,
-            open: Mutex::default(),
+            newest: Mutex::default(),
             in_flight: Arc::default(),
         })
     }
@@ -66,32 +76,50 @@ impl Forwarder {
     ) -> Outcome {
         let (caller, outcome) = oneshot::channel();
         let _in_flight = self.in_flight.clone();
-        let _sending = {
-            let mut batches = self.open.lock();
-            let batch = batches.entry(node.into()).or_insert_with(|| {
-                let mut sending = JoinSet::new();
-                sending.spawn(self.clone().send_batch(node.into()));
-                Batch {
-                    requests: Vec::with_capacity(CHUNK_BYTES),
-                    callers: Vec::new(),
-                    sending: sending.into(),
-                }
-            });
-            wire::put_request(&mut batch.requests, service, shard, request);
-            batch.callers.push(Some(caller));
-            batch.sending.clone()
-        };
+        let _sending = self.add_to_batch(node, request.body.len(), |contents| {
+            wire::put_request(&mut contents.requests, service, shard, request);
+            contents.callers.push(Some(caller));
+        });
         let left_out = |_| Failure::Unanswered(node.into(), "it has dropped the request".into());
         outcome.await.map_err(left_out)?
     }
 
-    async fn send_batch(self: Arc<Self>, node: String) {
+    /// Returns the task that sends the batch.
+    fn add_to_batch(
+        self: &Arc<Self>,
+        node: &str,
+        body_bytes: usize,
+        add: impl FnOnce(&mut Contents),
+    ) -> Arc<JoinSet<()>> {
+        let mut newest = self.newest.lock();
+        if let Some(batch) = newest.get(node)
+            && let Some(sending) = batch.sending.upgrade()
+            && let Some(contents) = &mut *batch.contents.lock()
+            && contents.requests.len() + body_bytes <= BATCH_BYTES_FULL
+        {
+            add(contents);
+            return sending;
+        }
+        let (mut first, mut task) = (Contents::default(), JoinSet::new());
+        first.requests.reserve(CHUNK_BYTES);
+        add(&mut first);
+        let contents = Arc::new(Mutex::new(Some(first)));
+        task.spawn(self.clone().send(node.into(), contents.clone()));
+        let task = Arc::new(task);
+        let sending = Arc::downgrade(&task);
+        newest.insert(node.into(), Batch { contents, sending });
+        task
+    }
+
+    async fn send(self: Arc<Self>, node: String, contents: Arc<Mutex<Option<Contents>>>) {
         match Arc::strong_count(&self.in_flight) > BUSY_REQUESTS {
             true => tokio::time::sleep(LINGER).await,
             false => tokio::task::yield_now().await,
         }
-        let batch = self.open.lock().remove(&node);
-        let Some((requests, mut callers)) = batch.map(|batch| (batch.requests, batch.callers))
+        let Some(Contents {
+            requests,
+            mut callers,
+        }) = contents.lock().take()
         else {
             unreachable!("only this task takes its batch")
         };
@@ -131,12 +159,13 @@ async fn deliver(mut responses: Incoming, callers: &mut [Caller]) -> Result<(), 
 pub(crate) struct Responses(JoinSet<(u32, Response<Bytes>)>);
 
 impl Responses {
-    /// Starts `answer` on each request of `batch`, or on none if it is cut off or malformed.
+    /// Starts `answer` on each request of `batch`, or on none if it is cut off, too long or malformed.
     pub(crate) async fn to<F: Future<Output = Response<Bytes>> + Send + 'static>(
         batch: Incoming,
         answer: impl Fn(Addressed) -> F,
     ) -> Option<Self> {
-        let requests = Decoder::default().requests(batch.collect().await.ok()?.to_bytes())?;
+        let batch = Limited::new(batch, BATCH_BYTES_MAX).collect().await.ok()?;
+        let requests = Decoder::default().requests(batch.to_bytes())?;
         let numbered = |(place, response): (u32, F)| async move { (place, response.await) };
         let responses = (0..).zip(requests.into_iter().map(answer));
         Some(Self(responses.map(numbered).collect()))
