@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Directory, Verification};
 use crate::catalog::{CompiledDefinition, Snapshot};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::ttl::DefaultTtl;
 
@@ -64,9 +64,13 @@ impl Store {
             Ok(()) => "its files were deleted",
             Err(_) => "delete it",
         };
-        verified?.require_sound(&format!(
-            "the copy in {} is corrupt, so {fate}; verify the store, and salvage it if it is corrupt too",
-            destination.display()
+        let place = destination.display();
+        let unverified = |cause: Error| {
+            let message = format!("the copy in {place} cannot be verified, so {fate}: {cause}");
+            Error::new(cause.kind(), message).with_source(cause)
+        };
+        verified.map_err(unverified)?.require_sound(&format!(
+            "the copy in {place} is corrupt, so {fate}; verify the store, and salvage it if it is corrupt too"
         ))
     }
 }
