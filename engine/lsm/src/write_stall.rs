@@ -32,9 +32,8 @@ impl<D: Definition> WriteStall<D> {
         if !self.may_block(transaction) {
             return Ok(());
         }
-        while controller.is_stalled()
-            && !(transaction.only_deletes && self.flusher.failure().is_some())
-        {
+        let may_make_room = || transaction.only_deletes && self.flusher.failure().is_some();
+        while controller.is_stalled() && !may_make_room() {
             self.context.counters.lock().stalls += 1;
             let buffered_bytes = self.context.resources.memory.buffered_bytes();
             tracing::info!(buffered_bytes, "write stall: a write waits for a flush");
@@ -46,6 +45,7 @@ impl<D: Definition> WriteStall<D> {
         if self.context.options.background == Background::Threads
             && let Some(delay) =
                 controller.delay(keyspace.version.load().runs_max, transaction.len_bytes())
+            && !may_make_room()
         {
             self.context.counters.lock().slowed_micros += delay.as_micros() as u64;
             std::thread::sleep(delay);

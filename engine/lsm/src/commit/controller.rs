@@ -14,10 +14,10 @@ const FLUSH_FROM: f64 = 0.45;
 const SLOW_FROM: f64 = 2.0 * FLUSH_FROM;
 /// A tree with more runs slows its keyspace's writers.
 const SLOWDOWN_RUNS: usize = 30;
-/// With this many, it slows them as much as a full write buffer would.
+/// With this many, they are slowed by the base delay.
 const FULL_DELAY_RUNS: usize = 40;
-/// The delay for each byte just before writers stall.
-const NANOS_PER_BYTE_MAX: f64 = 100.0;
+/// The base delay.
+const NANOS_PER_BYTE: f64 = 100.0;
 /// Delays are gathered until they are worth a sleep, and paid in portions no longer than this.
 const SLEEP_NANOS: std::ops::RangeInclusive<u64> = 500_000..=20_000_000;
 
@@ -97,16 +97,38 @@ impl WriteController {
     /// How long a write of `bytes` to a keyspace with that many `runs` in a tree should sleep. The
     /// delay grows as a limit nears, so that writers rarely meet it.
     pub(crate) fn delay(&self, runs: usize, bytes: usize) -> Option<Duration> {
-        let excess_runs = runs.saturating_sub(SLOWDOWN_RUNS);
-        let force = ((self.fullness() - SLOW_FROM) / (1.0 - SLOW_FROM))
-            .max(excess_runs as f64 / (FULL_DELAY_RUNS - SLOWDOWN_RUNS) as f64);
-        if force <= 0.0 {
+        let nanos = delay_nanos(self.fullness(), runs, bytes);
+        if nanos == 0 {
             return None;
         }
-        let nanos =
-            ((force * force * NANOS_PER_BYTE_MAX * bytes as f64) as u64).min(*SLEEP_NANOS.end());
         let owed_nanos = self.owed_nanos.fetch_add(nanos, SeqCst) + nanos;
         (owed_nanos >= *SLEEP_NANOS.start())
             .then(|| Duration::from_nanos(self.owed_nanos.swap(0, SeqCst)))
+    }
+}
+
+fn delay_nanos(fullness: f64, runs: usize, bytes: usize) -> u64 {
+    let nearness = ((fullness - SLOW_FROM) / (1.0 - SLOW_FROM)).clamp(0.0, 1.0);
+    let excess_runs =
+        runs.saturating_sub(SLOWDOWN_RUNS) as f64 / (FULL_DELAY_RUNS - SLOWDOWN_RUNS) as f64;
+    // It grows without bound, so that the last of the buffer outlasts even a slow flush.
+    let force = (nearness.powi(2) / (1.0 - nearness)).max(excess_runs.powi(2));
+    ((force * NANOS_PER_BYTE * bytes as f64) as u64).min(*SLEEP_NANOS.end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_tenth_of_the_write_buffer_lasts_for_seconds() {
+        // A write takes twice its record's bytes of a buffer of 128 MiB.
+        let (record_bytes, writes) = (1 << 10, 64 << 10);
+        let delay = |write| delay_nanos(f64::from(write) / f64::from(writes), 0, record_bytes);
+        let delays = Vec::from_iter((0..=writes).map(delay));
+        assert!(delays.is_sorted());
+        assert_eq!(delay(writes * 9 / 10), 0);
+        assert_eq!(delays.last(), Some(SLEEP_NANOS.end()));
+        assert!(Duration::from_nanos(delays.iter().sum()) > Duration::from_secs(2));
     }
 }
