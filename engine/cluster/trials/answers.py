@@ -230,6 +230,14 @@ def check_permissions(site: Site) -> None:
             sacks_of(first.client()).delete_item(name, key)
 
 
+def check_foreign_tokens(site: Site) -> None:
+    """A token that is passed on to the shards is refused there, whatever its letters."""
+    rest, text = Rest(site.running()[0].host), "é".encode().decode("latin-1")
+    feed = {"a_im": "Incremental feed", "if_none_match": f"{text}.1.1"}
+    for headers in ({"x_ms_continuation": f"1~{text}"}, feed):
+        assert rest.call("GET", f"{LINK}/docs", **headers).status == 400
+
+
 def check_session_across_split(site: Site) -> None:
     """A node that has yet to learn of a split does not hide what the session has written since."""
     link, added = "dbs/farm/colls/grown", site.add("west", "west")
@@ -273,6 +281,7 @@ def main() -> None:
         site.settle()
         items = compare(site)
         check_permissions(site)
+        check_foreign_tokens(site)
         check_session_across_split(site)
         check_restore(site, items)
         print(

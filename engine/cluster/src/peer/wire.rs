@@ -131,7 +131,7 @@ mod tests {
 
     fn request(uri: &str, headers: &[(&str, &str)]) -> Request<Bytes> {
         let with_header = |request: http::request::Builder, (name, value): &(&str, &str)| {
-            request.header(*name, *value)
+            request.header(*name, value.as_bytes())
         };
         let request = headers.iter().fold(Request::put(uri), with_header);
         request.body(uri.repeat(3).into()).unwrap()

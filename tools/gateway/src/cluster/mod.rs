@@ -173,7 +173,7 @@ fn text<'a>(response: &'a Response<Bytes>, name: &str) -> Option<&'a str> {
 
 /// `value` is made of other headers' values, and of numbers.
 fn header_value(value: impl ToString) -> HeaderValue {
-    HeaderValue::try_from(value.to_string())
+    HeaderValue::try_from(value.to_string().into_bytes())
         .unwrap_or_else(|_| unreachable!("it has no control character"))
 }
 
