@@ -97,21 +97,9 @@ impl<D: Definition> Replay<D> {
         lsn: Lsn,
         changes: Vec<Change>,
     ) -> std::result::Result<bool, &'static str> {
-        if lsn <= self.state.watermarks.catalog_lsn {
-            return Ok(false);
-        }
-        (changes.iter()).try_for_each(|change| self.state.apply_change(change))?;
-        if !self
-            .state
-            .keyspaces
-            .values()
-            .all(|keyspace| keyspace.is_tiled())
-        {
-            return Err("a catalog transaction leaves keys without a tree");
-        }
-        self.state.watermarks.catalog_lsn = lsn;
-        self.logged_catalog.push((lsn, changes));
-        Ok(true)
+        let is_new = self.state.apply_catalog(lsn, &changes)?;
+        self.logged_catalog.extend(is_new.then_some((lsn, changes)));
+        Ok(is_new)
     }
 
     pub(crate) fn update_keyspaces(&mut self, context: &Context<D>) -> Result<()> {

@@ -142,6 +142,29 @@ impl Files {
         });
     }
 
+    /// Adds to a whole manifest the catalog transactions that only the WAL has, as a recovery would.
+    pub(super) fn apply_logged_catalog(&mut self) {
+        if !self.is_manifest_whole() {
+            return;
+        }
+        let mut state = self.manifest.state.clone();
+        // It stops where a recovery would.
+        _ = self.walk_wal(|event| match event {
+            WalEvent::Record(logged) => {
+                let (lsn, changes) = (logged.record.stamp.lsn, logged.record.catalog_changes());
+                if let Some(changes) = changes.filter(|_| lsn > state.watermarks.catalog_lsn) {
+                    let mut next = state.clone();
+                    next.apply_catalog(lsn, &changes).map_err(drop)?;
+                    state = next;
+                }
+                Ok(())
+            }
+            WalEvent::Torn { .. } | WalEvent::Error(_) => Err(()),
+            WalEvent::Segment { .. } | WalEvent::End { .. } => Ok(()),
+        });
+        self.manifest.state = state;
+    }
+
     /// Lets a writer recycle the WAL, which must not be read afterwards.
     pub(super) fn release_wal(&mut self) {
         self.locks.wal.clear();

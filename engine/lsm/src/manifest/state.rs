@@ -200,6 +200,23 @@ impl ManifestState {
         Ok(())
     }
 
+    /// Applies a catalog transaction from the WAL, and returns whether the state lacked it.
+    pub(crate) fn apply_catalog(
+        &mut self,
+        lsn: Lsn,
+        changes: &[Change],
+    ) -> Result<bool, &'static str> {
+        if lsn <= self.watermarks.catalog_lsn {
+            return Ok(false);
+        }
+        (changes.iter()).try_for_each(|change| self.apply_change(change))?;
+        if !self.keyspaces.values().all(KeyspaceMeta::is_tiled) {
+            return Err("a catalog transaction leaves keys without a tree");
+        }
+        self.watermarks.catalog_lsn = lsn;
+        Ok(true)
+    }
+
     pub(crate) fn apply_change(&mut self, change: &Change) -> Applied {
         const NO_KEYSPACE: &str = "a change names a keyspace that does not exist";
         let keyspace = change.keyspace().and_then(|id| self.keyspaces.get_mut(&id));

@@ -43,7 +43,8 @@ pub(super) struct Keyspace<D> {
 }
 
 impl<D: Definition> Remains<D> {
-    pub(super) fn survey(files: Files) -> Self {
+    pub(super) fn survey(mut files: Files) -> Self {
+        files.apply_logged_catalog();
         let layout_loss = |corruption: &Corruption| Loss {
             corruption: corruption.clone(),
             lost: Lost::Layout,

@@ -1,9 +1,6 @@
-//! A small store of plain rows, and ways to corruption it.
+//! A small store of plain rows, and ways to corrupt it.
 
-#![expect(
-    clippy::disallowed_methods,
-    reason = "these tests corruption real files"
-)]
+#![expect(clippy::disallowed_methods, reason = "these tests corrupt real files")]
 
 mod formats;
 mod salvage;

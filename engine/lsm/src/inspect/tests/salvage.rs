@@ -78,6 +78,21 @@ fn a_sound_store_is_copied_whole_with_its_log() {
 }
 
 #[test]
+fn a_keyspace_that_only_the_log_defines_is_kept() {
+    let dir = TempDir::new().unwrap();
+    let engine = Engine::open(&dir.path().join("store"), options(Access::Create)).unwrap();
+    let (manifest, fixture) = (engine.path().join("MANIFEST"), Fixture { dir, engine });
+    let earlier = fs::read(&manifest).unwrap();
+    let created = (fixture.engine).alter(|plan| plan.create(KEYSPACE, b"plain", Vec::new()));
+    created.unwrap();
+    fixture.write("k001", Some(b"new"));
+    rewrite(&manifest, |bytes| *bytes = earlier);
+    let outcome = salvaged(&fixture);
+    assert_eq!(outcome.rows, [("k001".into(), b"new".into())].into());
+    assert!(outcome.losses.is_empty());
+}
+
+#[test]
 fn exactly_the_rows_that_a_corrupt_block_uncovers_are_in_doubt() {
     let fixture = two_generations();
     flip(&fixture.files(".table")[1], 5000);
