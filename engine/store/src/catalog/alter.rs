@@ -139,8 +139,7 @@ fn redefine(
     container.engine().alter(|transaction| {
         let stamp = transaction.stamp();
         edit(transaction, container, |stored| {
-            let (old_ttl, new_ttl) = (stored.definition.default_ttl, definition.default_ttl);
-            stored.past_ttls.close(old_ttl, new_ttl, stamp.time_micros);
+            (stored.past_ttls).close(stored.definition.default_ttl, stamp.time_micros);
             stored.feed_since_micros = stored.feed_whole_since_micros(stamp.time_micros);
             (stored.definition, stored.offer, stored.written) = (definition, offer, stamp.into());
         })

@@ -182,11 +182,7 @@ fn define_like(
         return Ok(());
     }
     stored.past_ttls = old.past_ttls.clone();
-    (stored.past_ttls).close(
-        old.definition.default_ttl,
-        wanted.definition.default_ttl,
-        now_micros,
-    );
+    (stored.past_ttls).close(old.definition.default_ttl, now_micros);
     stored.feed_since_micros = old.feed_whole_since_micros(now_micros);
     Ok(transaction.redefine(id, |_| stored.encode())?)
 }

@@ -112,7 +112,7 @@ impl Directory {
 pub(crate) fn without_ttl(definition: &CompiledDefinition, then_micros: u64) -> Option<Vec<u8>> {
     let mut stored = definition.stored.clone();
     let old = std::mem::replace(&mut stored.definition.default_ttl, DefaultTtl::Off);
-    stored.past_ttls.close(old, DefaultTtl::Off, then_micros);
+    stored.past_ttls.close(old, then_micros);
     definition.has_ttl().then(|| stored.encode())
 }
 

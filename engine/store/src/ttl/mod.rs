@@ -77,7 +77,7 @@ pub(crate) fn invalid_ttl() -> Error {
     ))
 }
 
-/// What had expired before the default was raised or the clock was set back, and must stay gone.
+/// What had expired before the default was changed or the clock was set back, and must stay gone.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TtlHistory(Vec<PastTtl>);
 
@@ -102,33 +102,25 @@ impl TtlHistory {
         self.0.iter().any(|past| past.before_lsn.is_some())
     }
 
-    /// Takes note that the default changes from `old` to `new`.
-    pub(crate) fn close(&mut self, old: DefaultTtl, new: DefaultTtl, now_micros: u64) {
-        self.0.extend(old.lifetime().map(|default| PastTtl {
+    /// Takes note that the default `old` has been in force until now. That is needed even if the next
+    /// is no longer, since the clock may yet be set back.
+    pub(crate) fn close(&mut self, old: DefaultTtl, until_micros: u64) {
+        let Some(default) = old.lifetime() else {
+            return;
+        };
+        // It has expired all that an earlier and longer default did.
+        (self.0).retain(|past| past.until_micros > until_micros || past.default.0 < default.0);
+        self.0.push(PastTtl {
             default,
-            until_micros: now_micros,
+            until_micros,
             before_lsn: None,
-        }));
-        // By now a default that is no longer than an earlier one has expired all that that one did.
-        self.0.retain(|past| {
-            past.until_micros > now_micros
-                || new.lifetime().is_none_or(|new| past.default.0 < new.0)
         });
     }
 
     /// Takes note that the clock steps back while the default is `current`.
     pub(crate) fn step_back(&mut self, current: DefaultTtl, step: ClockStep) {
-        let until_micros = step.expired_through_micros;
-        if let Some(default) = current
-            .lifetime()
-            .filter(|_| until_micros > step.time_micros)
-        {
-            (self.0).retain(|past| past.until_micros > until_micros || past.default.0 < default.0);
-            self.0.push(PastTtl {
-                default,
-                until_micros,
-                before_lsn: None,
-            });
+        if step.expired_through_micros > step.time_micros {
+            self.close(current, step.expired_through_micros);
         }
         for past in self
             .0

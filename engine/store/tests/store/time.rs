@@ -187,6 +187,19 @@ fn a_clock_that_was_once_behind_hides_no_change_from_a_feed_that_starts_at_a_tim
 }
 
 #[test]
+fn what_had_expired_when_the_default_was_lowered_stays_gone_though_no_read_has_met_it() {
+    let bench = Bench::new();
+    let container = bench.create(sessions());
+    put(&bench, "expired");
+    bench.pass_seconds(999);
+    put(&bench, "alive");
+    bench.pass_seconds(2);
+    (container.update(|old| old.default_ttl = DefaultTtl::Seconds(500))).unwrap();
+    let bench = bench.reopen_with_clock_set_by(-YEAR_SECONDS);
+    assert_eq!(living(&bench), ["alive"]);
+}
+
+#[test]
 fn a_transaction_does_not_bring_back_an_item_that_a_lowered_default_has_expired_meanwhile() {
     let bench = Bench::new();
     let container = bench.create(sessions());
