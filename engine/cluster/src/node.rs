@@ -314,8 +314,14 @@ impl Node {
         timeout(WAIT_MAX, spread).await.map(drop).map_err(late)
     }
 
-    /// Brings [`Node::catalog`] up to date, for a request that names what it lacks.
+    /// Brings [`Node::catalog`] up to date, for a request that names what it lacks or has found it
+    /// closed. A node that hands the catalog's shard over closes it, and opens it again as a replica.
     pub async fn refresh_catalog(&self) -> std::result::Result<(), Refusal> {
+        let mut openings = self.0.host.catalog.subscribe();
+        let is_open = |opening: &Option<Arc<Opening>>| {
+            (opening.as_ref()).is_some_and(|opening| opening.replica.store().health().is_ok())
+        };
+        _ = timeout(WAIT_MAX, async { openings.wait_for(is_open).await.is_ok() }).await;
         (self.run_here(ShardId::CATALOG, Need::STRONG, |_| async {}, |()| false)).await
     }
 

@@ -115,10 +115,14 @@ class Trial:
         if len(self.site.running()) < 3:
             start([writer])
 
+    def drain_catalog(self, _: Node) -> None:
+        """The node goes on routing requests by the catalog that it hands over."""
+        self.drain(self.site.settle()[0])
 
-FAULTS = "kill,pause,cut-from-etcd,cut-from-bucket,cut-from-both,wipe,wipe-all,stop,bucket-away,etcd-lost,join,drain"
+
+FAULTS = "kill,pause,cut-from-etcd,cut-from-bucket,cut-from-both,wipe,wipe-all,stop,bucket-away,etcd-lost,join,drain,drain-catalog"
 # No client may notice these, but for one that was connected to the node that stopped.
-PLANNED = {"join", "drain"}
+PLANNED = {"join", "drain", "drain-catalog"}
 
 
 def main() -> None:

@@ -34,16 +34,18 @@ pub(crate) async fn answer<F: Future<Output = Response<Bytes>>>(
 
 /// A request for a table that does not exist goes to the catalog's shard, which refuses it.
 async fn find_shard(node: &Node, request: &Request, body: &[u8]) -> Result<ShardId> {
-    let find = || match shard_of(&node.catalog(), request, body) {
-        Err(error) if error.code == Code::ResourceNotFound => Ok(None),
-        found => found.map(Some),
-    };
-    if let Some(shard) = find()? {
-        return Ok(shard);
+    let is_missing = |error: &TableError| error.code == Code::ResourceNotFound;
+    let catalog = node.catalog();
+    match shard_of(&catalog, request, body) {
+        // The table may be newer than this node's replica of the catalog.
+        Err(error) if is_missing(&error) || catalog.health().is_err() => {}
+        found => return found,
     }
-    // The table may be newer than this node's replica of the catalog.
     node.refresh_catalog().await.map_err(RequestError::from)?;
-    Ok(find()?.unwrap_or(ShardId::CATALOG))
+    match shard_of(&node.catalog(), request, body) {
+        Err(error) if is_missing(&error) => Ok(ShardId::CATALOG),
+        found => found,
+    }
 }
 
 fn need_of(action: &Action, consistency: Consistency) -> Need {

@@ -57,9 +57,8 @@ pub(crate) async fn answer(
         return on_shard(account, shard, &message).await;
     }
     message.request.headers.remove(CANDIDATES);
-    let (shards, catalog_lsn) = (node.settings().shards, node.catalog().lsn());
-    let is_sharded = shards > 1;
-    let first = on_shards(account, shards, &message).await;
+    let (is_sharded, catalog_lsn) = (node.settings().shards > 1, node.catalog().lsn());
+    let first = on_shards(account, node, &message).await;
     if !may_be_stale(&first) {
         return first;
     } else if is_sharded && let Err(refusal) = node.refresh_catalog().await {
@@ -77,7 +76,7 @@ pub(crate) async fn answer(
     }
     message.request.headers.remove(READ_STRATEGY);
     (message.request.headers).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
-    on_shards(account, shards, &message).await
+    on_shards(account, node, &message).await
 }
 
 /// Whether a catalog that lacks a new container, range, script or permission could be the cause.
@@ -100,13 +99,20 @@ fn status_of(answer: &Result<Response<Bytes>>) -> (StatusCode, u16) {
 
 async fn on_shards(
     account: &Arc<Account>,
-    shards: u16,
+    node: &Node,
     message: &Message,
 ) -> Result<Response<Bytes>> {
+    let shards = node.settings().shards;
     if shards == 1 {
         return on_shard(account, ShardId::CATALOG, message).await;
     }
-    let Some(routed) = Routed::of(account, message).await? else {
+    let catalog = node.catalog();
+    let mut routed = Routed::of(account, catalog.clone(), message).await;
+    if routed.is_err() && catalog.health().is_err() {
+        node.refresh_catalog().await.map_err(RequestError::from)?;
+        routed = Routed::of(account, node.catalog(), message).await;
+    }
+    let Some(routed) = routed? else {
         let answer = on_shard(account, ShardId::CATALOG, message).await;
         return match status_of(&answer) {
             (StatusCode::BAD_REQUEST, sub_status::NEEDS_CANDIDATES) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::Response;
-use lumbung::{Container, PhysicalPartition, Scope, effective_partition_key};
+use lumbung::{Container, PhysicalPartition, Scope, Store, effective_partition_key};
 use lumbung_cluster::ShardId;
 use lumbung_server::RequestError;
 
@@ -45,10 +45,11 @@ impl<'a> Routed<'a> {
     /// `None` if the catalog's shard answers it.
     pub(super) async fn of(
         account: &'a Arc<Account>,
+        catalog: Store,
         message: &'a Message,
     ) -> Result<Option<Self>> {
         use Action::*;
-        let (store, asked) = (account.server.store(), &message.request);
+        let asked = &message.request;
         let (kind, action) = (asked.resource.kind, asked.action);
         let wants_sizes = || {
             asked.headers.flag("x-ms-documentdb-populatequotainfo")
@@ -67,10 +68,10 @@ impl<'a> Routed<'a> {
         }
         // Only a query's route depends on its body.
         let body = Some(&message.body).filter(|_| action == Query);
-        let attempt = Attempt::new(account.clone(), Ok(asked.clone())).authorize(&store);
+        let attempt = Attempt::new(account.clone(), Ok(asked.clone())).authorize(&catalog);
         let call = attempt
             .into_call(
-                store,
+                catalog,
                 ShardId::CATALOG,
                 body.map(Into::into).unwrap_or_default(),
             )
