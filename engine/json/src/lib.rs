@@ -25,6 +25,7 @@ mod number;
 mod outline;
 mod patch;
 mod path;
+mod plain;
 mod value;
 mod walker;
 

@@ -8,6 +8,7 @@ use jiter::{Jiter, Peek};
 use crate::decimal::{Decimal, take_decimal};
 use crate::error::{Error, Result};
 use crate::number::Number;
+use crate::plain::plain_str;
 
 /// The type of a JSON value. It displays for a message, as in "an array".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,11 +142,44 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn next_member(&mut self) -> Result<Option<&str>> {
         match std::mem::replace(&mut self.position, Position::BeforeValue) {
-            Position::Outside => return Ok(parsed!(self.next_object())),
+            Position::Outside => return self.first_name(),
+            Position::BeforeValue if self.take_plain_str(b"\"", b"\"").is_some() => {}
             Position::BeforeValue => parsed!(self.next_skip()),
             Position::AfterValue => {}
         }
-        Ok(parsed!(self.next_key()))
+        self.next_name()
+    }
+
+    #[inline(always)]
+    fn first_name(&mut self) -> Result<Option<&str>> {
+        match self.take_plain_str(b"{\"", b"\":") {
+            None => Ok(parsed!(self.next_object())),
+            name => Ok(name),
+        }
+    }
+
+    #[inline(always)]
+    fn next_name(&mut self) -> Result<Option<&str>> {
+        match self.take_plain_str(b",\"", b"\":") {
+            None => Ok(parsed!(self.next_key())),
+            name => Ok(name),
+        }
+    }
+
+    /// Moves past a plain string and what stands `before` and `after` it, quotes included, if all are there.
+    #[inline(always)]
+    fn take_plain_str(&mut self, before: &[u8], after: &[u8]) -> Option<&'a str> {
+        let inside = (self.rest.get(self.parser.current_index()..)?).strip_prefix(before)?;
+        let text = plain_str(inside)?;
+        self.move_to(inside.get(text.len()..)?.strip_prefix(after)?);
+        Some(text)
+    }
+
+    /// Goes on at `rest`, which is the end of its text.
+    #[inline(always)]
+    fn move_to(&mut self, rest: &'a [u8]) {
+        let start = self.start + self.rest.len() - rest.len();
+        *self = Self::new(rest, start, self.position);
     }
 
     /// Moves to the next element, or returns false at the array's end.
@@ -183,6 +217,11 @@ impl<'a> Cursor<'a> {
         at: V::At,
         depth: usize,
     ) -> Result<Range<usize>> {
+        let offset = self.offset();
+        if let Some(text) = self.take_plain_str(b"\"", b"\"") {
+            visitor.scalar(at, Token::String(text));
+            return Ok(offset..self.offset());
+        }
         let peek = parsed!(self.peek());
         let offset = self.offset();
         match peek {
@@ -215,12 +254,12 @@ impl<'a> Cursor<'a> {
 
     fn walk_object<V: Visitor>(&mut self, visitor: &mut V, at: V::At, depth: usize) -> Result<()> {
         let offset = self.offset();
-        let mut next = parsed!(self.known_object());
+        let mut next = self.first_name()?;
         let mut object = visitor.open(at, Token::Object, next.is_none());
         while next.is_some() {
             let member = visitor.enter(&mut object, next);
             self.walk_entry(visitor, &mut object, member, depth)?;
-            next = parsed!(self.next_key());
+            next = self.next_name()?;
         }
         visitor.close(object, offset..self.offset())
     }
@@ -299,7 +338,7 @@ impl<'a> Cursor<'a> {
             offset = end + ",".len();
         }
         if offset != self.offset() {
-            *self = Self::new(rest, offset, self.position);
+            self.move_to(rest);
         }
         Ok(())
     }
