@@ -22,8 +22,9 @@ const LAST_LITERALS: usize = 5;
 const LAST_MATCH_MARGIN: usize = 12;
 const DICTIONARY_HASH_BITS: u32 = 15;
 const ROW_HASH_BITS: u32 = 11;
-/// How many positions the search tries at a time.
-const PROBES: usize = 4;
+/// How many positions the search tries at a time, and how many of those it tries in the row itself.
+const PROBES: usize = 6;
+const ROW_PROBES: usize = 2;
 /// After each 2^this positions without a match, the search takes longer steps.
 const SKIP_BITS: u32 = 4;
 /// This much is copied at a time, which needs as much room past a value's end.
@@ -131,7 +132,7 @@ impl Encoder {
         if found.0 != usize::MAX {
             return Some(found);
         }
-        (0..PROBES).map(|step| start + step).find_map(|at| {
+        (start..start + ROW_PROBES).find_map(|at| {
             let word = self.word(at);
             let from = usize::from(std::mem::replace(&mut self.own[row_hash(word)], at as u16));
             (from < at && self.word(from) as u32 == word as u32).then_some((at, from))
@@ -149,11 +150,14 @@ impl Encoder {
 
     #[inline]
     fn match_end(&self, mut from: usize, mut at: usize, limit: usize) -> usize {
-        let wide = |at| u128::from_le_bytes(self.bytes(at));
         loop {
-            let shared_bytes = ((wide(from) ^ wide(at)).trailing_zeros() / 8) as usize;
+            // As one `u128` it would go through a vector register, and the next search would wait.
+            let [low, high] = [0, 8].map(|step| {
+                ((self.word(from + step) ^ self.word(at + step)).trailing_zeros() / 8) as usize
+            });
+            let shared_bytes = select_unpredictable(low < 8, low, 8 + high);
             (from, at) = (from + shared_bytes, at + shared_bytes);
-            if shared_bytes < size_of::<u128>() || at >= limit {
+            if shared_bytes < 16 || at >= limit {
                 return at.min(limit);
             }
         }
