@@ -145,6 +145,8 @@ impl Rows {
             previous,
             digest,
         });
+        // A later row would otherwise wait for its slot, under the commit lock.
+        self.prefetch_slots([number + 2].into_iter());
         allocated_bytes + self.hints.put(number, hint)
     }
 }
@@ -254,6 +256,11 @@ impl Memtable {
     pub(crate) fn slows_readers(&self) -> bool {
         self.skipped_rows.load(SeqCst)
             >= FLUSH_COST_SKIPS + ROW_COST_SKIPS * u64::from(self.row_count())
+    }
+
+    /// Starts to fetch what [`Memtable::get`] will read first.
+    pub(crate) fn prefetch(&self, hash: KeyHash) {
+        self.rows.read().newest.prefetch(hash);
     }
 
     /// The newest row of `key` as of `lsn`.

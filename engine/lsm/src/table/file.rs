@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
-use arc_swap::{ArcSwapOption, Guard};
+use arc_swap::ArcSwapOption;
 use lumbung_sstable::{DictionaryPool, Error as TableError, KeyHash, SectionName, Table};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
@@ -21,8 +21,10 @@ pub(crate) const IDENTITY: SectionName = *b"identity";
 /// The section that lists the indexed rows: data rows that were live when the table was written.
 /// A table that has no others goes without it.
 pub(crate) const DATA_ROWS: SectionName = *b"datarows";
-/// With two maps for each, this is half of what Linux allows a process by default.
-const MAPPED_FILES_MAX: usize = 16_384;
+/// So many files stay mapped for their whole lives, and as many more take turns. With two maps for
+/// each, they take half of what Linux allows a process by default.
+const RESIDENT_FILES_MAX: usize = 8192;
+const EVICTABLE_FILES_MAX: usize = 8192;
 /// The operating system reads so small a table in one go, so it needs no second map.
 const READ_WHOLE_BYTES_MAX: usize = 128 << 10;
 
@@ -31,8 +33,9 @@ pub(crate) struct ReadResources {
     pub(super) dir: Dir,
     pub(crate) read_bytes: AtomicU64,
     dictionaries: Arc<DictionaryPool>,
+    resident_files: AtomicUsize,
     /// In the order they were mapped.
-    mapped: Mutex<VecDeque<Weak<TableFile>>>,
+    evictable: Mutex<VecDeque<Weak<TableFile>>>,
 }
 
 impl ReadResources {
@@ -41,17 +44,24 @@ impl ReadResources {
             dir,
             read_bytes: AtomicU64::new(0),
             dictionaries: Arc::default(),
-            mapped: Mutex::default(),
+            resident_files: AtomicUsize::new(0),
+            evictable: Mutex::default(),
         }
     }
 
-    fn note_mapped(&self, file: &Arc<TableFile>) {
-        let mut mapped = self.mapped.lock();
-        mapped.push_back(Arc::downgrade(file));
-        if mapped.len() > MAPPED_FILES_MAX
-            && let Some(oldest) = mapped.pop_front().and_then(|oldest| oldest.upgrade())
+    fn keep_mapped(&self, file: &Arc<TableFile>, table: Arc<MappedTable>) {
+        let mut evictable = self.evictable.lock();
+        if self.resident_files.load(Relaxed) < RESIDENT_FILES_MAX {
+            let is_first = file.resident.set(table).is_ok();
+            self.resident_files.fetch_add(is_first.into(), Relaxed);
+            return;
+        }
+        file.evictable.store(Some(table));
+        evictable.push_back(Arc::downgrade(file));
+        if evictable.len() > EVICTABLE_FILES_MAX
+            && let Some(oldest) = evictable.pop_front().and_then(|oldest| oldest.upgrade())
         {
-            oldest.mapped.store(None);
+            oldest.evictable.store(None);
         }
     }
 }
@@ -59,7 +69,9 @@ impl ReadResources {
 pub(crate) struct TableFile {
     pub(crate) id: FileId,
     resources: Arc<ReadResources>,
-    mapped: ArcSwapOption<MappedTable>,
+    /// A read of this one takes no atomic step, and a lookup reads one for every run.
+    resident: OnceLock<Arc<MappedTable>>,
+    evictable: ArcSwapOption<MappedTable>,
     /// How many of its dead rows readers have walked over.
     pub(crate) skipped_rows: AtomicU64,
 }
@@ -69,7 +81,8 @@ impl TableFile {
         Self {
             id,
             resources,
-            mapped: ArcSwapOption::empty(),
+            resident: OnceLock::new(),
+            evictable: ArcSwapOption::empty(),
             skipped_rows: AtomicU64::new(0),
         }
     }
@@ -80,16 +93,19 @@ impl TableFile {
         self: &Arc<Self>,
         borrower: impl FnOnce(&Arc<MappedTable>) -> Result<T>,
     ) -> Result<T> {
-        let mapped: Guard<_> = self.mapped.load();
-        match &*mapped {
-            Some(table) => borrower(table),
-            None => borrower(&self.map()?),
-        }
+        let evictable;
+        borrower(match self.resident.get() {
+            Some(table) => table,
+            None => {
+                evictable = self.evictable.load_full().map_or_else(|| self.map(), Ok)?;
+                &evictable
+            }
+        })
     }
 
     /// Only a hint, so it maps nothing, and leaves any error to the read that follows.
     pub(crate) fn prefetch(&self, hash: KeyHash) {
-        if let Some(mapped) = &*self.mapped.load() {
+        if let Some(mapped) = self.resident.get() {
             mapped.table.prefetch(hash);
         }
     }
@@ -117,9 +133,15 @@ impl TableFile {
             resources: self.resources.clone(),
         });
         mapped.check_identity()?;
-        self.mapped.store(Some(mapped.clone()));
-        self.resources.note_mapped(self);
+        self.resources.keep_mapped(self, mapped.clone());
         Ok(mapped)
+    }
+}
+
+impl Drop for TableFile {
+    fn drop(&mut self) {
+        let was_resident = self.resident.get().is_some();
+        (self.resources.resident_files).fetch_sub(was_resident.into(), Relaxed);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lumbung_sstable::KeyHash;
+use lumbung_sstable::{KeyHash, key_prefix};
 
 use super::file::TableFile;
 use crate::entry::KeyRange;
@@ -34,16 +34,23 @@ impl Table {
 #[derive(Clone)]
 pub(crate) struct Run(pub(crate) Arc<[Table]>);
 
+/// The prefixes settle most comparisons without a call to `memcmp`.
+#[inline]
+fn precedes(key: &[u8], other: &[u8]) -> bool {
+    (key_prefix(key), key) < (key_prefix(other), other)
+}
+
 impl Run {
     /// The first table that does not end below `key`.
     pub(crate) fn place_of(&self, key: &[u8]) -> usize {
-        self.0.partition_point(|table| *table.meta.last_key < *key)
+        self.0
+            .partition_point(|table| precedes(&table.meta.last_key, key))
     }
 
     pub(crate) fn table_of(&self, key: &[u8]) -> Option<&Table> {
         self.0
             .get(self.place_of(key))
-            .filter(|table| *table.meta.first_key <= *key)
+            .filter(|table| !precedes(key, &table.meta.first_key))
     }
 
     pub(crate) fn tables_in<'a>(&'a self, range: &'a KeyRange) -> impl Iterator<Item = &'a Table> {

@@ -79,7 +79,8 @@ impl Tree {
     /// The newest row of `key` as of `lsn`.
     pub(crate) fn get(&self, key: &[u8], lsn: Lsn) -> Result<Option<Entry>> {
         let hash = KeyHash::of(key);
-        // First, so that the tables' filters are fetched while the memtables are asked.
+        // First, so that all the rest is fetched while the newest memtable is asked.
+        (self.memtables.iter().skip(1)).for_each(|memtable| memtable.prefetch(hash));
         let tables = Run::tables_to_ask(&self.runs, key, hash);
         if let Some(entry) = self
             .memtables
