@@ -16,7 +16,7 @@ use super::writer::SectionWriter;
 use crate::section::Error;
 
 /// Rows and terms lie all over the buffer, so each is fetched this many places ahead of its use.
-const PREFETCH_PLACES: usize = 8;
+const PREFETCH_PLACES: usize = 16;
 
 pub(super) fn flush(
     trie: &PathTrie,

@@ -31,6 +31,7 @@ pub struct Policy {
     composites: Vec<Composite>,
     /// How many distinct paths those have.
     pub(super) captures: usize,
+    indexes_every_leaf: bool,
     fingerprint: u64,
     parts: Vec<Arc<Self>>,
 }
@@ -228,8 +229,12 @@ impl Policy {
                 rule.subtree.get_or_insert(false);
             });
         }
+        let is_full = |(label, coverage)| is_never_indexed(label) || rules.is_full(coverage);
         let mut policy = Self {
             mode,
+            indexes_every_leaf: composites.is_empty()
+                && (rules.at(rules.root())).is_some_and(|rule| rule.subtree == Some(true))
+                && rules.children(rules.root()).all(is_full),
             rules,
             composites: Vec::new(),
             captures: 0,
@@ -271,14 +276,7 @@ impl Policy {
     /// Whether [`count_terms`](Self::count_terms) is always the item's number of scalars and empty
     /// containers, so that a caller who knows that number need not parse again.
     pub fn indexes_every_leaf(&self) -> bool {
-        let root = self.rules.root();
-        let is_full = |(label, coverage)| is_never_indexed(label) || self.rules.is_full(coverage);
-        self.composites.is_empty()
-            && self
-                .rules
-                .at(root)
-                .is_some_and(|rule| rule.subtree == Some(true))
-            && self.rules.children(root).all(is_full)
+        self.indexes_every_leaf
     }
 
     /// Whether lookups and scans on `path` are answered. On any other path they find nothing.

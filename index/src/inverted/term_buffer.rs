@@ -18,7 +18,7 @@ const LARGE_BYTES: usize = 4 << 20;
 const LARGE_GROWTH_BYTES: usize = 32 << 20;
 const USUAL_TERM_BYTES: usize = 40;
 /// Terms lie all over the buffer, so a sort fetches each this many postings ahead of its use.
-const PREFETCH_POSTINGS: usize = 16;
+const PREFETCH_POSTINGS: usize = 40;
 
 /// All columns share it, so that adding only appends and a rare path costs no allocation.
 #[derive(Debug, Default)]

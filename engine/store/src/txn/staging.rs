@@ -39,6 +39,12 @@ pub(super) const UNIQUE_TOMBSTONE: Flags = Flags {
     auxiliary: true,
 };
 
+struct StagedRow {
+    entry: Entry,
+    /// Of an item, if the container has an index.
+    outline: Vec<u8>,
+}
+
 pub(super) struct Staging<'a> {
     pub(super) container: Handle<'a>,
     /// Includes the partition's writes that are not yet durable.
@@ -48,9 +54,7 @@ pub(super) struct Staging<'a> {
     /// The newest commit whose rows were read. No answer is given before it is durable, or a
     /// crash could undo a write that a caller had already learned of.
     pub(super) depends_on_lsn: Lsn,
-    rows: BTreeMap<Bytes, Entry>,
-    /// The outline of each staged item, if the container has an index.
-    outlines: BTreeMap<Bytes, Vec<u8>>,
+    rows: BTreeMap<Bytes, StagedRow>,
     /// The expired items that were met, whose deletes the feed must show before this transaction:
     /// each one's tombstone, and what that adds to the feed.
     expired: BTreeMap<Bytes, (Header, usize)>,
@@ -82,7 +86,6 @@ impl<'a> Staging<'a> {
             snapshot,
             depends_on_lsn: Lsn(0),
             rows: BTreeMap::new(),
-            outlines: BTreeMap::new(),
             expired: BTreeMap::new(),
             replaced: Vec::new(),
             growth_bytes: 0,
@@ -113,7 +116,7 @@ impl<'a> Staging<'a> {
     /// The row of `key`, unless it is deleted or has expired.
     pub(super) fn live_row(&mut self, key: &[u8]) -> Result<Option<Entry>> {
         if let Some(staged) = self.rows.get(key) {
-            return Ok(Some(staged.clone()).filter(|staged| !staged.flags.tombstone));
+            return Ok(Some(staged.entry.clone()).filter(|staged| !staged.flags.tombstone));
         }
         let Some(entry) = self.snapshot.get(key)? else {
             return Ok(None);
@@ -161,8 +164,7 @@ impl<'a> Staging<'a> {
             })
         });
         let staged = this
-            .rows
-            .values()
+            .entries()
             .filter(move |entry| entry.flags.is_data() && range.contains(&entry.key));
         let (mut stored, mut staged) = (stored.peekable(), staged.peekable());
         std::iter::from_fn(move || {
@@ -187,7 +189,7 @@ impl<'a> Staging<'a> {
     /// What a query must lay over the snapshot.
     pub(super) fn overlay(&mut self) -> Staged {
         self.depend_on_all_pending();
-        let rows = self.rows.values().filter(|entry| !entry.flags.auxiliary);
+        let rows = self.entries().filter(|entry| !entry.flags.auxiliary);
         let item = |entry: &Entry| match self.item(entry.clone()) {
             Ok(item) => Some(item).filter(|_| !entry.flags.tombstone),
             Err(_) => unreachable!("a staged row's header was encoded here"),
@@ -297,10 +299,12 @@ impl<'a> Staging<'a> {
         if header.previous.is_some() {
             header.kind = ChangeKind::Replace;
         }
-        let entry = self.put(key, ITEM, header.encode(&new.body));
-        if !new.outline.is_empty() && !self.snapshot.definition().policy.indexes_nothing() {
-            self.outlines.insert(entry.key.clone(), new.outline.clone());
+        let is_indexed = !self.snapshot.definition().policy.indexes_nothing();
+        let row = self.stage(key, ITEM, header.encode(&new.body));
+        if is_indexed {
+            row.outline.clone_from(&new.outline);
         }
+        let entry = row.entry.clone();
         let item = self
             .snapshot
             .definition()
@@ -330,7 +334,7 @@ impl<'a> Staging<'a> {
         if let Some(staged) = self.rows.get(key) {
             // A version with the commit's etag has been handed out, so no later one may have that.
             self.fixes_system_properties = true;
-            return Header::decode(&staged.value)?.0.previous;
+            return Header::decode(&staged.entry.value)?.0.previous;
         }
         let old = old?;
         self.previous_feed_bytes += old.feed_bytes();
@@ -346,7 +350,11 @@ impl<'a> Staging<'a> {
             .push((lsn, item.header.ttl.lifespan(time_micros)));
     }
 
-    pub(super) fn put(&mut self, key: Bytes, flags: Flags, value: Vec<u8>) -> Entry {
+    pub(super) fn put(&mut self, key: Bytes, flags: Flags, value: Vec<u8>) {
+        self.stage(key, flags, value);
+    }
+
+    fn stage(&mut self, key: Bytes, flags: Flags, value: Vec<u8>) -> &mut StagedRow {
         self.written_bytes += key.len() + value.len();
         let entry = Entry {
             key: key.clone(),
@@ -357,22 +365,26 @@ impl<'a> Staging<'a> {
             flags,
             value: value.into(),
         };
-        self.outlines.remove(&key);
-        self.rows.insert(key, entry.clone());
-        entry
+        let outline = Vec::new();
+        let row = self.rows.entry(key);
+        row.insert_entry(StagedRow { entry, outline }).into_mut()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.rows.values().map(|row| &row.entry)
     }
 
     /// The room that the rows take in a WAL record.
     pub(super) fn record_bytes(&self) -> usize {
         let row_bytes = |row: &Entry| row.key.len() + row.value.len() + ROW_FRAMING_BYTES;
-        self.rows.values().map(row_bytes).sum()
+        self.entries().map(row_bytes).sum()
     }
 
     pub(super) fn add_to(&mut self, part: &mut lumbung_lsm::Transaction) {
-        for row in self.rows.values() {
-            part.add(&row.key, row.flags, &row.value);
-            if let Some(outline) = self.outlines.remove(&row.key) {
-                part.hint(outline);
+        for StagedRow { entry, outline } in self.rows.values_mut() {
+            part.add(&entry.key, entry.flags, &entry.value);
+            if !outline.is_empty() {
+                part.hint(std::mem::take(outline));
             }
         }
         part.add_replaced(std::mem::take(&mut self.replaced));
@@ -388,7 +400,7 @@ impl<'a> Staging<'a> {
         // that missed these rows.
         let definition = container.keyspace.definition();
         if definition.keeps_history() {
-            let items = self.rows.values().filter(|row| row.flags.is_data());
+            let items = self.entries().filter(|row| row.flags.is_data());
             let expiries =
                 items.filter_map(|row| definition.expiry_of(RowTtl::of(&row.value), stamp));
             if let Some(expiry) = expiries.min() {
