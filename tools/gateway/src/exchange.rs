@@ -11,7 +11,7 @@ use lumbung_server::{Body, RequestError};
 use crate::account::Account;
 use crate::api_error::Result;
 use crate::attempt::Attempt;
-use crate::cluster::{self, Message};
+use crate::cluster::{self, WholeRequest};
 use crate::request::Request;
 
 /// A request whose headers have been judged, and whose body is yet to be read.
@@ -75,9 +75,9 @@ impl Exchange {
         match (body, self.routed.zip(subject.account.server.node())) {
             (Err(error), _) if is_authorized => subject.finish(Err(error.into())),
             (Ok(body), Some((request, node))) if is_authorized => {
-                let message = Message::new(request, Bytes::from_owner(body));
+                let whole = WholeRequest::new(request, Bytes::from_owner(body));
                 // Boxed, so that a single store's requests do not carry this large future.
-                let answered = Box::pin(cluster::answer(&subject.account, node, message)).await;
+                let answered = Box::pin(cluster::answer(&subject.account, node, whole)).await;
                 answered.unwrap_or_else(|error| subject.finish(Err(error)))
             }
             (body, _) => {

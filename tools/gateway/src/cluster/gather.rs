@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::route::Routed;
-use super::{Message, add_charge, header_value, number, on_shard, text};
+use super::{WholeRequest, add_charge, header_value, number, on_shard, text};
 use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::reply::Reply;
@@ -53,7 +53,7 @@ struct FeedPage<'a> {
 
 /// Changes are in order within each shard, and so for each partition key.
 pub(super) async fn changes(routed: &Routed<'_>) -> Result<Response<Bytes>> {
-    let asked = &routed.message.request.headers;
+    let asked = &routed.whole.request.headers;
     let etag = asked.text(IF_NONE_MATCH)?.filter(|etag| *etag != "*");
     let lsns = Vec::from_iter(
         etag.iter()
@@ -184,9 +184,9 @@ pub(super) async fn sizes(routed: &Routed<'_>) -> Result<Response<Bytes>> {
 pub(super) async fn item_permission(
     account: &Arc<Account>,
     shards: u16,
-    message: &Message,
+    whole: &WholeRequest,
 ) -> Result<Response<Bytes>> {
-    let asked = (1..=shards).map(|shard| on_shard(account, ShardId(shard), message));
+    let asked = (1..=shards).map(|shard| on_shard(account, ShardId(shard), whole));
     let mut candidates = Vec::<Candidate>::new();
     for response in try_join_all(asked).await? {
         if !response.status().is_success() {
@@ -195,7 +195,7 @@ pub(super) async fn item_permission(
         candidates
             .append(&mut serde_json::from_slice(response.body()).map_err(ApiError::internal)?);
     }
-    let mut message = message.clone();
-    (message.request.headers).insert(CANDIDATES, header_value(candidates_header(candidates)?));
-    on_shard(account, ShardId::CATALOG, &message).await
+    let mut whole = whole.clone();
+    (whole.request.headers).insert(CANDIDATES, header_value(candidates_header(candidates)?));
+    on_shard(account, ShardId::CATALOG, &whole).await
 }

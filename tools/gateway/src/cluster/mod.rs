@@ -29,12 +29,12 @@ pub(crate) const PROTOCOL: &str = "nosql";
 
 /// A request with its whole body. It is cheap to clone.
 #[derive(Clone)]
-pub(crate) struct Message {
+pub(crate) struct WholeRequest {
     request: Request,
     body: Bytes,
 }
 
-impl Message {
+impl WholeRequest {
     pub(crate) fn new(request: Request, body: Bytes) -> Self {
         Self { request, body }
     }
@@ -51,14 +51,14 @@ pub(crate) fn is_local(request: &Request) -> bool {
 pub(crate) async fn answer(
     account: &Arc<Account>,
     node: &Node,
-    mut message: Message,
+    mut whole: WholeRequest,
 ) -> Result<Response<Bytes>> {
-    if let Some(Forwarded(shard)) = message.request.forwarded {
-        return on_shard(account, shard, &message).await;
+    if let Some(Forwarded(shard)) = whole.request.forwarded {
+        return on_shard(account, shard, &whole).await;
     }
-    message.request.headers.remove(CANDIDATES);
+    whole.request.headers.remove(CANDIDATES);
     let (is_sharded, catalog_lsn) = (node.settings().shards > 1, node.catalog().lsn());
-    let first = on_shards(account, node, &message).await;
+    let first = on_shards(account, node, &whole).await;
     if !may_be_stale(&first) {
         return first;
     } else if is_sharded && let Err(refusal) = node.refresh_catalog().await {
@@ -69,14 +69,14 @@ pub(crate) async fn answer(
     }
     // Even on the writer, a new container is in the log a moment before its name is known.
     let may_differ = status_of(&first) == (StatusCode::NOT_FOUND, sub_status::OWNER_NOT_FOUND)
-        || !matches!(need_of(&message.request)?, Need::Write | Need::STRONG)
+        || !matches!(need_of(&whole.request)?, Need::Write | Need::STRONG)
         || (is_sharded && (first.is_err() || node.catalog().lsn() > catalog_lsn));
     if !may_differ {
         return first;
     }
-    message.request.headers.remove(READ_STRATEGY);
-    (message.request.headers).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
-    on_shards(account, node, &message).await
+    whole.request.headers.remove(READ_STRATEGY);
+    (whole.request.headers).insert(CONSISTENCY_LEVEL, HeaderValue::from_static("Strong"));
+    on_shards(account, node, &whole).await
 }
 
 /// Whether a catalog that lacks a new container, range, script or permission could be the cause.
@@ -100,23 +100,23 @@ fn status_of(answer: &Result<Response<Bytes>>) -> (StatusCode, u16) {
 async fn on_shards(
     account: &Arc<Account>,
     node: &Node,
-    message: &Message,
+    whole: &WholeRequest,
 ) -> Result<Response<Bytes>> {
     let shards = node.settings().shards;
     if shards == 1 {
-        return on_shard(account, ShardId::CATALOG, message).await;
+        return on_shard(account, ShardId::CATALOG, whole).await;
     }
     let catalog = node.catalog();
-    let mut routed = Routed::of(account, catalog.clone(), message).await;
+    let mut routed = Routed::of(account, catalog.clone(), whole).await;
     if routed.is_err() && catalog.health().is_err() {
         node.refresh_catalog().await.map_err(RequestError::from)?;
-        routed = Routed::of(account, node.catalog(), message).await;
+        routed = Routed::of(account, node.catalog(), whole).await;
     }
     let Some(routed) = routed? else {
-        let answer = on_shard(account, ShardId::CATALOG, message).await;
+        let answer = on_shard(account, ShardId::CATALOG, whole).await;
         return match status_of(&answer) {
             (StatusCode::BAD_REQUEST, sub_status::NEEDS_CANDIDATES) => {
-                gather::item_permission(account, shards, message).await
+                gather::item_permission(account, shards, whole).await
             }
             _ => answer,
         };
@@ -132,9 +132,9 @@ async fn on_shards(
 async fn on_shard(
     account: &Arc<Account>,
     shard: ShardId,
-    message: &Message,
+    whole: &WholeRequest,
 ) -> Result<Response<Bytes>> {
-    let Message { request, body } = message;
+    let WholeRequest { request, body } = whole;
     let work = async |store| {
         let attempt = Attempt::new(account.clone(), Ok(request.clone()));
         (attempt.authorize(&store).run(store, shard, body.into())).await

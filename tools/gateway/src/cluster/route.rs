@@ -9,7 +9,7 @@ use lumbung::{Container, PhysicalPartition, Scope, Store, effective_partition_ke
 use lumbung_cluster::ShardId;
 use lumbung_server::RequestError;
 
-use super::{Message, header_value, on_shard};
+use super::{WholeRequest, header_value, on_shard};
 use crate::account::Account;
 use crate::api_error::{ApiError, Result};
 use crate::attempt::Attempt;
@@ -32,7 +32,7 @@ pub(super) enum Route {
 /// A request for a container's items.
 pub(super) struct Routed<'a> {
     pub(super) account: &'a Arc<Account>,
-    pub(super) message: &'a Message,
+    pub(super) whole: &'a WholeRequest,
     pub(super) route: Route,
     /// Those that it touches.
     pub(super) shards: BTreeSet<ShardId>,
@@ -46,10 +46,10 @@ impl<'a> Routed<'a> {
     pub(super) async fn of(
         account: &'a Arc<Account>,
         catalog: Store,
-        message: &'a Message,
+        whole: &'a WholeRequest,
     ) -> Result<Option<Self>> {
         use Action::*;
-        let asked = &message.request;
+        let asked = &whole.request;
         let (kind, action) = (asked.resource.kind, asked.action);
         let wants_sizes = || {
             asked.headers.flag("x-ms-documentdb-populatequotainfo")
@@ -67,7 +67,7 @@ impl<'a> Routed<'a> {
             return Ok(None);
         }
         // Only a query's route depends on its body.
-        let body = Some(&message.body).filter(|_| action == Query);
+        let body = Some(&whole.body).filter(|_| action == Query);
         let attempt = Attempt::new(account.clone(), Ok(asked.clone())).authorize(&catalog);
         let call = attempt
             .into_call(
@@ -125,7 +125,7 @@ impl<'a> Routed<'a> {
         };
         Ok(Some(Self {
             account,
-            message,
+            whole,
             route,
             shards,
             partitions,
@@ -139,8 +139,8 @@ impl<'a> Routed<'a> {
         shard: ShardId,
         adjust: impl FnOnce(&mut Headers),
     ) -> Result<Response<Bytes>> {
-        let mut message = self.message.clone();
-        let headers = &mut message.request.headers;
+        let mut whole = self.whole.clone();
+        let headers = &mut whole.request.headers;
         // The LSNs of other shards mean nothing there.
         if headers.has(SESSION_TOKEN) {
             let is_in_shard = |id| {
@@ -159,7 +159,7 @@ impl<'a> Routed<'a> {
             headers.insert(INTENDED_RID, header_value(&self.container_rid));
         }
         adjust(headers);
-        on_shard(self.account, shard, &message).await
+        on_shard(self.account, shard, &whole).await
     }
 }
 

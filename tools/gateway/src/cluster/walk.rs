@@ -16,7 +16,7 @@ const AFTER_SHARD: char = '~';
 
 /// The first page that is not empty, or else the last.
 pub(super) async fn page(routed: &Routed<'_>) -> Result<Response<Bytes>> {
-    let token = routed.message.request.headers.continuation()?;
+    let token = routed.whole.request.headers.continuation()?;
     let (first, mut token) = match token.map(parse) {
         Some(parsed) => parsed.ok_or_else(ApiError::malformed_token)?,
         None => (ShardId::default(), ""),
