@@ -163,6 +163,19 @@ mod tests {
     }
 
     #[test]
+    fn a_batch_with_any_byte_changed_is_read_or_refused() {
+        let sent = request("/a?b=c", &[("x-one", "1"), ("x-one", "2"), ("x-two", "")]);
+        let mut batch = Vec::new();
+        (0..2).for_each(|_| put_request(&mut batch, "nosql", ShardId(1), (&sent).into()));
+        for (place, byte) in (0..batch.len()).flat_map(|at| (0..=u8::MAX).map(move |to| (at, to))) {
+            let mut changed = batch.clone();
+            let is_same = std::mem::replace(&mut changed[place], byte) == byte;
+            let read = Decoder::default().requests(changed.into());
+            assert!(read.map_or(!is_same, |requests| requests.len() <= 2));
+        }
+    }
+
+    #[test]
     fn a_response_is_taken_once_its_last_byte_has_arrived() {
         let sent = Response::builder().status(409).header("etag", "\"1\"");
         let (sent, mut bytes) = (sent.body(Bytes::from("{}")).unwrap(), Vec::new());

@@ -266,6 +266,23 @@ fn a_shard_mirrors_the_catalog_whatever_it_has_missed_and_takes_only_its_own_key
 }
 
 #[test]
+fn a_shard_gets_its_scripts_only_by_mirroring() {
+    let [catalog, one] = [0, 1].map(|shard| Farm::new((shard, 2)).writer());
+    let procedure = |id| lumbung::Script::procedure(id, "function () {}");
+    (sacks(catalog.store()).create_script(procedure("listed"))).unwrap();
+    one.mirror(&catalog).unwrap();
+    let own = one.store().container("farm", "sacks").unwrap();
+    let kind = lumbung::ScriptKind::Procedure;
+    for refusal in [
+        own.create_script(procedure("own")).unwrap_err(),
+        own.drop_script(kind, "listed").unwrap_err(),
+    ] {
+        assert!(refusal.to_string().contains("only shard 0"), "{refusal}");
+    }
+    own.script(kind, "listed").unwrap();
+}
+
+#[test]
 fn a_partition_that_grows_too_large_is_split_through_the_catalog() {
     let [catalog, one] = [0, 1].map(|shard| Farm::new((shard, 2)).writer());
     let listed = sacks(catalog.store());
