@@ -81,6 +81,11 @@ impl Number {
         }
     }
 
+    /// Whether it is whole, and not a double so large that it may have been rounded.
+    pub(crate) fn is_exact_integer(self) -> bool {
+        !matches!(self, Self::Float(float) if float.fract() != 0.0 || float.abs() >= EXACT_FLOAT_MAX)
+    }
+
     /// Whether it is not a number.
     pub fn is_nan(self) -> bool {
         self.as_f64().is_nan()

@@ -364,7 +364,7 @@ impl Object {
     }
 
     /// Its members, sorted by name.
-    pub fn by_name(&self) -> Vec<&Member> {
+    fn by_name(&self) -> Vec<&Member> {
         let mut members: Vec<_> = self.iter().collect();
         members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         members

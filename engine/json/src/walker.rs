@@ -1,4 +1,5 @@
-//! The only code that parses JSON text: a cursor over one level, and a walk over all levels.
+//! Parses JSON text: a cursor over one level, and a walk over all levels. Plain strings and decimals
+//! take short cuts, and all else goes through jiter.
 
 use std::fmt;
 use std::ops::Range;
@@ -178,8 +179,10 @@ impl<'a> Cursor<'a> {
     /// Goes on at `rest`, which is the end of its text.
     #[inline(always)]
     fn move_to(&mut self, rest: &'a [u8]) {
-        let start = self.start + self.rest.len() - rest.len();
-        *self = Self::new(rest, start, self.position);
+        let buffer = std::mem::replace(&mut self.parser, Jiter::new(&[])).into_tape();
+        self.parser = Jiter::with_tape(rest, buffer);
+        self.start += self.rest.len() - rest.len();
+        self.rest = rest;
     }
 
     /// Moves to the next element, or returns false at the array's end.
@@ -341,5 +344,39 @@ impl<'a> Cursor<'a> {
             self.move_to(rest);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::node::Node;
+
+    #[test]
+    fn the_short_cuts_accept_and_place_what_serde_json_does() {
+        let compact = r#"{"a":"x","b\n":{"":["y","é",""],"c":"\"z"},"padding":"padding","d":1}"#;
+        for text in [
+            compact.into(),
+            compact.replace(':', " : ").replace(',', " , "),
+        ] {
+            let changed = (0..text.len()).flat_map(|at| {
+                let (before, after) = text.as_bytes().split_at(at);
+                [&b""[..], b"\"", b",", b":", b"\n"].map(|new| [before, new, &after[1..]].concat())
+            });
+            for text in changed.chain([text.clone().into()]) {
+                let mut values = serde_json::Deserializer::from_slice(&text).into_iter();
+                let theirs = values
+                    .next()
+                    .and_then(Result::ok)
+                    .map(|value: serde_json::Value| (value, values.byte_offset()));
+                let ours = Node::new(&text).read_at(&[]).ok().map(|(value, end)| {
+                    let mut json = Vec::new();
+                    value.write_json(&mut json);
+                    (serde_json::from_slice(&json).unwrap(), end)
+                });
+                if text.starts_with(b"{") {
+                    assert_eq!(ours, theirs, "{}", text.escape_ascii());
+                }
+            }
+        }
     }
 }

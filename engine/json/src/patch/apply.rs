@@ -101,9 +101,9 @@ pub(super) fn increment(current: Option<&[u8]>, amount_json: &[u8]) -> Result<Ve
     });
     let double = current.as_f64() + amount.as_f64();
     let overflow = |kind| format!("{current} + {amount} overflows {kind}; use a smaller amount");
-    let sum = match (exact, current, amount) {
-        (Some(sum), ..) => Number::from_i128(sum),
-        (None, Number::Int(_) | Number::UInt(_), Number::Int(_) | Number::UInt(_)) => {
+    let sum = match exact {
+        Some(sum) => Number::from_i128(sum),
+        None if current.is_exact_integer() && amount.is_exact_integer() => {
             return Err(overflow("a 64-bit integer"));
         }
         _ if double.is_finite() => Number::Float(double),
