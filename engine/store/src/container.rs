@@ -129,6 +129,7 @@ impl Container {
     }
 
     /// What each indexed path and composite index adds to the charge for creating or deleting `item`.
+    /// A path of over 256 bytes is cut short, and ends in `/...`.
     pub fn index_charges(&self, item: &Item) -> Vec<(String, Charge)> {
         let mut charges = Vec::new();
         self.state

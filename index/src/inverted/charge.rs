@@ -14,6 +14,9 @@ use super::term::put_term;
 use super::visitor::{ByPath, PathVisitor};
 use crate::section::Error;
 
+/// Otherwise a long name would be copied once for each leaf beneath it.
+const SHOWN_PATH_BYTES_MAX: usize = 256;
+
 impl Policy {
     /// The leaves of `body` that are indexed, plus one for each composite index.
     pub fn count_terms(&self, body: &[u8]) -> u32 {
@@ -26,7 +29,7 @@ impl Policy {
     }
 
     /// Calls `report` with each path and composite index that has a share of
-    /// [`count_terms`](Self::count_terms), and that share.
+    /// [`count_terms`](Self::count_terms), and that share. A very long path ends in `/...`.
     pub fn count_terms_by_path(&self, body: &[u8], mut report: impl FnMut(&dyn Display, u32)) {
         let mut counter = PathCounter {
             rules: &self.rules,
@@ -34,26 +37,23 @@ impl Policy {
             leaves: Vec::new(),
         };
         _ = Node::new(body).walk(&mut ByPath(&mut counter), ROOT);
-        // An item is read depth first, so the next path mostly shares its steps with the last.
-        let (mut path, mut ancestry) = (Vec::new(), Vec::new());
         for (node, &leaves) in (0..)
             .zip(&counter.leaves)
             .filter(|(_, leaves)| **leaves > 0)
         {
-            let next = counter.trie.ancestry(node);
-            let shared = ancestry
-                .iter()
-                .zip(&next)
-                .take_while(|(a, b)| a == b)
-                .count();
-            path.truncate(shared);
-            path.extend(
-                next.iter()
-                    .skip(shared)
-                    .filter_map(|&node| step_of(counter.trie.label(node))),
-            );
-            ancestry = next;
-            report(&display_path(&path), leaves);
+            let (ancestry, mut bytes) = (counter.trie.ancestry(node), 0);
+            let labels = ancestry.into_iter().map(|node| counter.trie.label(node));
+            let shown = labels.take_while(|label| {
+                bytes += 1 + label.len();
+                bytes <= SHOWN_PATH_BYTES_MAX
+            });
+            let path = Vec::from_iter(shown.filter_map(step_of));
+            let rest = match bytes > SHOWN_PATH_BYTES_MAX {
+                true if path.is_empty() => "...",
+                true => "/...",
+                false => "",
+            };
+            report(&format_args!("{}{rest}", display_path(&path)), leaves);
         }
         self.composites()
             .iter()

@@ -22,16 +22,16 @@ pub(super) fn flush(
     trie: &PathTrie,
     buffer: &TermBuffer,
     fingerprint: u64,
-    new_row: &dyn Fn(u32) -> Option<u32>,
+    renumber: &dyn Fn(u32) -> Option<u32>,
     out: &mut Vec<u8>,
 ) -> Result<(), Error> {
-    let renumber = |old: &RowEntries| {
+    let renumbered = |old: &RowEntries| {
         Some(RowEntries {
-            row: new_row(old.row)?,
+            row: renumber(old.row)?,
             ..*old
         })
     };
-    let mut rows = Vec::from_iter(buffer.rows.iter().filter_map(renumber));
+    let mut rows = Vec::from_iter(buffer.rows.iter().filter_map(renumbered));
     let (mut postings, column_ends) = sort_by_column(buffer, &mut rows, trie.len());
 
     let mut writer = SectionWriter::new(Version::V2, rows.last().map(|last| last.row), out);

@@ -14,7 +14,8 @@ pub(super) const NO_PARENT: u32 = u32::MAX;
 /// How many bytes of a term a [`prefix_key`] holds.
 pub(super) const PREFIX_BYTES: usize = 7;
 
-/// The versions of a section that this release reads. It writes the last.
+/// The versions of a section that this release reads. A flush writes the last, and a merge the
+/// oldest of its inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Version {
     V1 = 1,

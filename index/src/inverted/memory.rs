@@ -157,12 +157,12 @@ impl MemoryIndex {
         node
     }
 
-    /// Appends a section to `out`, or nothing if the policy indexes nothing. `new_row` gives each
+    /// Appends a section to `out`, or nothing if the policy indexes nothing. `renumber` gives each
     /// row a number of its own there, or `None` to leave it out. The bytes depend only on the
     /// policy, the items kept and their new numbers.
     pub fn write(
         &self,
-        new_row: impl Fn(u32) -> Option<u32>,
+        renumber: impl Fn(u32) -> Option<u32>,
         out: &mut Vec<u8>,
     ) -> Result<(), Error> {
         if self.policy.indexes_nothing() {
@@ -172,7 +172,7 @@ impl MemoryIndex {
             &self.trie,
             &self.buffer,
             self.policy.fingerprint(),
-            &new_row,
+            &renumber,
             out,
         )
     }

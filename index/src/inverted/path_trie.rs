@@ -49,14 +49,14 @@ fn widen(hash: u32) -> u64 {
 
 impl PathTrie {
     pub(super) fn new(rules: &Rules) -> Self {
-        let mut tree = Self {
+        let mut trie = Self {
             nodes: Vec::new(),
             labels: Vec::new(),
             table: HashTable::new(),
             hasher: RandomState::new(),
         };
-        tree.push(NONE, &[], rules.root());
-        tree
+        trie.push(NONE, &[], rules.root());
+        trie
     }
 
     pub(super) fn len(&self) -> usize {

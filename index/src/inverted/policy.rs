@@ -233,6 +233,7 @@ impl Policy {
         let mut policy = Self {
             mode,
             indexes_every_leaf: composites.is_empty()
+                && computed.is_empty()
                 && (rules.at(rules.root())).is_some_and(|rule| rule.subtree == Some(true))
                 && rules.children(rules.root()).all(is_full),
             rules,
@@ -297,7 +298,8 @@ impl Policy {
         })
     }
 
-    /// The composite indexes that are built: all but those with `[]` or `_etag` in a path.
+    /// The composite indexes that are built: all but those with `[]` in a path, or a system property
+    /// that is never indexed.
     pub fn composites(&self) -> &[Composite] {
         &self.composites
     }

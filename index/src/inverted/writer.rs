@@ -83,7 +83,7 @@ impl<'a> SectionWriter<'a> {
             varint::put(&mut self.blocks, self.posting_count);
             previous = &[];
         }
-        let fresh = put_term(&mut self.blocks, previous, term, rows);
+        let fresh = put_front_coded(&mut self.blocks, previous, term, rows);
         if is_head {
             self.block_heads.push((block_start, fresh));
         }
@@ -202,7 +202,7 @@ impl<'a> SectionWriter<'a> {
 /// Appends `term` without the start and the end that it shares with `previous`, and returns where
 /// the bytes between those went.
 #[inline]
-fn put_term(out: &mut Vec<u8>, previous: &[u8], term: &[u8], rows: u64) -> Range<usize> {
+fn put_front_coded(out: &mut Vec<u8>, previous: &[u8], term: &[u8], rows: u64) -> Range<usize> {
     let shared = shared_bytes(previous, term);
     let ends = previous[shared..]
         .iter()

@@ -49,7 +49,7 @@ pub enum ItemTtl {
     Never,
     /// A whole number from 1 to `i32::MAX`.
     Seconds(u32),
-    /// A whole number below -1.
+    /// A whole number from `i32::MIN` to -2.
     Negative,
     /// Anything else, 0 included.
     Invalid,

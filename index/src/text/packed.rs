@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use lumbung_sstable::packed::{self, Packer};
+
 use crate::section::Error;
 
 /// The fewest bits that hold `number`.
 pub(super) fn bits_for(number: u32) -> u8 {
-    (u32::BITS - number.leading_zeros()) as u8
+    packed::bits_for(number.into()) as u8
 }
 
 /// The size of `count` numbers of `bits` each.
@@ -16,22 +18,9 @@ pub(super) fn packed_bytes(count: u32, bits: u8) -> u64 {
 
 /// Appends numbers that fit in `bits`, lowest bit first, and pads the last byte with zeros.
 pub(super) fn pack(out: &mut Vec<u8>, numbers: impl Iterator<Item = u32>, bits: u8) {
-    let (mut pending, mut pending_bits) = (0_u64, 0);
-    for number in numbers {
-        debug_assert!(bits_for(number) <= bits);
-        pending |= u64::from(number) << pending_bits;
-        pending_bits += bits;
-        if pending_bits >= 32 {
-            out.extend_from_slice(&(pending as u32).to_le_bytes());
-            (pending, pending_bits) = (pending >> 32, pending_bits - 32);
-        }
-    }
-    out.extend(
-        pending
-            .to_le_bytes()
-            .iter()
-            .take(pending_bits.div_ceil(8).into()),
-    );
+    let mut packer = Packer::default();
+    numbers.for_each(|number| packer.push(number.into(), bits.into()));
+    packer.finish(out);
 }
 
 /// What [`pack`] wrote.
@@ -92,13 +81,6 @@ impl<'a> Packed<'a> {
     #[inline]
     fn read(self, index: u32) -> u32 {
         let bit = u64::from(index) * u64::from(self.bits);
-        let (_, rest) = self.bytes.split_at((bit / 8) as usize);
-        let word = match rest.first_chunk() {
-            Some(bytes) => u64::from_le_bytes(*bytes),
-            None => rest
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        (word >> (bit % 8) & ((1 << self.bits) - 1)) as u32
+        packed::get(self.bytes, bit, self.bits.into()) as u32
     }
 }

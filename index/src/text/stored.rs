@@ -38,7 +38,7 @@ pub struct Summary {
 }
 
 impl<B: SectionBytes> StoredIndex<B> {
-    /// Checks the version and the outline. Other corruption is an error when it is met.
+    /// Checks the version, and that the parts add up. Other corruption is an error when it is met.
     pub fn open(bytes: B) -> Result<Self, B::Error> {
         let size = bytes.len() as u64;
         let header = Header::decode(read(&bytes, 0..HEADER_BYTES.min(size))?)?;

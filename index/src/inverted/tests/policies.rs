@@ -226,6 +226,24 @@ fn computed_properties_are_indexed_only_by_name() {
 }
 
 #[test]
+fn a_share_of_the_charge_names_only_the_start_of_a_long_path() {
+    let item = format!(r#"{{"a":{{"{}":{{"b":1,"c":2}}}}}}"#, "n".repeat(300));
+    let mut shares = Vec::new();
+    (default().compile().unwrap()).count_terms_by_path(item.as_bytes(), |path, terms| {
+        shares.push(format!("{path} {terms}"))
+    });
+    assert_eq!(shares, ["/a/... 1", "/a/... 1"]);
+}
+
+#[test]
+fn a_member_that_a_computed_property_hides_is_not_charged() {
+    let computed = [("c", "SELECT VALUE 1 FROM c")];
+    let policy = (default().include("/c/*").compile_with_computed(computed)).unwrap();
+    assert_eq!(policy.count_terms(br#"{"a":1,"c":2}"#), 1);
+    assert!(!policy.indexes_every_leaf());
+}
+
+#[test]
 fn charges_count_indexed_leaves_and_their_changes() {
     assert!(default().compile().unwrap().indexes_every_leaf());
     assert!(

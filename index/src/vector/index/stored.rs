@@ -28,11 +28,6 @@ impl<B: SectionBytes> StoredIndex<B> {
     pub fn fingerprint(&self) -> u64 {
         self.header.shape.fingerprint
     }
-
-    /// How many vectors it has.
-    pub fn vectors(&self) -> u32 {
-        self.header.vectors
-    }
 }
 
 impl<B: SectionBytes> Regions for StoredIndex<B> {
