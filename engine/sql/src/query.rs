@@ -71,9 +71,7 @@ impl Query {
 
     /// Whether the query gives each item that passes its WHERE as it is, in the order of the scan.
     pub fn only_filters_items(&self) -> bool {
-        let statement = &self.0.statement;
-        let has_window = statement.top.is_some() || statement.offset_limit.is_some();
-        self.0.shape() == Shape::Project && self.0.returns_items() && !has_window
+        self.0.shape() == Shape::Project && self.0.returns_items() && !self.0.statement.has_window()
     }
 
     /// Whether the same items always give the same results, which `RAND`, the current time and

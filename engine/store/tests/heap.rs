@@ -57,7 +57,7 @@ fn item(number: u64) -> String {
 }
 
 #[test]
-fn compactions_stay_within_a_quarter_and_writers_snapshots_and_sorts_within_the_rest() {
+fn compactions_stay_within_a_quarter_and_writers_snapshots_and_queries_within_the_rest() {
     let dir = tempfile::tempdir().unwrap();
     let clock = Arc::new(SimClock::at_micros(1_800_000_000_000_000));
     let options = (Options::new().durability(Durability::Relaxed))
@@ -111,5 +111,16 @@ fn compactions_stay_within_a_quarter_and_writers_snapshots_and_sorts_within_the_
     assert!(
         store.counters().compactions > 0 && bytes <= BUDGET_BYTES / 4,
         "{bytes}"
+    );
+
+    // Together their vectors would take more than the whole budget.
+    let sums = Vec::from_iter((0..1000).map(|number| format!("SUM(c.k + {number})")));
+    let text = format!("SELECT VALUE [{}] FROM c", sums.join(","));
+    let sums: Vec<u64> = container.query(&text).first().unwrap().unwrap();
+    let (rows, bytes) = (numbers.start, peak_bytes());
+    assert_eq!(sums[999] - sums[0], 999 * rows);
+    assert!(
+        bytes <= BUDGET_BYTES / 2 && 4000 * rows > BUDGET_BYTES as u64,
+        "{bytes} for {rows} rows"
     );
 }

@@ -18,8 +18,7 @@ impl Query {
     /// Whether the answers of several ranges need more than to be put one after another.
     pub fn needs_merging(&self) -> bool {
         let statement = &self.0.statement;
-        let has_window = statement.top.is_some() || statement.offset_limit.is_some();
-        has_window
+        statement.has_window()
             || statement.select.is_grouped()
             || self.0.shape() == Shape::Sort
             || self.0.is_distinct()

@@ -10,8 +10,7 @@ use crate::syntax::tree::{Form, Kind, Select};
 /// `outer` is the rest of a query whose FROM is the rewriter's SELECT.
 pub(super) fn plan(rewriter: &Rewriter<'_>, outer: &Select) -> Result<ClientPlan> {
     let (statement, inner) = (&rewriter.logical.statement, rewriter.select);
-    let has_window = statement.top.is_some() || statement.offset_limit.is_some();
-    let fits = inner.distinct && inner.aggregates.is_empty() && !has_window;
+    let fits = inner.distinct && inner.aggregates.is_empty() && !statement.has_window();
     let alias = count_alias(outer).filter(|_| fits).ok_or_else(|| {
         Error::unsupported(
             "a client cannot merge a query whose FROM has DISTINCT, GROUP BY or aggregates, \

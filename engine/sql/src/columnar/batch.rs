@@ -16,7 +16,6 @@ use crate::budget::Reservation;
 use crate::error::Error;
 use crate::eval::Evaluator;
 use crate::partial::PartialAggregate;
-use crate::syntax::tree::Kind;
 
 /// The columns of one table.
 pub trait ColumnSource {
@@ -85,16 +84,21 @@ impl<'b, 'a, S: ColumnSource> ColumnBatch<'b, 'a, S> {
     pub fn aggregate(mut self) -> Result<(PartialAggregate, RoaringBitmap), S::Error> {
         let plan = self.plan;
         let mut partial = PartialAggregate::default();
-        let mut keys = self.vectors(&plan.keys)?;
         // A count of a constant needs only the size of each group.
         let is_size = |&(aggregate, input): &(Aggregate, usize)| {
-            let input = &plan.inputs[input].expr.kind;
-            aggregate == Aggregate::Count && matches!(input, Kind::Literal(v) if v.is_defined())
+            aggregate == Aggregate::Count && plan.inputs[input].expr.kind.is_defined_literal()
         };
-        let mut inputs = Vec::new();
-        for (number, input) in plan.inputs.iter().enumerate() {
-            let is_needed = (plan.aggregates.iter()).any(|call| call.1 == number && !is_size(call));
-            inputs.push(is_needed.then(|| self.known_vector(input)).transpose()?);
+        let Some(mut keys) = self.vectors(&plan.keys)? else {
+            return Ok((partial, self.left_over));
+        };
+        let mut inputs = Vec::from_iter(plan.inputs.iter().map(|_| None));
+        for &(_, input) in plan.aggregates.iter().filter(|call| !is_size(call)) {
+            if inputs[input].is_none() {
+                let Some(vector) = self.known_vector(&plan.inputs[input])? else {
+                    return Ok((partial, self.left_over));
+                };
+                inputs[input] = Some(vector);
+            }
         }
         if keys.is_empty() && plan.aggregates.iter().all(is_size) {
             let counts = |_| Accumulator::Count(self.lanes.remaining() as u64);
@@ -133,8 +137,8 @@ impl<'b, 'a, S: ColumnSource> ColumnBatch<'b, 'a, S> {
         mut self,
         order: impl Iterator<Item = u32>,
     ) -> Result<RoaringBitmap, S::Error> {
-        let mut keys = self.vectors(&self.plan.keys)?;
-        let Some(groups) = self.groups(&mut keys) else {
+        let keys = self.vectors(&self.plan.keys)?;
+        let Some(groups) = keys.and_then(|mut keys| self.groups(&mut keys)) else {
             return Ok(self.left_over);
         };
         let mut is_unseen = Vec::from_iter(groups.members.iter().map(|group| group.0 != NONE));
@@ -202,18 +206,19 @@ impl<'b, 'a, S: ColumnSource> ColumnBatch<'b, 'a, S> {
         self.left_over |= self.lanes.take_rechecks();
     }
 
-    fn vectors(&mut self, operands: &[Operand]) -> Result<Vec<Vector>, S::Error> {
+    fn vectors(&mut self, operands: &[Operand]) -> Result<Option<Vec<Vector>>, S::Error> {
         operands.iter().map(|one| self.known_vector(one)).collect()
     }
 
-    /// Leaves over the rows for which the operand is unknown.
-    fn known_vector(&mut self, operand: &Operand) -> Result<Vector, S::Error> {
+    /// Leaves over the rows for which the operand is unknown. `None` if no row remains, as when the
+    /// budget has refused the vector, which must then not be kept.
+    fn known_vector(&mut self, operand: &Operand) -> Result<Option<Vector>, S::Error> {
         let vector = self.vector(operand)?;
         if vector.has_unknown {
             (self.lanes).recheck(vector.codes.iter().map(|code| *code == UNKNOWN));
             self.left_over |= self.lanes.take_rechecks();
         }
-        Ok(vector)
+        Ok((self.lanes.remaining() > 0).then_some(vector))
     }
 
     fn vector(&mut self, operand: &Operand) -> Result<Vector, S::Error> {

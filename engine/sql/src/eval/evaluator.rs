@@ -28,7 +28,8 @@ pub struct Context<'a> {
     pub random_seed: u64,
     /// The memory of the whole query.
     pub memory: MemoryBudget,
-    /// Whether a polygon is what lies left of its ring, as in Cosmos DB, and not the smaller side.
+    /// Whether to do as Cosmos DB does: refuse the ORDER BYs and indexers that it refuses, take a
+    /// vector of any length, and take a polygon to be what lies left of its ring.
     pub strict: bool,
     /// Polled every few microseconds of work; `true` ends the query with [`Interrupted`](crate::ErrorKind::Interrupted).
     pub interrupt: Option<&'a Interrupt<'a>>,

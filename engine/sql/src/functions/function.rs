@@ -22,7 +22,7 @@ enum Body {
     Linear(fn(&[Value]) -> Option<Value>),
     /// May take more, so it charges the budget before it does the work.
     Metered(fn(&mut Env<'_>, &[Value]) -> Outcome),
-    /// Reads the clock or the random generator, so a call is never folded to a constant.
+    /// Reads the clock or the random generator, so two runs may differ.
     Volatile(fn(&mut Env<'_>, &[Value]) -> Option<Value>),
     /// Needs to know the path that it is given, so the evaluator runs it.
     #[cfg_attr(not(feature = "search"), expect(dead_code))]

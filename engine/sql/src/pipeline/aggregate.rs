@@ -9,7 +9,7 @@ use super::distinct::Distinct;
 use super::group_results::GroupResults;
 use super::grouping::Grouping;
 use super::position::Row;
-use super::ranking::{RankPaging, Ranking};
+use super::rank_order::{RankOrder, RankPaging};
 use super::result_order::ResultOrder;
 use super::scan::{Batch, Record, Scan, batch_records};
 use super::sorter::Sorter;
@@ -23,7 +23,7 @@ pub(super) struct Aggregate<R> {
     /// In a stream: those of what was taken in up to the last boundary.
     results: Option<GroupResults>,
     /// `None` in a stream or with an ORDER BY, which need no ranks.
-    ranking: Option<Ranking<R>>,
+    rank_order: Option<RankOrder<R>>,
     order: Option<ResultOrder<R>>,
     is_exhausted: bool,
 }
@@ -51,7 +51,7 @@ impl<R: Record> Aggregate<R> {
         Self {
             input,
             results: None,
-            ranking: paging.map(|paging| Ranking::new(paging, evaluator)),
+            rank_order: paging.map(|paging| RankOrder::new(paging, evaluator)),
             order: None,
             is_exhausted: false,
         }
@@ -66,18 +66,21 @@ impl<R: Record> Aggregate<R> {
     }
 
     pub(super) fn choice_digest(&self) -> Option<u64> {
-        self.ranking.as_ref()?.paging.choice_digest
+        self.rank_order.as_ref()?.paging.choice_digest
     }
 
     pub(super) fn keep(&mut self, bytes: usize) {
-        let ranked = self.ranking.iter_mut().map(|ranking| &mut ranking.sorter);
+        let ranked = self
+            .rank_order
+            .iter_mut()
+            .map(|rank_order| &mut rank_order.sorter);
         for sorter in ranked.chain(self.order.iter_mut().map(|order| &mut order.sorter)) {
             sorter.keep_bytes = bytes;
         }
     }
 
     fn is_cut(&self) -> bool {
-        let ranked = self.ranking.iter().map(|ranking| &ranking.sorter);
+        let ranked = self.rank_order.iter().map(|rank_order| &rank_order.sorter);
         (ranked.chain(self.order.iter().map(|order| &order.sorter))).any(Sorter::is_cut)
     }
 
@@ -88,8 +91,8 @@ impl<R: Record> Aggregate<R> {
 
     /// The next result of what has been taken in.
     pub(super) fn next_ready(&mut self, evaluator: &mut Evaluator<'_>) -> Result<Option<Row<R>>> {
-        match (&mut self.ranking, &mut self.results) {
-            (Some(ranking), _) => ranking.pop(),
+        match (&mut self.rank_order, &mut self.results) {
+            (Some(rank_order), _) => rank_order.pop(),
             (None, Some(results)) => {
                 Ok((results.next(evaluator)?).map(|(_, value)| Row::of_value(value, None)))
             }
@@ -109,7 +112,8 @@ impl<R: Record> Aggregate<R> {
             }
             self.is_exhausted = !self.consume(scan, evaluator)?;
             // The first page has read every item, and paid for it.
-            if (self.ranking.as_ref()).is_some_and(|ranking| ranking.paging.after.is_some())
+            if (self.rank_order.as_ref())
+                .is_some_and(|rank_order| rank_order.paging.after.is_some())
                 || self.order.as_ref().is_some_and(ResultOrder::is_later_page)
             {
                 scan.waive_charges();
@@ -125,12 +129,12 @@ impl<R: Record> Aggregate<R> {
         evaluator: &mut Evaluator<'_>,
     ) -> std::result::Result<bool, S::Error> {
         loop {
-            let rows_needed = match (&self.input, &self.ranking) {
+            let rows_needed = match (&self.input, &self.rank_order) {
                 (Input::Constant, _) => return Ok(false),
-                (Input::Distinct { .. }, Some(ranking)) if ranking.choice.is_closed() => {
+                (Input::Distinct { .. }, Some(rank_order)) if rank_order.choice.is_closed() => {
                     return Ok(false);
                 }
-                (Input::Distinct { .. }, Some(ranking)) => ranking.choice.results_needed(),
+                (Input::Distinct { .. }, Some(rank_order)) => rank_order.choice.results_needed(),
                 _ => None,
             };
             let batch = scan.next_batch(evaluator, batch_records(evaluator, rows_needed))?;
@@ -153,7 +157,7 @@ impl<R: Record> Aggregate<R> {
     }
 
     fn add(&mut self, item: &dyn Item, evaluator: &mut Evaluator<'_>) -> Result<()> {
-        match (&mut self.input, &mut self.ranking) {
+        match (&mut self.input, &mut self.rank_order) {
             (Input::Groups(grouping), _) => {
                 evaluator.start_item(item)?;
                 grouping.add_rows(&evaluator.plan.statement.select, evaluator, item)
@@ -163,15 +167,15 @@ impl<R: Record> Aggregate<R> {
                     seen,
                     grouping_path,
                 },
-                Some(ranking),
+                Some(rank_order),
             ) => {
                 let (mut rows, mut chosen) = (evaluator.rows(item, 0)?, Vec::new());
-                while !ranking.choice.is_closed()
+                while !rank_order.choice.is_closed()
                     && let Some(row) = rows.next()?
                 {
                     let value = (row.value)
                         .ok_or_else(|| Error::internal("DISTINCT was given no value"))?;
-                    if seen.admit(&value)? && ranking.choice.admit() {
+                    if seen.admit(&value)? && rank_order.choice.admit() {
                         chosen.push(value);
                     }
                 }
@@ -180,7 +184,7 @@ impl<R: Record> Aggregate<R> {
                     .map(|path| evaluator.value_at(item, path))
                     .transpose()?;
                 (chosen.into_iter())
-                    .try_for_each(|value| ranking.add_chosen(leading.as_ref(), value))
+                    .try_for_each(|value| rank_order.add_chosen(leading.as_ref(), value))
             }
             _ => Err(Error::internal(
                 "an operator that takes no items was given one",
@@ -213,18 +217,18 @@ impl<R: Record> Aggregate<R> {
             }
             return order.sorter.sort(evaluator);
         }
-        let Some(ranking) = &mut self.ranking else {
+        let Some(rank_order) = &mut self.rank_order else {
             return Ok(());
         };
         if let Some(mut results) = self.results.take() {
             while let Some((key, value)) = results.next(evaluator)? {
                 if plan.has_result_per_group() {
-                    ranking.add_group(key, value)?;
-                } else if ranking.choice.admit() {
-                    ranking.add_chosen(None, value)?;
+                    rank_order.add_group(key, value)?;
+                } else if rank_order.choice.admit() {
+                    rank_order.add_chosen(None, value)?;
                 }
             }
         }
-        ranking.sort(evaluator)
+        rank_order.sort(evaluator)
     }
 }

@@ -10,7 +10,7 @@ use super::position::{
     Continuation, Output, PageEnd, PageLimits, Position, Progress, Row, SortKey,
 };
 use super::project::Project;
-use super::ranking::RankPaging;
+use super::rank_order::RankPaging;
 use super::result_order::ResultOrder;
 use super::scan::{Record, Scan, ScanRequest, ScanStart};
 use super::sort::{Deduplicate, Sort};
@@ -372,10 +372,7 @@ fn check_resumable(plan: &LogicalPlan) -> Result<()> {
         "its DISTINCT is ordered by a path that it does not select; select that path too, drop the ORDER BY"
     } else if combines_rows && plan.has_volatile_identity() {
         "its groups or distinct results depend on RAND or the current time; pass those as parameters"
-    } else if plan.has_relative_score()
-        && plan.statement.top.is_none()
-        && plan.statement.offset_limit.is_none()
-    {
+    } else if plan.has_relative_score() && !plan.statement.has_window() {
         "any write changes its scores; add TOP or LIMIT"
     } else if plan.has_volatile_order() {
         "its order depends on RAND or the current time; pass those as parameters"

@@ -25,7 +25,7 @@ mod leftover;
 mod position;
 mod project;
 mod rank;
-mod ranking;
+mod rank_order;
 mod result_order;
 mod row_format;
 mod scan;

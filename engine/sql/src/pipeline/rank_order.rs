@@ -20,7 +20,7 @@ pub(super) struct RankPaging {
     /// The most results that the page can need, skipped ones included.
     pub(super) rows_needed: Option<u64>,
     pub(super) after: Option<(Vec<Value>, u64)>,
-    /// The query's window, where the ranking applies it.
+    /// The query's window, where the rank order applies it.
     ///
     /// Ranks that are digests put results in another order than a stream's, and the window must
     /// choose the same results in both. So each page chooses anew, in the stream's order, and fails
@@ -30,7 +30,7 @@ pub(super) struct RankPaging {
 }
 
 /// Takes the results between two boundaries of a scan, and gives those that follow the last page.
-pub(super) struct Ranking<R> {
+pub(super) struct RankOrder<R> {
     pub(super) paging: RankPaging,
     /// What is left of [`RankPaging::choice`].
     pub(super) choice: Window,
@@ -44,7 +44,7 @@ pub(super) struct Ranking<R> {
     last: Option<(Vec<Value>, u64)>,
 }
 
-impl<R: Record> Ranking<R> {
+impl<R: Record> RankOrder<R> {
     pub(super) fn new(paging: RankPaging, evaluator: &Evaluator<'_>) -> Self {
         let memory = (evaluator.memory())
             .reserve("a page of groups or distinct results", "read smaller pages");

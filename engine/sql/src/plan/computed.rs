@@ -36,8 +36,7 @@ impl ComputedProperty {
             && select.filter.is_none()
             && !select.combines_rows()
             && statement.order_by.is_empty()
-            && statement.top.is_none()
-            && statement.offset_limit.is_none();
+            && !statement.has_window();
         if !is_plain {
             return Err(Error::invalid(format!(
                 "the computed property `{name}` must have the form SELECT VALUE expression FROM c"

@@ -209,8 +209,7 @@ impl LogicalPlan {
             && select.sources.is_empty()
             && select.group_by.is_empty()
             && select.aggregates.iter().all(|(aggregate, input)| {
-                *aggregate == Aggregate::Count
-                    && matches!(&input.kind, Kind::Literal(value) if value.is_defined())
+                *aggregate == Aggregate::Count && input.kind.is_defined_literal()
             })
     }
 
@@ -284,8 +283,7 @@ impl LogicalPlan {
     /// Whether the SELECT that reads items calls neither `RAND` nor a user-defined function.
     pub(crate) fn is_repeatable(&self) -> bool {
         let mut exprs = self.statement.select.exprs();
-        let is_random = |kind: &Kind| matches!(kind, Kind::Call(..)) && kind.varies();
-        self.statement.udfs.is_empty() && !exprs.any(|expr| expr.find(&is_random).is_some())
+        self.statement.udfs.is_empty() && !exprs.any(|expr| expr.find(&Kind::is_random).is_some())
     }
 
     /// Whether the same items always give the same results.

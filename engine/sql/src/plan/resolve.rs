@@ -129,8 +129,7 @@ impl Resolver<'_> {
         if let Some(reference @ (Column::Named(place) | Column::Repeated(place))) = column
             && let Some(column) = select.columns().get(place)
         {
-            let is_random = |kind: &Kind| matches!(kind, Kind::Call(..)) && kind.varies();
-            if reference == Column::Named(place) && column.find(&is_random).is_some() {
+            if reference == Column::Named(place) && column.find(&Kind::is_random).is_some() {
                 let message =
                     "ORDER BY would call this column's RAND again; select it in a subquery in FROM";
                 return Err(self.invalid(term, message));
@@ -259,7 +258,10 @@ impl Resolver<'_> {
             Kind::DocumentId(item) if item.kind != Kind::Item => {
                 return Err(self.invalid(item, "DOCUMENTID takes the item, as in DOCUMENTID(c)"));
             }
-            Kind::Index(parts) if parts.last().is_some_and(varies_by_row) => {
+            // Only the first, since placing an error takes a pass over the text.
+            Kind::Index(parts)
+                if self.indexer_refusal.is_none() && parts.last().is_some_and(varies_by_row) =>
+            {
                 let message = "a 'member indexer' that varies by row is not supported; put a literal or a parameter in the brackets";
                 self.indexer_refusal = Some(self.invalid(expr, message));
             }

@@ -7,7 +7,7 @@ use lumbung_json::Value;
 use super::expression::not;
 use super::lexer::Token;
 use super::parser::Parser;
-use super::tree::{Expr, Kind, Reduction};
+use super::tree::{Expr, Form, Kind, Reduction};
 use crate::aggregate::Aggregate;
 use crate::error::{Error, Result};
 use crate::functions::{self, check_arity};
@@ -146,6 +146,8 @@ impl Parser<'_> {
             .take()
             .map_or(Kind::Literal(false.into()), not);
         select.filter = Some(self.node(start, failing));
+        // `EXISTS` counts results, and an undefined one or an aggregate is not one for each row.
+        (select.form, select.output.kind) = (Form::Value, Kind::Literal(true.into()));
         Ok(not(
             self.node(start, Kind::Subquery(Reduction::Exists, select))
         ))
@@ -198,7 +200,6 @@ fn fold_numbers(expr: Expr) -> Expr {
     fn number(expr: &Expr) -> Option<Value> {
         match &expr.kind {
             Kind::Literal(value @ Value::Number(_)) => Some(value.clone()),
-            Kind::Unary(operator, operand) => operator.apply(&number(operand)?),
             _ => None,
         }
     }

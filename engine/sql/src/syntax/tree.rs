@@ -45,6 +45,13 @@ pub(crate) struct Statement {
     pub(crate) udfs: Vec<Arc<str>>,
 }
 
+impl Statement {
+    /// Whether it has a TOP, or an OFFSET and a LIMIT.
+    pub(crate) fn has_window(&self) -> bool {
+        self.top.is_some() || self.offset_limit.is_some()
+    }
+}
+
 /// What a search ranks items by: one score, or the reciprocal rank fusion of several.
 #[derive(Debug)]
 pub(crate) struct Ranking {
@@ -234,6 +241,14 @@ impl Expr {
 }
 
 impl Kind {
+    pub(crate) fn is_defined_literal(&self) -> bool {
+        matches!(self, Self::Literal(value) if value.is_defined())
+    }
+
+    pub(crate) fn is_random(&self) -> bool {
+        matches!(self, Self::Call(function, _) if function.name == "RAND")
+    }
+
     /// The search function that it calls, and the arguments.
     pub(crate) fn search(&self) -> Option<(Search, &[Expr])> {
         match self {
@@ -245,7 +260,7 @@ impl Kind {
     /// Whether it can give another value for each row, even where its operands do not.
     pub(crate) fn varies(&self) -> bool {
         match self {
-            Self::Call(function, _) => function.name == "RAND",
+            Self::Call(..) => self.is_random(),
             Self::Item | Self::Path(_) | Self::Variable(_) | Self::Udf(..) | Self::Subquery(..) => {
                 true
             }

@@ -88,6 +88,8 @@ fn subqueries_see_the_enclosing_row() {
         SELECT VALUE (SELECT VALUE SUM(x.t) FROM x IN c.crops) FROM c => [3,5,0,0]
         SELECT VALUE c.id FROM c WHERE EXISTS(SELECT 1 FROM x IN c.crops WHERE x.t < 2) => ["a"]
         SELECT VALUE c.id FROM c WHERE ALL(SELECT 1 FROM x IN c.crops WHERE x.t > 1) => ["b","c","d"]
+        SELECT VALUE c.id FROM c WHERE ALL(SELECT VALUE x.none FROM x IN c.crops WHERE x.t > 1) => ["b","c","d"]
+        SELECT VALUE c.id FROM c WHERE ALL(SELECT VALUE COUNT(1) FROM x IN c.crops WHERE x.t > 1) => ["b","c","d"]
         SELECT VALUE [FIRST(SELECT VALUE x.t FROM x IN c.crops), LAST(SELECT VALUE x.t FROM x IN c.crops)] FROM c => [[2,1],[5,5],[],[]]
         SELECT VALUE y FROM c JOIN (SELECT VALUE x.t * 2 FROM x IN c.crops WHERE x.n = "rice") y => [4,10]
         SELECT VALUE y FROM c JOIN y IN (SELECT VALUE [x.t, 0] FROM x IN c.crops) => [2,0,1,0,5,0]

@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use lumbung::Query;
-use lumbung::client_plan::{ClientPlan, Direction};
+use lumbung::client_plan::{ClientPlan, Direction, ORDER_BY_FILTER_PLACEHOLDER};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -17,9 +17,6 @@ use crate::api_error::{ApiError, Result};
 use crate::auth::cipher;
 use crate::reply::Reply;
 use crate::request::Action;
-
-/// Where a plan's rewritten `ORDER BY` query takes a condition of the client's.
-const FILTER_PLACEHOLDER: &str = "{documentdb-formattableorderbyquery-filter}";
 
 /// A row's place in the order of results. The fields are compared in this order.
 #[derive(Serialize, Deserialize)]
@@ -190,7 +187,12 @@ fn query_page(
 fn per_resource_query(statement: &Statement<'_>) -> Result<(ClientPlan, Query)> {
     let plan = statement.plan().ok().filter(|plan| {
         // A second match is in a string of the user's, which must not be replaced.
-        !combines_items(plan) && plan.rewritten_query.matches(FILTER_PLACEHOLDER).count() <= 1
+        !combines_items(plan)
+            && plan
+                .rewritten_query
+                .matches(ORDER_BY_FILTER_PLACEHOLDER)
+                .count()
+                <= 1
     });
     let plan = plan.ok_or_else(|| {
         ApiError::invalid(
@@ -200,7 +202,7 @@ fn per_resource_query(statement: &Statement<'_>) -> Result<(ClientPlan, Query)> 
     let query = match &*plan.rewritten_query {
         "" => statement.query.clone(),
         text if plan.order_by.is_empty() => Query::prepare(text)?,
-        text => Query::prepare(&text.replace(FILTER_PLACEHOLDER, "true"))?,
+        text => Query::prepare(&text.replace(ORDER_BY_FILTER_PLACEHOLDER, "true"))?,
     };
     Ok((plan, query))
 }
