@@ -333,6 +333,22 @@ fn a_rescue_finds_every_intact_block_and_tells_of_each_gap() {
     }
 }
 
+/// LZ4 wants five literals after the last match, and that to begin twelve bytes before the end.
+fn check_end_of_block(mut block: &[u8]) {
+    let mut last_match_bytes = None;
+    loop {
+        let token = *block.split_off_first().unwrap();
+        let literals = lz4::take_length(&mut block, token >> 4).unwrap();
+        if literals == block.len() {
+            assert!(last_match_bytes.is_none_or(|bytes| literals >= 5 && bytes + literals >= 12));
+            return;
+        }
+        block = &block[literals + 2..];
+        let extra_bytes = lz4::take_length(&mut block, token & 15).unwrap();
+        last_match_bytes = Some(lz4::MATCH_BYTES_MIN + extra_bytes);
+    }
+}
+
 #[test]
 fn the_codec_agrees_with_lz4_flex_in_both_directions() {
     let rng = &mut Rng::with_seed(4);
@@ -349,6 +365,7 @@ fn the_codec_agrees_with_lz4_flex_in_both_directions() {
             encoder.compress(&key, &value, &mut packed);
             let theirs = lz4_flex::block::decompress_with_dict(&packed, value.len(), &history);
             assert_eq!(theirs.unwrap(), value);
+            check_end_of_block(&packed);
             for packed in [
                 packed,
                 lz4_flex::block::compress_with_dict(&value, &history),

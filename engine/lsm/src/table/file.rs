@@ -24,7 +24,6 @@ pub(crate) const DATA_ROWS: SectionName = *b"datarows";
 /// So many files stay mapped for their whole lives, and as many more take turns. With two maps for
 /// each, they take half of what Linux allows a process by default.
 const RESIDENT_FILES_MAX: usize = 8192;
-const EVICTABLE_FILES_MAX: usize = 8192;
 /// The operating system reads so small a table in one go, so it needs no second map.
 const READ_WHOLE_BYTES_MAX: usize = 128 << 10;
 
@@ -34,6 +33,7 @@ pub(crate) struct ReadResources {
     pub(crate) read_bytes: AtomicU64,
     dictionaries: Arc<DictionaryPool>,
     resident_files: AtomicUsize,
+    resident_files_max: usize,
     /// In the order they were mapped.
     evictable: Mutex<VecDeque<Weak<TableFile>>>,
 }
@@ -45,20 +45,21 @@ impl ReadResources {
             read_bytes: AtomicU64::new(0),
             dictionaries: Arc::default(),
             resident_files: AtomicUsize::new(0),
+            resident_files_max: RESIDENT_FILES_MAX,
             evictable: Mutex::default(),
         }
     }
 
     fn keep_mapped(&self, file: &Arc<TableFile>, table: Arc<MappedTable>) {
         let mut evictable = self.evictable.lock();
-        if self.resident_files.load(Relaxed) < RESIDENT_FILES_MAX {
+        if self.resident_files.load(Relaxed) < self.resident_files_max {
             let is_first = file.resident.set(table).is_ok();
             self.resident_files.fetch_add(is_first.into(), Relaxed);
             return;
         }
         file.evictable.store(Some(table));
         evictable.push_back(Arc::downgrade(file));
-        if evictable.len() > EVICTABLE_FILES_MAX
+        if evictable.len() > self.resident_files_max
             && let Some(oldest) = evictable.pop_front().and_then(|oldest| oldest.upgrade())
         {
             oldest.evictable.store(None);
@@ -103,7 +104,7 @@ impl TableFile {
         })
     }
 
-    /// Only a hint, so it maps nothing, and leaves any error to the read that follows.
+    /// Only a hint, so it passes over a file that is not resident, and leaves any error to the read that follows.
     pub(crate) fn prefetch(&self, hash: KeyHash) {
         if let Some(mapped) = self.resident.get() {
             mapped.table.prefetch(hash);
@@ -242,5 +243,44 @@ impl MappedTable {
 
     pub(super) fn count_read(&self, bytes: u64) {
         self.resources.read_bytes.fetch_add(bytes, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lumbung_sstable::TableWriter;
+
+    use super::*;
+    use crate::disk::MemoryDisk;
+
+    #[test]
+    fn files_beyond_the_resident_ones_take_turns_and_inherit_a_free_place() {
+        let dir = Dir::new(Arc::new(MemoryDisk::default()), MemoryDisk::ROOT.as_ref()).unwrap();
+        let resources = Arc::new(ReadResources {
+            resident_files_max: 2,
+            ..ReadResources::new(dir.clone())
+        });
+        let write = |id: FileId| {
+            let identity = [(IDENTITY, id.0.to_le_bytes().into())];
+            let (bytes, _) = TableWriter::new(Vec::new()).finish(&identity).unwrap();
+            (dir.create(FileName::Table(id)).unwrap().write_at(0, &bytes)).unwrap();
+            Arc::new(TableFile::new(id, resources.clone()))
+        };
+        let mut files = Vec::from_iter((1..=6).map(FileId).map(write));
+        let mapped_after_reading = |files: &[Arc<TableFile>]| {
+            let tables = Vec::from_iter(files.iter().map(|file| {
+                let table = file.open().unwrap();
+                assert_eq!(table.id, file.id);
+                Arc::downgrade(&table)
+            }));
+            Vec::from_iter(
+                tables
+                    .iter()
+                    .filter_map(|table| Some(table.upgrade()?.id.0)),
+            )
+        };
+        assert_eq!(mapped_after_reading(&files), [1, 2, 5, 6]);
+        files.remove(0);
+        assert_eq!(mapped_after_reading(&files), [2, 3, 5, 6]);
     }
 }

@@ -19,7 +19,7 @@ use lumbung::archive::Archive;
 use lumbung::inspect::{Directory, Filter, Part};
 use lumbung::*;
 use lumbung_lsm::{Disk, SystemDisk};
-use lumbung_simulation::{SimBucket, SimClock, SimDisk};
+use lumbung_simulation::{CallKind, SimBucket, SimClock, SimDisk};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -167,25 +167,41 @@ fn a_power_cut_at_any_point_of_its_upgrade_loses_nothing() {
         disk.sync_dir(dir).unwrap();
     }
     let old_tables = disk.list(root).unwrap();
-    let upgraded = |disk: &SimDisk| {
+    let open = |disk: &SimDisk| {
         let clock = clock_at(END_SECONDS);
         let options = options(&clock).simulated(Arc::new(disk.clone()), Arc::new(clock));
-        let store = options.open(root).unwrap();
+        options.open(root).unwrap()
+    };
+    let upgrade = |store: &Store, disk: &SimDisk| {
         store.settle().unwrap();
         let mut names = disk.list(root).unwrap().into_iter();
         assert!(!names.any(|name| name.ends_with(".table") && old_tables.contains(&name)));
-        store
     };
+    let ledger = |store: &Store| store.container("farm", "ledger").unwrap();
     disk.take_moments();
-    let _store = upgraded(&disk);
-    // Just before a sync, the most is at stake.
-    let moments = disk.take_moments().into_iter();
-    let cuts = Vec::from_iter(moments.filter(|moment| moment.call.kind.is_sync()));
+    let store = open(&disk);
+    (ledger(&store).create(&json!({"id": "new", "year": 2025}))).unwrap();
+    let before = disk
+        .take_moments()
+        .into_iter()
+        .map(|moment| (moment, false));
+    upgrade(&store, &disk);
+    let after = disk.take_moments().into_iter().map(|moment| (moment, true));
+    // Just before these, the most is at stake.
+    let is_cut =
+        |kind: CallKind| kind.is_sync() || matches!(kind, CallKind::Rename | CallKind::Remove);
+    let cuts = Vec::from_iter(
+        before
+            .chain(after)
+            .filter(|(moment, _)| is_cut(moment.call.kind)),
+    );
     assert!(cuts.len() > 20);
-    for moment in cuts {
-        Format(1).check_answers(&upgraded(
-            &moment.disk().after_power_cut(moment.call.number),
-        ));
+    for (moment, is_acknowledged) in cuts {
+        let disk = moment.disk().after_power_cut(moment.call.number);
+        let store = open(&disk);
+        upgrade(&store, &disk);
+        assert!(ledger(&store).delete(2025, "new").is_ok() || !is_acknowledged);
+        Format(1).check_answers(&store);
     }
 }
 
