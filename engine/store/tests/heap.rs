@@ -113,14 +113,11 @@ fn compactions_stay_within_a_quarter_and_writers_snapshots_and_queries_within_th
         "{bytes}"
     );
 
-    // Together their vectors would take more than the whole budget.
+    // Together their vectors would take 4,000 bytes for each row.
     let sums = Vec::from_iter((0..1000).map(|number| format!("SUM(c.k + {number})")));
     let text = format!("SELECT VALUE [{}] FROM c", sums.join(","));
     let sums: Vec<u64> = container.query(&text).first().unwrap().unwrap();
     let (rows, bytes) = (numbers.start, peak_bytes());
     assert_eq!(sums[999] - sums[0], 999 * rows);
-    assert!(
-        bytes <= BUDGET_BYTES / 2 && 4000 * rows > BUDGET_BYTES as u64,
-        "{bytes} for {rows} rows"
-    );
+    assert!(bytes <= BUDGET_BYTES / 2 && rows > 5000, "{bytes}, {rows}");
 }
