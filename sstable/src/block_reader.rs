@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::block_index::BlockHandle;
 use crate::dictionary::{self, Dictionaries};
 use crate::error::{Error, Result};
 use crate::footer::Format;
@@ -13,12 +14,31 @@ use crate::{block, lz4, v1, varint};
 /// Room for most keys.
 const KEY_BYTES: usize = 128;
 const HEADS_BYTES: usize = 896;
+/// About what one row's head takes, with a key that ends in a UUID.
+const HEAD_BYTES: usize = 56;
 const OUTSIDE: &str = "a value lies outside its block";
 
 /// Starts to fetch what is likely to be the heads of the block at `offset`.
 #[inline]
 pub(crate) fn prefetch_heads(file: &[u8], offset: usize) {
     prefetch_range(file, offset..offset.saturating_add(HEADS_BYTES));
+}
+
+/// Starts to fetch the heads of a block, and where the value of its `row` lies if all are of one size.
+#[inline]
+pub(crate) fn prefetch_row(
+    file: &[u8],
+    BlockHandle { bytes, rows, .. }: &BlockHandle<'_>,
+    row: u32,
+) {
+    let heads_bytes = bytes.len().min(HEAD_BYTES.saturating_mul(rows.len()));
+    let values_start = bytes.start + heads_bytes;
+    prefetch_range(file, bytes.start..values_start);
+    if rows.contains(&row) {
+        let value_bytes = (bytes.len() - heads_bytes) / rows.len();
+        let start = values_start + value_bytes * (row - rows.start) as usize;
+        prefetch_range(file, start..start + value_bytes);
+    }
 }
 
 /// Starts to fetch the values of the block at `bytes`, and the heads of the next.

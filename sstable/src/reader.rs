@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::{Buf, Bytes};
 
 use crate::block_index::{BlockHandle, BlockIndex, ROW_MAP_STEP};
-use crate::block_reader::{Block, BlockReader, prefetch_heads};
+use crate::block_reader::{Block, BlockReader, prefetch_heads, prefetch_row};
 use crate::bloom::KeyHash;
 use crate::dictionary::{self, Dictionaries, DictionaryPool};
 use crate::error::{Error, Result};
@@ -115,24 +115,33 @@ impl Table {
         bloom::prefetch(self.bloom.unchecked(), hash);
     }
 
-    /// Starts to fetch the blocks of some `rows`, without waiting for them. Only a hint, so any
+    /// Starts to fetch some `rows`, each of its table, without waiting for them. Only a hint, so any
     /// error is left to the read that follows.
-    pub fn prefetch_rows(&self, rows: impl Iterator<Item = u32> + Clone) {
+    pub fn prefetch_rows(rows: &[(&Self, u32)]) {
         // A step at a time for all rows, so that their cache misses overlap.
-        let (Ok(index), Some(map)) = (self.index(), &self.row_map) else {
-            return;
-        };
         let place = |row: u32| ((row / ROW_MAP_STEP) as usize).wrapping_sub(1);
-        let map = map.unchecked().as_chunks().0;
-        for row in rows.clone() {
-            prefetch_index::prefetch_index(map, place(row));
+        for &(table, row) in rows {
+            prefetch_index::prefetch_index(table.unchecked_row_map(), place(row));
         }
-        for block in rows.clone().filter_map(|row| map.get(place(row))) {
-            index.prefetch(u32::from_le_bytes(*block) as usize);
+        for &(table, row) in rows {
+            if let (Ok(index), Some(block)) =
+                (table.index(), table.unchecked_row_map().get(place(row)))
+            {
+                index.prefetch(u32::from_le_bytes(*block) as usize);
+            }
         }
-        for handle in rows.flat_map(|row| self.handle(self.block_of_row(row)?)) {
-            prefetch_heads(&self.scattered, handle.bytes.start);
+        for &(table, row) in rows {
+            if let Ok(handle) = table
+                .block_of_row(row)
+                .and_then(|block| table.handle(block))
+            {
+                prefetch_row(&table.scattered, &handle, row);
+            }
         }
+    }
+
+    fn unchecked_row_map(&self) -> &[[u8; 4]] {
+        (self.row_map.as_ref()).map_or(&[], |map| map.unchecked().as_chunks().0)
     }
 
     /// The same for the block in which a search for `key` begins.

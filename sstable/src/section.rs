@@ -87,18 +87,28 @@ impl Section {
             .bytes
             .get(range.clone())
             .ok_or_else(|| self.corrupt("a reference leaves its section"))?;
-        for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
-            let bit = 1 << (page % 64);
-            if let Some(word) = self
-                .checked
-                .get(page / 64)
-                .filter(|word| word.load(Relaxed) & bit == 0)
-            {
-                self.check(page)?;
-                word.fetch_or(bit, Relaxed);
-            }
+        let first = range.start / PAGE_BYTES;
+        // Most reads lie in one page that has been read before.
+        if range.end > (first + 1) * PAGE_BYTES || !self.is_checked(first) {
+            self.check_pages(first..range.end.div_ceil(PAGE_BYTES))?;
         }
         Ok(bytes)
+    }
+
+    #[inline]
+    fn is_checked(&self, page: usize) -> bool {
+        (self.checked.get(page / 64)).is_some_and(|word| word.load(Relaxed) & 1 << (page % 64) != 0)
+    }
+
+    #[inline(never)]
+    fn check_pages(&self, pages: Range<usize>) -> Result<()> {
+        for page in pages.filter(|page| !self.is_checked(*page)) {
+            self.check(page)?;
+            if let Some(word) = self.checked.get(page / 64) {
+                word.fetch_or(1 << (page % 64), Relaxed);
+            }
+        }
+        Ok(())
     }
 
     /// All of the section's bytes.

@@ -45,9 +45,13 @@ impl SectionBytes for Pages<'_> {
         self.0.len_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, range: Range<usize>) -> SectionResult<&[u8]> {
-        let bytes = self.0.read(range);
-        bytes.map_err(|cause| SectionError::Corrupt(cause.to_string()))
+        self.0.read(range).map_err(corrupt)
     }
+}
+
+#[cold]
+fn corrupt(cause: impl fmt::Display) -> SectionError {
+    SectionError::Corrupt(cause.to_string())
 }

@@ -112,8 +112,12 @@ impl<B: SectionBytes> StoredIndex<B> {
     fn position(&self, parent: u32, label: &[u8]) -> Result<u32, B::Error> {
         partition_point(parent + 1..self.paths, |index| {
             let record = self.record(index)?;
-            Ok(record.parent < parent
-                || record.parent == parent && read(&self.bytes, record.label)? < label)
+            if record.parent != parent {
+                return Ok(record.parent < parent);
+            }
+            // The first bytes settle most comparisons without a call to `memcmp`.
+            let found = read(&self.bytes, record.label)?;
+            Ok((found.first(), found) < (label.first(), label))
         })
     }
 

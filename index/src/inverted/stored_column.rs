@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lumbung_json::Direction;
-use lumbung_sstable::packed;
+use lumbung_sstable::{packed, shared_bytes};
 
 use super::format::{BLOCK_TERMS, Counts, UNRANKED, VARINT_BYTES_MAX, Version, prefix_key};
 use super::search::Column;
@@ -40,6 +40,8 @@ fn fences_bytes(blocks: u32) -> u64 {
 pub(super) struct TermCursor<'a> {
     rest: Fields<'a>,
     pub(super) term: Vec<u8>,
+    /// At least so many of its first bytes are those of the term before.
+    kept_bytes: usize,
     /// The term's postings. Empty past the last term.
     pub(super) postings: Range<u64>,
 }
@@ -108,9 +110,11 @@ impl<'a> TermCursor<'a> {
             let (kept, fresh) = ((shared >> 1) as usize, self.rest.bytes(head >> 1)?);
             if shared & 1 == 1 {
                 let tail = self.term.len().saturating_sub(self.rest.varint()? as usize);
-                self.replace(kept.min(tail)..tail, fresh);
+                self.kept_bytes = kept.min(tail);
+                self.replace(self.kept_bytes..tail, fresh);
             } else {
                 self.term.truncate(kept);
+                self.kept_bytes = self.term.len();
                 self.term.extend_from_slice(fresh);
             }
             let rows = if head & 1 == 1 {
@@ -140,8 +144,15 @@ impl<'a> TermCursor<'a> {
 
     /// Moves to the first term that is not below `bound`.
     fn seek(&mut self, bound: &[u8]) -> Result<(), Error> {
-        while self.is_on_term() && self.term.as_slice() < bound {
+        // Neighbours share most of their bytes, and those are compared only once.
+        let mut equal = 0;
+        while self.is_on_term() {
+            equal += shared_bytes(self.term.split_at(equal).1, bound.split_at(equal).1);
+            if self.term.get(equal) >= bound.get(equal) {
+                break;
+            }
             self.advance()?;
+            equal = equal.min(self.kept_bytes);
         }
         Ok(())
     }

@@ -234,11 +234,14 @@ impl Source {
         }
     }
 
-    /// Starts to fetch a few `rows` that are about to be read into the processor's cache.
-    pub fn prefetch(&self, rows: impl Iterator<Item = u32> + Clone) {
-        if let Storage::Table { table, .. } = &self.storage {
-            table.table.prefetch_rows(rows);
-        }
+    /// Starts to fetch a few `rows` that are about to be read, each of its source, into the
+    /// processor's cache.
+    pub fn prefetch<'a>(rows: impl Iterator<Item = (&'a Self, u32)>) {
+        let in_table = |(source, row): (&'a Self, u32)| match &source.storage {
+            Storage::Memtable(_) => None,
+            Storage::Table { table, .. } => Some((&table.table, row)),
+        };
+        lumbung_sstable::Table::prefetch_rows(&Vec::from_iter(rows.filter_map(in_table)));
     }
 
     /// A reader for many rows, which allocates nothing for each.

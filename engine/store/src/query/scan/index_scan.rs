@@ -62,12 +62,10 @@ impl IndexScan {
     }
 
     pub(super) fn new(selections: Vec<Selection>) -> Result<Self> {
-        for Selection {
-            source, matches, ..
-        } in &selections
-        {
-            (source.stored).prefetch(matches.rows.iter().take(PREFETCHED_ROWS));
-        }
+        lumbung_lsm::Source::prefetch(selections.iter().flat_map(|selection| {
+            let first_rows = selection.matches.rows.iter().take(PREFETCHED_ROWS);
+            first_rows.map(|row| (&selection.source.stored, row))
+        }));
         let mut heads = BinaryHeap::with_capacity(selections.len());
         for selection in selections {
             let mut cursor = Box::new(Cursor::new(selection)?);

@@ -58,11 +58,9 @@ pub(super) fn sort_best_first(hits: &mut [Hit], selections: &[Selection]) -> Res
 
 /// Starts to fetch the items of the first `count` hits, which lie far apart.
 pub(super) fn prefetch_items(hits: &[Hit], count: usize, selections: &[Selection]) {
-    for (place, selection) in selections.iter().enumerate() {
-        let first = hits.iter().take(count.min(PREFETCHED_ITEMS_MAX));
-        let own = first.filter(|hit| hit.source == place);
-        selection.source.stored.prefetch(own.map(|hit| hit.row));
-    }
+    let first = hits.iter().take(count.min(PREFETCHED_ITEMS_MAX));
+    let in_source = |hit: &Hit| Some((&selections.get(hit.source)?.source.stored, hit.row));
+    lumbung_lsm::Source::prefetch(first.filter_map(in_source));
 }
 
 fn no_source() -> Error {
