@@ -1,7 +1,7 @@
 //! The rows that trees hold, and ranges of their keys.
 
 use bytes::{Bytes, BytesMut};
-use lumbung_sstable::Row;
+use lumbung_sstable::{Row, key_prefix};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Lsn;
@@ -110,6 +110,16 @@ impl Entry {
     }
 }
 
+/// Whether `key` sorts before `other`. Most comparisons need no `memcmp`, and an empty key must
+/// not get one: its pointer dangles, and a masked load from there takes a hundred nanoseconds.
+#[inline]
+pub(crate) fn precedes(key: &[u8], other: &[u8]) -> bool {
+    match (key_prefix(key), key_prefix(other)) {
+        (own, others) if own != others => own < others,
+        _ => !other.is_empty() && (key.is_empty() || key < other),
+    }
+}
+
 /// The keys from `start` up to, and not including, `end`. The default holds every key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyRange {
@@ -122,17 +132,17 @@ pub struct KeyRange {
 impl KeyRange {
     /// Whether `key` is in the range.
     pub fn contains(&self, key: &[u8]) -> bool {
-        self.start.as_slice() <= key && self.ends_after(key)
+        !precedes(key, &self.start) && self.ends_after(key)
     }
 
     /// Whether `key` is below the range's end.
     pub fn ends_after(&self, key: &[u8]) -> bool {
-        self.end.as_deref().is_none_or(|end| key < end)
+        self.end.as_deref().is_none_or(|end| precedes(key, end))
     }
 
     /// Whether some key is in both ranges.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let start = (&self.start).max(&other.start);
+        let start = self.later_start(other);
         self.ends_after(start) && other.ends_after(start)
     }
 
@@ -140,8 +150,37 @@ impl KeyRange {
     pub fn intersection(&self, other: &Self) -> Self {
         let end = self.end.iter().chain(&other.end).min().cloned();
         Self {
-            start: (&self.start).max(&other.start).clone(),
+            start: self.later_start(other).into(),
             end,
+        }
+    }
+
+    fn later_start<'a>(&'a self, other: &'a Self) -> &'a [u8] {
+        match precedes(&self.start, &other.start) {
+            true => &other.start,
+            false => &self.start,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_precede_each_other_in_the_order_of_their_bytes() {
+        let keys: [&[u8]; 8] = [
+            b"",
+            &[0],
+            &[0; 8],
+            &[0; 9],
+            b"a",
+            b"a\0",
+            b"abcdefgh1",
+            b"abcdefgh2",
+        ];
+        for (key, other) in itertools::iproduct!(keys, keys) {
+            assert_eq!(precedes(key, other), key < other);
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dead::DeadRows;
 use crate::definition::Lifespan;
-use crate::entry::KeyRange;
+use crate::entry::{KeyRange, precedes};
 use crate::ids::{FileId, Lsn, TreeId};
 use crate::index::{Index, IndexId};
 
@@ -135,6 +135,6 @@ impl TableMeta {
 
     /// Whether the table may hold keys of `range`.
     pub fn overlaps(&self, range: &KeyRange) -> bool {
-        *range.start <= *self.last_key && range.ends_after(&self.first_key)
+        !precedes(&self.last_key, &range.start) && range.ends_after(&self.first_key)
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lumbung_sstable::{KeyHash, key_prefix};
+use lumbung_sstable::KeyHash;
 
 use super::file::TableFile;
-use crate::entry::KeyRange;
+use crate::entry::{KeyRange, precedes};
 use crate::error::Result;
 use crate::manifest::TableMeta;
 
@@ -33,12 +33,6 @@ impl Table {
 /// A sorted run: tables in key order, written by one flush or compaction. All versions of a key share a table.
 #[derive(Clone)]
 pub(crate) struct Run(pub(crate) Arc<[Table]>);
-
-/// The prefixes settle most comparisons without a call to `memcmp`.
-#[inline]
-fn precedes(key: &[u8], other: &[u8]) -> bool {
-    (key_prefix(key), key) < (key_prefix(other), other)
-}
 
 impl Run {
     /// The first table that does not end below `key`.
