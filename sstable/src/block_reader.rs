@@ -168,6 +168,15 @@ impl BlockReader {
             .then(|| self.fields.row(key, value))
     }
 
+    /// Starts to fetch the current row's value and, if it is the last, the next block's heads.
+    #[inline]
+    pub(crate) fn prefetch_value(&self, file: &[u8]) {
+        prefetch_range(file, self.fields.stored.clone());
+        if self.next_at == self.heads.len() {
+            prefetch_heads(file, self.bytes.end);
+        }
+    }
+
     /// Checks and unpacks the current row's value.
     #[inline]
     pub(crate) fn unpack(&mut self, file: &[u8], dictionaries: &Dictionaries) -> Result<Row<'_>> {

@@ -64,6 +64,19 @@ impl<T: Deref<Target: AsRef<Table>>> Cursor<T> {
         self.reader.row()
     }
 
+    /// Starts to fetch the current row, for a caller who has other work before it unpacks that.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.reader.prefetch_value(self.view());
+    }
+
+    #[inline]
+    fn view(&self) -> &[u8] {
+        (*self.table)
+            .as_ref()
+            .view(self.walked_blocks > SHORT_WALK_BLOCKS)
+    }
+
     /// Checks and unpacks the current row, of which there must be one.
     #[inline]
     pub fn unpack(&mut self) -> Result<Row<'_>> {
@@ -76,9 +89,7 @@ impl<T: Deref<Target: AsRef<Table>>> Cursor<T> {
     /// [unpacking](Self::unpack) gives the value or says what is wrong with it.
     #[inline]
     pub fn stored(&self) -> Option<Stored<'_>> {
-        let table = (*self.table).as_ref();
-        let view = table.view(self.walked_blocks > SHORT_WALK_BLOCKS);
-        self.reader.stored(view, table.dictionaries())
+        (self.reader).stored(self.view(), (*self.table).as_ref().dictionaries())
     }
 
     /// Gives up the buffer with the key and then the value of the row that was just unpacked.

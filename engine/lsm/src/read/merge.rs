@@ -163,6 +163,13 @@ impl Merge {
             }
             _ => self.cursors.len(),
         };
+        if let Cursor::Run(RunCursor {
+            open: Some(open), ..
+        }) = &*cursor
+        {
+            // The rows of other runs mostly come first, which hides this one's cache misses.
+            open.prefetch();
+        }
         self.cursors.insert(place, cursor);
     }
 }

@@ -109,6 +109,11 @@ impl<T: Deref<Target = MappedTable>> TableCursor<T> {
     }
 
     #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.0.prefetch();
+    }
+
+    #[inline]
     pub(crate) fn seek(&mut self, key: &[u8]) -> Result<()> {
         self.0.seek(key).map_err(|e| self.table().located(e))
     }
