@@ -140,15 +140,15 @@ impl Table {
         }
     }
 
-    fn unchecked_row_map(&self) -> &[[u8; 4]] {
-        (self.row_map.as_ref()).map_or(&[], |map| map.unchecked().as_chunks().0)
-    }
-
     /// The same for the block in which a search for `key` begins.
     pub fn prefetch_key(&self, key: &[u8]) {
         if let Ok(handle) = self.block_of_key(key).and_then(|block| self.handle(block)) {
             prefetch_heads(&self.scattered, handle.bytes.start);
         }
+    }
+
+    fn unchecked_row_map(&self) -> &[[u8; 4]] {
+        (self.row_map.as_ref()).map_or(&[], |map| map.unchecked().as_chunks().0)
     }
 
     /// The hash of a row's key, without reading the row.

@@ -167,7 +167,7 @@ impl Merge {
             open: Some(open), ..
         }) = &*cursor
         {
-            // The rows of other runs mostly come first, which hides this one's cache misses.
+            // Where rows of other runs come first, reading them hides this one's cache misses.
             open.prefetch();
         }
         self.cursors.insert(place, cursor);
