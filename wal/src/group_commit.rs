@@ -41,7 +41,8 @@ pub enum Mode {
 ///
 /// Any thread may call any method, but appends must come in the order of their sequence numbers.
 /// The first waiter to find no sync under way leads one for all records so far. The others sleep
-/// until the sync that covers them ends, or until they are picked to lead it.
+/// until the sync that covers them ends, or until they are picked to lead it. The next sync begins
+/// once the last one's waiters all have a core, since their next records would just miss it otherwise.
 /// After one failure nothing more is written or acknowledged.
 pub struct WalWriter<F: File> {
     mode: Mode,
@@ -72,6 +73,9 @@ struct State<F: File> {
     syncing: Option<Progress>,
     /// How many syncs have ended, and so the number of the one that is under way or next.
     syncs: u64,
+    /// How many threads are in each queue, with those that are woken and have yet to run.
+    queued: [usize; 2],
+    cores: usize,
     wakers: Vec<(u64, Waker)>,
     failure: Option<F::Error>,
 }
@@ -84,8 +88,9 @@ struct Progress {
 }
 
 impl<F: File> WalWriter<F> {
-    /// A WAL that begins in `first`, after the record numbered `last_sequence`.
-    pub fn new(first: Segment<F>, last_sequence: u64, mode: Mode) -> Self {
+    /// A WAL that begins in `first`, after the record numbered `last_sequence`. Its writers
+    /// share so many `cores`.
+    pub fn new(first: Segment<F>, last_sequence: u64, mode: Mode, cores: usize) -> Self {
         let tail = Unwritten::new(first);
         let start = Progress {
             sequence: last_sequence,
@@ -101,6 +106,8 @@ impl<F: File> WalWriter<F> {
             synced: start,
             syncing: None,
             syncs: 0,
+            queued: [0; 2],
+            cores,
             wakers: Vec::new(),
             failure: None,
         };
@@ -210,18 +217,24 @@ impl<F: File> WalWriter<F> {
     ) -> Result<(), F::Error> {
         while !is_enough(state.synced) {
             state.check()?;
-            let Some(under_way) = state.syncing else {
+            if state.may_begin_sync() {
                 return self.lead_sync(state);
-            };
-            let queue = self.queue(state.syncs + u64::from(!is_enough(under_way)));
-            state = queue.wait(state).unwrap_or_else(PoisonError::into_inner);
+            }
+            let is_late = state.syncing.is_some_and(|under_way| !is_enough(under_way));
+            let sync = state.syncs + u64::from(is_late);
+            *of_sync(state.queued.each_mut(), sync) += 1;
+            state = (self.queue(sync).wait(state)).unwrap_or_else(PoisonError::into_inner);
+            let was_held_back = !state.may_begin_sync();
+            *of_sync(state.queued.each_mut(), sync) -= 1;
+            if was_held_back && state.may_begin_sync() {
+                self.queue(state.syncs).notify_one();
+            }
         }
         Ok(())
     }
 
     fn queue(&self, sync: u64) -> &Condvar {
-        let [even, odd] = &self.queues;
-        if sync.is_multiple_of(2) { even } else { odd }
+        of_sync(self.queues.each_ref(), sync)
     }
 
     /// Like [`WalWriter::sync_through`], but leaves the sync to another thread and wakes `waker` after.
@@ -301,6 +314,7 @@ impl<F: File> WalWriter<F> {
     /// Called after a sync or a failure.
     fn wake(&self, mut state: MutexGuard<'_, State<F>>) {
         let (has_failed, next_sync) = (state.failure.is_some(), state.syncs);
+        let may_begin_sync = state.may_begin_sync();
         let settled = if has_failed { u64::MAX } else { self.synced() };
         let wakers: Vec<_> = state
             .wakers
@@ -308,9 +322,10 @@ impl<F: File> WalWriter<F> {
             .collect();
         drop(state);
         // The next leader comes first, so that the disk does not wait for this group's threads.
-        match has_failed {
-            true => self.queue(next_sync).notify_all(),
-            false => self.queue(next_sync).notify_one(),
+        if has_failed {
+            self.queue(next_sync).notify_all();
+        } else if may_begin_sync {
+            self.queue(next_sync).notify_one();
         }
         self.queue(next_sync.wrapping_sub(1)).notify_all();
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
@@ -329,6 +344,10 @@ impl<F: File> State<F> {
         self.sealed.push(sealed);
     }
 
+    fn may_begin_sync(&self) -> bool {
+        self.syncing.is_none() && of_sync(self.queued, self.syncs.wrapping_sub(1)) <= self.cores
+    }
+
     fn wants_spare(&self) -> bool {
         self.spares.is_empty() && self.tail.end().offset >= self.tail.header.size_bytes / 2
     }
@@ -336,4 +355,8 @@ impl<F: File> State<F> {
     fn check(&self) -> Result<(), F::Error> {
         self.failure.clone().map_or(Ok(()), Err)
     }
+}
+
+fn of_sync<T>([even, odd]: [T; 2], sync: u64) -> T {
+    if sync.is_multiple_of(2) { even } else { odd }
 }

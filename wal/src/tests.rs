@@ -93,7 +93,7 @@ fn durable_records(files: &[Arc<MemoryFile>]) -> Vec<u8> {
     records
 }
 
-/// Runs three writers of two records each, and returns who was acknowledged.
+/// Runs four writers of two records each, and returns who was acknowledged.
 fn race(mode: Mode, failing_sync: Option<usize>) -> Vec<bool> {
     race_with(mode, failing_sync, |_, _| {})
 }
@@ -107,11 +107,12 @@ fn race_with(
     let (first, first_file) = segment(1, 200);
     let (second, second_file) = segment(2, 140);
     first_file.0.lock().unwrap().failing_sync = failing_sync;
-    let log = Arc::new(WalWriter::new(first, 0, mode));
+    // With one core, two woken writers hold the next sync back.
+    let log = Arc::new(WalWriter::new(first, 0, mode, 1));
     log.add_spare(second);
     let files = [first_file, second_file];
     let counter = Arc::new(Mutex::new(0u8));
-    let writers: Vec<_> = (0..3)
+    let writers: Vec<_> = (0..4)
         .map(|_| {
             let (log, counter, files) = (log.clone(), counter.clone(), files.clone());
             let write = move || {
@@ -142,14 +143,14 @@ fn explore(test: impl Fn() + Send + Sync + 'static) {
 
 #[test]
 fn an_acknowledged_record_and_all_before_it_are_durable() {
-    explore(|| assert_eq!(race(Mode::Grouped, None), [true; 6]));
-    explore(|| assert_eq!(race(Mode::Immediate, None), [true; 6]));
+    explore(|| assert_eq!(race(Mode::Grouped, None), [true; 8]));
+    explore(|| assert_eq!(race(Mode::Immediate, None), [true; 8]));
 }
 
 #[test]
 fn no_writer_is_acknowledged_after_a_failed_sync() {
-    explore(|| assert_eq!(race(Mode::Grouped, Some(1)), [false; 6]));
-    explore(|| assert_eq!(race(Mode::Immediate, Some(1)), [false; 6]));
+    explore(|| assert_eq!(race(Mode::Grouped, Some(1)), [false; 8]));
+    explore(|| assert_eq!(race(Mode::Immediate, Some(1)), [false; 8]));
 }
 
 #[test]
@@ -174,7 +175,7 @@ fn an_awaiting_writer_is_woken_by_another_threads_sync() {
         explore(move || {
             let (first, file) = segment(1, 200);
             file.0.lock().unwrap().failing_sync = failing_sync;
-            let log = Arc::new(WalWriter::new(first, 0, Mode::Grouped));
+            let log = Arc::new(WalWriter::new(first, 0, Mode::Grouped, 1));
             log.append(1, &[1]).unwrap();
             let syncer = log.clone();
             thread::spawn(move || syncer.sync_through(1));
@@ -190,7 +191,7 @@ fn an_awaiting_writer_is_woken_by_another_threads_sync() {
 fn a_full_disk_refuses_one_record_and_the_log_goes_on() {
     explore(|| {
         let (first, file) = segment(1, 64);
-        let log = WalWriter::new(first, 0, Mode::Grouped);
+        let log = WalWriter::new(first, 0, Mode::Grouped, 1);
         file.0.lock().unwrap().is_full = true;
         assert_eq!(log.reserve(1), Err("the disk is full"));
         log.reserve(1).unwrap();
@@ -204,7 +205,7 @@ fn a_full_disk_refuses_one_record_and_the_log_goes_on() {
 fn the_last_group_is_marked_as_synced_before_it_is_acknowledged() {
     explore(|| {
         let (first, file) = segment(1, 200);
-        let log = WalWriter::new(first, 0, Mode::Grouped);
+        let log = WalWriter::new(first, 0, Mode::Grouped, 1);
         log.append(1, &[1]).unwrap();
         log.sync_through(1).unwrap();
         let written = file.0.lock().unwrap().written.clone();

@@ -151,8 +151,11 @@ impl Options {
     pub(crate) fn compaction_threads(&self) -> usize {
         match (self.memory_bytes / MEMORY_BYTES_PER_COMPACTION).min(COMPACTION_THREADS_MAX) {
             0 | 1 => 1,
-            most => std::thread::available_parallelism()
-                .map_or(1, |cores| (cores.get() / 2).clamp(1, most)),
+            most => (cores() / 2).clamp(1, most),
         }
     }
+}
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }

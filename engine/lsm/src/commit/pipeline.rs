@@ -17,7 +17,7 @@ use crate::entry::Stamp;
 use crate::error::{Error, Result};
 use crate::ids::Lsn;
 use crate::manifest::Watermarks;
-use crate::options::Durability;
+use crate::options::{Durability, cores};
 use crate::read::Snapshot;
 use crate::scheduler::Wakeup;
 use crate::store_clock::LEASE_MICROS;
@@ -78,7 +78,7 @@ impl<D: Definition> CommitPipeline<D> {
             is_closing: false,
         };
         Self {
-            wal: WalWriter::new(first, tail.stamp.lsn.0, mode),
+            wal: WalWriter::new(first, tail.stamp.lsn.0, mode, cores()),
             controller: WriteController::new(
                 &context.options,
                 context.resources.memory.clone(),
