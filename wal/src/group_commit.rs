@@ -40,9 +40,9 @@ pub enum Mode {
 /// The writing end of the WAL.
 ///
 /// Any thread may call any method, but appends must come in the order of their sequence numbers.
-/// The first waiter to find no sync under way leads one for all records so far. The others sleep
-/// until the sync that covers them ends, or until they are picked to lead it. The next sync begins
-/// once the last one's waiters all have a core, since their next records would just miss it otherwise.
+/// One waiter leads a sync for all records so far. The others sleep until the sync that covers them
+/// ends, or until they are picked to lead it. The next sync is held back while more of the last one's
+/// waiters have yet to run than there are cores, since their next records would just miss it.
 /// After one failure nothing more is written or acknowledged.
 pub struct WalWriter<F: File> {
     mode: Mode,
@@ -88,8 +88,8 @@ struct Progress {
 }
 
 impl<F: File> WalWriter<F> {
-    /// A WAL that begins in `first`, after the record numbered `last_sequence`. Its writers
-    /// share so many `cores`.
+    /// A WAL that begins in `first`, after the record numbered `last_sequence`. `cores` is how
+    /// many threads can run at once.
     pub fn new(first: Segment<F>, last_sequence: u64, mode: Mode, cores: usize) -> Self {
         let tail = Unwritten::new(first);
         let start = Progress {
@@ -224,9 +224,10 @@ impl<F: File> WalWriter<F> {
             let sync = state.syncs + u64::from(is_late);
             *of_sync(state.queued.each_mut(), sync) += 1;
             state = (self.queue(sync).wait(state)).unwrap_or_else(PoisonError::into_inner);
-            let was_held_back = !state.may_begin_sync();
+            let could_begin = state.may_begin_sync();
             *of_sync(state.queued.each_mut(), sync) -= 1;
-            if was_held_back && state.may_begin_sync() {
+            // The thread that ends the hold picks the next leader, since `wake` could not.
+            if !could_begin && state.may_begin_sync() {
                 self.queue(state.syncs).notify_one();
             }
         }
@@ -321,12 +322,13 @@ impl<F: File> WalWriter<F> {
             .extract_if(.., |(sequence, _)| *sequence <= settled)
             .collect();
         drop(state);
-        // The next leader comes first, so that the disk does not wait for this group's threads.
+        // Unless the next sync is held back, its leader is woken first, so that the disk does not wait.
         if has_failed {
             self.queue(next_sync).notify_all();
         } else if may_begin_sync {
             self.queue(next_sync).notify_one();
         }
+        // All of them, since one may have taken the wake-up of a later leader in the same queue.
         self.queue(next_sync.wrapping_sub(1)).notify_all();
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
     }
