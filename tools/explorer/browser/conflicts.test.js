@@ -59,6 +59,8 @@ test("what was typed can be reached after its container is dropped, or made anew
   assert.equal(await explorer.input("Item").inputValue(), item);
   await explorer.click("Discard");
   await explorer.answer("Discard");
+  // The discarded screen says "No items yet" too, so that alone does not show that it has gone.
+  await page.getByRole("link", { name: "Unsaved: orders · Items" }).waitFor({ state: "detached" });
   await explorer.sees("No items yet");
   assert.equal(await page.getByRole("link", { name: "Unsaved" }).count(), 1);
   await open("Query");
