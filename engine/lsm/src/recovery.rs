@@ -200,18 +200,9 @@ impl<D: Definition> Replay<D> {
         self.last.lsn.max(self.state.watermarks.synced_lsn)
     }
 
-    /// The clock as the last writer left it, by the manifest or by its last record.
+    /// The clock as the last writer left it.
     pub(crate) fn clock(&self) -> ClockState {
-        let mut clock = self.state.watermarks.clock;
-        if (self.state.clock_steps.last()).is_none_or(|step| step.lsn <= self.last.lsn) {
-            clock.time_micros = clock.time_micros.max(self.last.time_micros);
-            // Version 1 of the manifest states an expiry time that later records overtake.
-            if self.last.lsn > self.state.watermarks.synced_lsn {
-                clock.expired_through_micros =
-                    clock.expired_through_micros.map(|_| clock.time_micros);
-            }
-        }
-        clock
+        self.state.clock_after(self.last)
     }
 }
 

@@ -123,7 +123,7 @@ impl StoreClock {
         let offset_micros = self.offset_micros.load(SeqCst);
         let is_same_clock = offset_micros.abs_diff(stored.offset_micros) <= TOLERANCE_MICROS
             && self.state_at(stored.offset_micros).time_micros >= stored.time_micros;
-        let mut lease_micros = stored.time_micros + LEASE_MICROS;
+        let mut lease_micros = stored.time_micros.saturating_add(LEASE_MICROS);
         if is_same_clock {
             self.offset_micros.fetch_max(stored.offset_micros, SeqCst);
             lease_micros = lease_micros.min(self.now_micros());

@@ -11,6 +11,7 @@ use super::dead::DeadRows;
 use super::identity::Identity;
 use super::meta::{KeyspaceMeta, SegmentMeta, TableMeta, TreeMeta};
 use crate::definition::ClockStep;
+use crate::entry::Stamp;
 use crate::ids::{FileId, KeyspaceId, Lsn, TreeId};
 use crate::store_clock::ClockState;
 
@@ -270,6 +271,20 @@ impl ManifestState {
             }
         }
         Ok(())
+    }
+
+    /// The clock as the last writer left it, by the manifest or by the WAL's `last` record.
+    pub(crate) fn clock_after(&self, last: Stamp) -> ClockState {
+        let mut clock = self.watermarks.clock;
+        if (self.clock_steps.last()).is_none_or(|step| step.lsn <= last.lsn) {
+            clock.time_micros = clock.time_micros.max(last.time_micros);
+            // Version 1 of the manifest states an expiry time that later records overtake.
+            if last.lsn > self.watermarks.synced_lsn {
+                clock.expired_through_micros =
+                    clock.expired_through_micros.map(|_| clock.time_micros);
+            }
+        }
+        clock
     }
 
     /// The one edit that makes this state from nothing.

@@ -52,13 +52,13 @@ impl<D: Definition> Salvage<D> {
         let (old, newest) = (&remains.files.manifest.state, remains.newest);
         let mut watermarks = old.watermarks;
         watermarks.synced_lsn = newest.lsn.max(watermarks.reserved_lsn);
-        let times = [options.clock.wall_micros(), newest.time_micros];
-        watermarks.clock.time_micros = times
-            .into_iter()
-            .fold(watermarks.clock.time_micros, u64::max);
-        let expired_through_micros = watermarks.clock.expired_through_micros;
-        let expiry_micros = (expired_through_micros.unwrap_or(watermarks.clock.time_micros))
-            .max(options.clock.wall_micros());
+        // Expiry is judged as an opening of the source would judge it.
+        let (clock, stored) = (
+            StoreClock::new(options.clock.clone()),
+            old.clock_after(newest),
+        );
+        let expiry_micros = clock.resume(stored).max(clock.now_micros());
+        watermarks.clock.time_micros = stored.time_micros.max(clock.now_micros());
         let state = ManifestState {
             watermarks,
             records: old.records.clone(),

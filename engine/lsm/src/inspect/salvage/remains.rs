@@ -26,7 +26,7 @@ pub(super) struct Remains<D> {
     pub(super) files: Files,
     pub(super) keyspaces: BTreeMap<KeyspaceId, Keyspace<D>>,
     pub(super) losses: Vec<Loss>,
-    /// The last transaction in the WAL, with the latest time of any.
+    /// The last record in the WAL. An earlier one has a later time if the clock was set back.
     pub(super) newest: Stamp,
     /// Transactions before this one may be lost from the WAL.
     pub(super) wal_whole_from: Lsn,
@@ -155,11 +155,7 @@ impl<D: Definition> Remains<D> {
                 let lsn = Lsn(stamp.lsn.0 + u64::from(logged.record.is_heartbeat()));
                 self.losses
                     .extend(close_gap(gap.take(), self.newest.lsn, Some(lsn)));
-                let time_micros = self.newest.time_micros.max(stamp.time_micros);
-                self.newest = Stamp {
-                    time_micros,
-                    ..stamp
-                };
+                self.newest = stamp;
                 for part in logged.record.parts() {
                     let id = part.keyspace;
                     if let Some(keyspace) = self.keyspaces.get_mut(&id) {

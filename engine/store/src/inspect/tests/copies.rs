@@ -100,6 +100,31 @@ fn a_salvage_keeps_system_properties_and_expiry_and_leaves_the_source_alone() {
 }
 
 #[test]
+fn a_salvage_keeps_what_was_written_after_the_clock_was_set_back() {
+    let fixture = Fixture::new();
+    let put = |id: &str, ttl: u32| {
+        let item = json!({"id": id, "farm": "ubud", "lot": id, "ttl": ttl});
+        fixture.crops.create(&item).unwrap();
+    };
+    put("expired", 5);
+    fixture.clock.advance_seconds(10);
+    fixture.put("ubud", "lasting", 7);
+    fixture.clock.step_wall_seconds(-86_400);
+    for _ in 0..2 {
+        fixture.store.keep_time().unwrap();
+        fixture.clock.advance_seconds(200);
+    }
+    put("fresh", 3600);
+    let expected = items(&fixture.store);
+
+    assert!(salvage(&fixture).0.is_complete());
+    let copy = fixture.open(COPY, Access::Write);
+    assert_eq!((items(&copy), expected.len()), (expected, 2));
+    fixture.clock.advance_seconds(3600);
+    assert_eq!(items(&copy).len(), 1);
+}
+
+#[test]
 fn an_uncovered_item_gives_way_to_the_newer_holder_of_its_unique_value() {
     let fixture = Fixture::new();
     for (id, lot) in [("rice", 7), ("rice", 8), ("corn", 7)] {
