@@ -57,7 +57,7 @@ impl Run<'_> {
             (fault.into_iter()).for_each(|fault| self.disk.plan_fault(call, fault));
         }
         let done = match self.witness.rng.u32(..200) {
-            0..70 => self.witness.write(&store),
+            0..70 => self.write(&store),
             70..130 => (0..self.witness.rng.u32(1..6)).try_for_each(|_| Ok(store.step_archive()?)),
             130..160 => store.step().map(drop).map_err(Into::into),
             160..163 => store.compact().map_err(Into::into),
@@ -88,6 +88,16 @@ impl Run<'_> {
             Err(error) if !error.is::<lumbung::Error>() => Err(error),
             _ => self.crash(store),
         }
+    }
+
+    /// A write that fails, or that begins a gap, need not reach the bucket.
+    fn write(&mut self, store: &Store) -> Result<()> {
+        let gaps = || store.archive_status().map(|status| status.gaps);
+        let (gaps_before, written) = (gaps(), self.witness.write(store));
+        if written.is_err() || gaps() != gaps_before {
+            (self.witness.unshipped_micros).push(self.witness.now_micros());
+        }
+        written
     }
 
     fn check_unfenced(&self, store: &Store) -> Result<()> {

@@ -27,6 +27,9 @@ pub(super) struct Witness<'a> {
     pub(super) clock: SimClock,
     pub(super) bucket: SimBucket,
     pub(super) history: History,
+    /// The times of writes that the bucket may lack. It can still have a manifest edit that came
+    /// earlier in the same microsecond, and a span then ends there.
+    pub(super) unshipped_micros: Vec<u64>,
     /// The spans at the last examination.
     promised: Vec<RangeInclusive<u64>>,
     pub(super) report: Report,
@@ -43,6 +46,7 @@ impl<'a> Witness<'a> {
             clock,
             bucket,
             history: History::default(),
+            unshipped_micros: Vec::new(),
             promised: Vec::new(),
             report: Report::default(),
         }
@@ -128,11 +132,14 @@ impl<'a> Witness<'a> {
         let disk = disk.after_power_cut(self.rng.u64(..));
         let store = (self.scenario.options(&disk, &self.clock)).open(RESTORED_PATH)?;
         let judged_micros = if keeps_ttl { self.now_micros() } else { moment };
-        let (found, expected) = (
-            read(&store)?,
-            alive(&self.history.at(moment), judged_micros),
+        let state_at = |micros| alive(&self.history.at(micros), judged_micros);
+        let (found, expected) = (read(&store)?, state_at(moment));
+        let may_precede_write = self.unshipped_micros.contains(&moment)
+            && spans.iter().any(|span| *span.end() == moment);
+        ensure!(
+            found == expected || may_precede_write && found == state_at(moment - 1),
+            "expected {expected:?}, got {found:?}"
         );
-        ensure!(found == expected, "expected {expected:?}, got {found:?}");
         // This spares the work of closing.
         disk.kill();
         self.report.restores += 1;
