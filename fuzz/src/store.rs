@@ -101,14 +101,16 @@ pub(crate) fn run_with(ending: &str, input: &[u8], repair: fn(&mut [u8]) -> Opti
     let directory = Directory::with_options(PATH, options.clone());
     dump(&directory);
 
-    let is_sound = directory.verify().unwrap().is_sound();
+    let verification = directory.verify().unwrap();
+    let is_sound = verification.is_sound();
     let read = read_all(options.clone().access(Access::Read));
     assert!(
         !is_sound || read.is_ok(),
         "verify found nothing, but {read:?}"
     );
     let salvaged = directory.salvage("/salvaged", drop).unwrap();
-    if is_sound {
+    // A salvage keeps the transactions behind a torn place, which an opening drops.
+    if is_sound && verification.stranded_transactions == 0 {
         assert_eq!(Some(salvaged.items.values().sum()), read.ok());
     }
 

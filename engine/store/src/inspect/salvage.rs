@@ -288,7 +288,7 @@ fn span(first: Option<&[u8]>, last: Option<&[u8]>) -> String {
 fn explain(Loss { corruption, lost }: Loss, container: &str) -> Finding {
     const UNCOVERS: &str = "an item that they replaced or deleted may be back";
     let consequence = match lost {
-        Lost::Layout => "every table and WAL segment in the directory was used; a missing file goes unnoticed, deleted items and \
+        Lost::Layout => "every table and WAL segment in the directory was used; a missing file goes unnoticed, deleted or expired items and \
             dropped containers or permissions may be back, and empty containers, scripts and later changes of definitions and throughput may be lost"
             .into(),
         Lost::Transactions { after, before } => {

@@ -19,7 +19,7 @@ pub struct Loss {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lost {
     /// The knowledge of which files and keyspaces are current. All that are there are used, so
-    /// deleted rows and dropped keyspaces may return.
+    /// deleted or expired rows and dropped keyspaces may return.
     Layout,
     /// The transactions between these two. A row from before them may be out of date.
     Transactions {

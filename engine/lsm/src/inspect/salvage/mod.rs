@@ -52,12 +52,11 @@ impl<D: Definition> Salvage<D> {
         let (old, newest) = (&remains.files.manifest.state, remains.newest);
         let mut watermarks = old.watermarks;
         watermarks.synced_lsn = newest.lsn.max(watermarks.reserved_lsn);
-        // Expiry is judged as an opening of the source would judge it.
-        let (clock, stored) = (
-            StoreClock::new(options.clock.clone()),
-            old.clock_after(newest),
-        );
-        let expiry_micros = clock.resume(stored).max(clock.now_micros());
+        let clock = StoreClock::new(options.clock.clone());
+        let stored = old.clock_after(newest);
+        // A corrupt manifest may have lost a clock step, and its time would then expire live rows.
+        let seen_micros = (remains.files.is_manifest_whole()).then(|| clock.resume(stored));
+        let expiry_micros = seen_micros.into_iter().fold(clock.now_micros(), u64::max);
         watermarks.clock.time_micros = stored.time_micros.max(clock.now_micros());
         let state = ManifestState {
             watermarks,
@@ -192,8 +191,12 @@ impl<D: Definition> Salvage<D> {
         // Lost transactions had numbers too, and a caller may have seen them.
         let lsn = Lsn(old.synced_lsn.0.min(COUNTER_MAX) + RESERVED_NUMBERS);
         let ids = self.remains.keyspaces.keys().map(|id| id.0);
-        let times = self.state.tables().map(|table| table.last_time_micros);
-        let time_micros = times.fold(old.clock.time_micros.min(COUNTER_MAX), u64::max);
+        let mut time_micros = old.clock.time_micros.min(COUNTER_MAX);
+        // With a whole manifest, only a row from before a clock step has a later time.
+        if !self.remains.files.is_manifest_whole() {
+            let times = self.state.tables().map(|table| table.last_time_micros);
+            time_micros = times.fold(time_micros, u64::max);
+        }
         self.state.identity = Identity::new(dir, time_micros, source.identity.store_id)?;
         self.state.last_catalog_id = ids.fold(source.last_catalog_id, u32::max);
         self.state.watermarks = Watermarks {

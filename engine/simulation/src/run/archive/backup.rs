@@ -90,12 +90,15 @@ impl Run<'_> {
         }
     }
 
-    /// A write that fails, or that begins a gap, need not reach the bucket.
+    /// A write that fails, or that begins a gap, may not reach the bucket, while a manifest edit
+    /// that was queued before it does.
     fn write(&mut self, store: &Store) -> Result<()> {
-        let gaps = || store.archive_status().map(|status| status.gaps);
-        let (gaps_before, written) = (gaps(), self.witness.write(store));
-        if written.is_err() || gaps() != gaps_before {
-            (self.witness.unshipped_micros).push(self.witness.now_micros());
+        let status = || store.archive_status().unwrap_or_default();
+        let (before, written, after) = (status(), self.witness.write(store), status());
+        if (written.is_err() || after.gaps > before.gaps)
+            && after.unshipped_bytes > before.unshipped_bytes
+        {
+            (self.witness.cut_micros).push(self.witness.now_micros());
         }
         written
     }
@@ -192,7 +195,7 @@ impl Run<'_> {
             // A long pause outlasts the slots that the new writer began with.
             for _ in 0..3 * self.witness.rng.u32(..2) {
                 self.witness.clock.advance_seconds(RETENTION.as_secs());
-                self.witness.write(&store)?;
+                self.write(&store)?;
                 store.flush()?;
                 (0..30).try_for_each(|_| store.step_archive())?;
             }

@@ -27,9 +27,8 @@ pub(super) struct Witness<'a> {
     pub(super) clock: SimClock,
     pub(super) bucket: SimBucket,
     pub(super) history: History,
-    /// The times of writes that the bucket may lack. It can still have a manifest edit that came
-    /// earlier in the same microsecond, and a span then ends there.
-    pub(super) unshipped_micros: Vec<u64>,
+    /// The microseconds in which a span may end between a manifest edit and a write.
+    pub(super) cut_micros: Vec<u64>,
     /// The spans at the last examination.
     promised: Vec<RangeInclusive<u64>>,
     pub(super) report: Report,
@@ -46,7 +45,7 @@ impl<'a> Witness<'a> {
             clock,
             bucket,
             history: History::default(),
-            unshipped_micros: Vec::new(),
+            cut_micros: Vec::new(),
             promised: Vec::new(),
             report: Report::default(),
         }
@@ -134,8 +133,8 @@ impl<'a> Witness<'a> {
         let judged_micros = if keeps_ttl { self.now_micros() } else { moment };
         let state_at = |micros| alive(&self.history.at(micros), judged_micros);
         let (found, expected) = (read(&store)?, state_at(moment));
-        let may_precede_write = self.unshipped_micros.contains(&moment)
-            && spans.iter().any(|span| *span.end() == moment);
+        let may_precede_write =
+            self.cut_micros.contains(&moment) && spans.iter().any(|span| *span.end() == moment);
         ensure!(
             found == expected || may_precede_write && found == state_at(moment - 1),
             "expected {expected:?}, got {found:?}"

@@ -99,14 +99,15 @@ fn a_salvage_keeps_system_properties_and_expiry_and_leaves_the_source_alone() {
     assert_eq!(items(&copy).len(), 1);
 }
 
-#[test]
-fn a_salvage_keeps_what_was_written_after_the_clock_was_set_back() {
+/// "expired" expires, the clock is set back by a day, and "fresh" is written to last an hour.
+fn with_clock_set_back() -> Fixture {
     let fixture = Fixture::new();
     let put = |id: &str, ttl: u32| {
         let item = json!({"id": id, "farm": "ubud", "lot": id, "ttl": ttl});
         fixture.crops.create(&item).unwrap();
     };
     put("expired", 5);
+    fixture.store.flush().unwrap();
     fixture.clock.advance_seconds(10);
     fixture.put("ubud", "lasting", 7);
     fixture.clock.step_wall_seconds(-86_400);
@@ -115,13 +116,34 @@ fn a_salvage_keeps_what_was_written_after_the_clock_was_set_back() {
         fixture.clock.advance_seconds(200);
     }
     put("fresh", 3600);
-    let expected = items(&fixture.store);
+    fixture
+}
 
+#[test]
+fn a_salvage_keeps_what_was_written_after_the_clock_was_set_back() {
+    let fixture = with_clock_set_back();
+    let expected = items(&fixture.store);
+    assert_eq!(expected.len(), 2);
     assert!(salvage(&fixture).0.is_complete());
+    (fixture.directory(COPY).restore_without_ttl("/lasting")).unwrap();
+
     let copy = fixture.open(COPY, Access::Write);
-    assert_eq!((items(&copy), expected.len()), (expected, 2));
+    assert_eq!(items(&copy), expected);
     fixture.clock.advance_seconds(3600);
     assert_eq!(items(&copy).len(), 1);
+    assert_eq!(items(&fixture.open("/lasting", Access::Write)), expected);
+}
+
+#[test]
+fn a_clock_step_that_the_manifest_has_lost_costs_a_salvage_no_live_item() {
+    let fixture = with_clock_set_back();
+    let expected = items(&fixture.store);
+    let manifest = Path::new(STORE).join("MANIFEST");
+    fixture.flip(&manifest, fixture.disk.read(&manifest).unwrap().len() - 1);
+
+    assert!(!salvage(&fixture).0.is_complete());
+    let kept = items(&fixture.open(COPY, Access::Write));
+    assert!(expected.iter().all(|item| kept.contains(item)), "{kept:?}");
 }
 
 #[test]
