@@ -168,7 +168,8 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past a plain string and what stands `before` and `after` it, quotes included, if all are there.
-    #[inline(always)]
+    // Inlined in a debug build, it adds 3 KB of stack to each level of a walk.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_plain_str(&mut self, before: &[u8], after: &[u8]) -> Option<&'a str> {
         let inside = (self.rest.get(self.parser.current_index()..)?).strip_prefix(before)?;
         let text = plain_str(inside)?;
