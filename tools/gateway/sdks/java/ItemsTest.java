@@ -119,9 +119,12 @@ class ItemsTest {
                 creates.add(CosmosBulkOperations.getCreateItemOperation(sack, sack.key()));
             }
             List<Integer> statuses = new ArrayList<>();
-            farm.sacks
-                    .executeBulkOperations(creates)
-                    .forEach(answer -> statuses.add(answer.getResponse().getStatusCode()));
+            for (var answer : farm.sacks.executeBulkOperations(creates)) {
+                if (answer.getResponse() == null) {
+                    throw new AssertionError("an operation got no response", answer.getException());
+                }
+                statuses.add(answer.getResponse().getStatusCode());
+            }
             assertEquals(299, statuses.stream().filter(status -> status == 201).count());
             assertEquals(1, statuses.stream().filter(status -> status == 409).count());
         }

@@ -104,9 +104,9 @@ async fn send(mut writer: impl AsyncWrite + Unpin, mut ready: Receiver<Frame>) -
     while let Some(frame) = ready.recv().await {
         writer.write_all(&frame.head).await?;
         writer.write_all(&frame.payload).await?;
-        if ready.is_empty() {
-            writer.flush().await?;
-        }
+        // Each response ends a TLS record. The Java SDK overwrites a response's payload with the
+        // bytes that follow it in the same record.
+        writer.flush().await?;
     }
     writer.shutdown().await
 }
